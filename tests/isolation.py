@@ -1,0 +1,128 @@
+"""Runs test code in processes of its own, since ge_prof's state belongs to the process.
+
+Imported, this is the parent's half. Run as a script, it is the child's.
+"""
+
+import ast
+import contextlib
+import dataclasses
+import faulthandler
+import inspect
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import types
+from pathlib import Path
+
+import pytest
+from _pytest.assertion.rewrite import rewrite_asserts
+
+TIMEOUT_SECONDS = 60
+PROFILER_VARIABLES = ("ASCEND_", "GE_PROF_", "PROFILER_", "PROFILING_")
+
+
+def environment(changes=None):
+    """This process's environment with no trace of CANN, then `changes`; None removes a name."""
+    env = {k: v for k, v in os.environ.items() if not k.startswith(PROFILER_VARIABLES)}
+    folders = env.pop("LD_LIBRARY_PATH", "").split(":")
+    kept = [f for f in folders if f and not Path(f, "libprofapi.so").exists()]
+    env["LD_LIBRARY_PATH"] = ":".join(kept) or None
+    env.update(changes or {})
+    return {name: str(value) for name, value in env.items() if value is not None}
+
+
+def call(func, args=(), kwargs=None, *, cwd, env=None, timeout=TIMEOUT_SECONDS):
+    """Calls the module-level `func` in a new interpreter, and returns its result through JSON.
+
+    The arguments are pickled. An exception, a crash or a hang fails the test with the child's
+    output, which for the last two has every thread's stack.
+    """
+    __tracebackhide__ = True
+    with tempfile.TemporaryDirectory() as scratch:
+        exchange = Path(scratch)
+        (exchange / "arguments").write_bytes(pickle.dumps((args, kwargs or {})))
+        command = [sys.executable, __file__, inspect.getfile(func), func.__name__, scratch]
+        trouble = _run(command, exchange / "output", cwd, environment(env), timeout)
+        output = (exchange / "output").read_text(errors="replace")
+        if not trouble and not (exchange / "result").exists():
+            trouble = "exited without returning"
+        if trouble:
+            pytest.fail(f"{func.__name__} {trouble}\n{output}", pytrace=False)
+        print(output, end="")
+        return json.loads((exchange / "result").read_text())
+
+
+def in_fork(func, *args):
+    """Calls `func` in a forked child of this process, and returns its result through JSON."""
+    read_end, write_end = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            with open(write_end, "w") as pipe:
+                json.dump(func(*args), pipe, default=_jsonable)
+            os._exit(0)
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(1)
+    os.close(write_end)
+    with open(read_end) as pipe:
+        text = pipe.read()
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    if status != 0:
+        raise AssertionError(f"the forked child ended with status {status}")
+    return json.loads(text)
+
+
+def _run(command, log, cwd, env, timeout):
+    """Returns what went wrong, or None."""
+    with log.open("wb") as output:
+        child = subprocess.Popen(
+            command, cwd=cwd, env=env, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        status = child.wait(timeout)
+    except subprocess.TimeoutExpired:
+        child.send_signal(signal.SIGABRT)  # faulthandler prints the stacks
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(5)
+        return f"did not end within {timeout} s"
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)  # whatever it forked, too
+        child.wait()
+    if status < 0:
+        return f"was killed by {signal.Signals(-status).name}"
+    return f"failed with status {status}" if status else None
+
+
+def _jsonable(value):
+    if dataclasses.is_dataclass(value):
+        return dataclasses.asdict(value)
+    return os.fspath(value)
+
+
+def _import_with_explained_asserts(path):
+    source = path.read_bytes()
+    tree = ast.parse(source, str(path))
+    rewrite_asserts(tree, source, str(path))
+    module = sys.modules[path.stem] = types.ModuleType(path.stem)
+    module.__file__ = str(path)
+    exec(compile(tree, str(path), "exec"), vars(module))
+    return module
+
+
+def _serve(path, name, scratch):
+    faulthandler.enable()
+    func = getattr(_import_with_explained_asserts(Path(path)), name)
+    args, kwargs = pickle.loads(Path(scratch, "arguments").read_bytes())
+    result = func(*args, **kwargs)
+    Path(scratch, "result").write_text(json.dumps(result, default=_jsonable))
+
+
+if __name__ == "__main__":
+    _serve(*sys.argv[1:])

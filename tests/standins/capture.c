@@ -1,0 +1,99 @@
+#include "capture.h"
+
+#include "ledger.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FIRST_TICK (UINT64_C(1) << 60)
+#define NS_PER_TICK 10
+#define FREEING_US 200
+
+static _Atomic enum { NO_BUFFER, STORING, FREEING } buffer;
+static atomic_int reporters;
+static const ledger_event *_Atomic opened;
+
+static void make_folders(char *path)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0750);
+        *slash = '/';
+    }
+    mkdir(path, 0750);
+}
+
+void capture_open(const char *output)
+{
+    static int counter;
+    char *folder;
+    if (asprintf(&folder, "%s/PROF_%06d_20250101000000000_%08dSTANDINS", *output ? output : ".",
+                 ++counter, getpid()) < 0)
+        abort();
+    make_folders(folder);
+    opened = ledger_note("capture opened", 0, 0, folder, strlen(folder));
+    free(folder);
+}
+
+char *capture_path(void)
+{
+    const ledger_event *event = opened;
+    return (char *)(event ? event->data : "");
+}
+
+void capture_start(void)
+{
+    buffer = STORING;
+}
+
+void capture_close(const front_calls *front)
+{
+    buffer = FREEING;
+    if (reporters)
+        ledger_violation("finalize freed the buffer under a report in flight");
+    usleep(FREEING_US);
+    buffer = NO_BUFFER;
+    front->send(NULL, MSPROF_COMMAND_FINALIZE, 0, NO_DEVICE);
+    ledger_note("capture closed", 0, 0, NULL, 0);
+}
+
+int32_t capture_store(const char *kind, uint32_t aging, const void *record, uint32_t length)
+{
+    reporters++;
+    int state = buffer;
+    if (state == FREEING)
+        ledger_violation("a report arrived while finalize was freeing the buffer");
+    if (state == STORING) {
+        ledger_note(kind, aging, 0, record, length);
+        int delay = ledger_knob_value(KNOB_REPORT_DELAY_US);
+        if (delay)
+            usleep(delay);
+    }
+    reporters--;
+    return state == STORING ? MSPROF_OK : MSPROF_NOT_STARTED;
+}
+
+uint64_t capture_polynomial(const char *text, size_t length, uint64_t factor)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < length; i++)
+        sum = sum * factor + (uint64_t)text[i];
+    return sum;
+}
+
+uint64_t capture_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+uint64_t capture_ticks(void)
+{
+    return FIRST_TICK + capture_nanoseconds() / NS_PER_TICK;
+}
