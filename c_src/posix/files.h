@@ -1,0 +1,42 @@
+/* Files and folders, made the way a guest in another's process should. Functions that return an
+ * int return 0 or an errno value, unless they say otherwise. */
+#ifndef GE_PROF_FILES_H
+#define GE_PROF_FILES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FILE_MODE 0640
+#define FOLDER_MODE 0750
+
+/* A new string: `path` made absolute against the working folder, without "." parts or repeated
+ * slashes. NULL, with errno set, on failure. */
+char *path_absolute(const char *path);
+
+/* Creates absolute `path` with its parents and checks that files can be made in it. *made counts
+ * the levels that are new; a failure leaves none. */
+int folder_prepare(const char *path, int *made);
+
+/* Removes the last `made` levels of `path`, where they are empty. */
+void folder_unmake(const char *path, int made);
+
+/* Opens for writing, creating it if need be. Returns the descriptor, or -1 with errno set. */
+int file_open(int folder, const char *name, int more_flags);
+
+/* Whether a file may reach `size` bytes. Going past RLIMIT_FSIZE would raise SIGXFSZ. */
+bool file_size_allowed(uint64_t size);
+
+/* Writes all of `data` at `offset`. On failure, a part may have been written. */
+int file_write_at(int fd, uint64_t offset, const void *data, size_t size);
+
+/* Writes all of `data` at `end`, the file's size, or none of it. ENOENT if the file was deleted. */
+int file_append(int fd, uint64_t end, const void *data, size_t size);
+
+/* Makes or replaces a small file. A failure leaves none. */
+int file_save(int folder, const char *name, const char *text);
+
+/* Fills `out` with `count` random capital letters and a terminator. */
+void random_letters(char *out, size_t count);
+
+#endif
