@@ -1,0 +1,116 @@
+#include "collector/commands.h"
+
+#include "collector/capture.h"
+#include "collector/exports.h"
+#include "collector/names.h"
+#include "collector/streams.h"
+#include "collector/trouble.h"
+#include "posix/threads.h"
+
+enum { MAX_CALLBACKS = 64 };
+
+pthread_mutex_t life_cycle_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static struct {
+    struct {
+        uint32_t module;
+        MsprofControlFn *callback;
+    } registered[MAX_CALLBACKS];
+    unsigned count;
+    bool started;
+    uint64_t switches;
+} commands;
+
+static void send_from(unsigned first, uint32_t type, uint64_t switches)
+{
+    for (unsigned i = first, count = commands.count; i < count; i++) {
+        MsprofCommandHandle command = {
+            .profSwitch = switches, .modelId = MSPROF_NO_MODEL, .type = type};
+        commands.registered[i].callback(MSPROF_CONTROL_SWITCH, &command, sizeof command);
+    }
+}
+
+static void start_from(unsigned first)
+{
+    send_from(first, MSPROF_COMMAND_INIT, 0);
+    commands.started = true;
+    send_from(first, MSPROF_COMMAND_START, commands.switches | MSPROF_SWITCH_REPORT_LOADED);
+}
+
+void commands_start(uint64_t switches)
+{
+    commands.switches = switches;
+    start_from(0);
+}
+
+bool commands_stop(void)
+{
+    if (!commands.started)
+        return false;
+    commands.started = false;
+    send_from(0, MSPROF_COMMAND_STOP, commands.switches);
+    return true;
+}
+
+void commands_finalize(void)
+{
+    send_from(0, MSPROF_COMMAND_FINALIZE, 0);
+}
+
+int32_t MsprofRegisterCallback(uint32_t module, MsprofControlFn *callback)
+{
+    HOLD(&life_cycle_lock);
+    for (unsigned i = 0; i < commands.count; i++)
+        if (commands.registered[i].module == module && commands.registered[i].callback == callback)
+            return MSPROF_OK;
+    if (!callback || commands.count == MAX_CALLBACKS)
+        return -1;
+    commands.registered[commands.count].module = module;
+    commands.registered[commands.count++].callback = callback;
+    if (commands.started)
+        start_from(commands.count - 1);
+    return MSPROF_OK;
+}
+
+char *MsprofGetPath(void)
+{
+    return capture_path();
+}
+
+static void before_fork(void)
+{
+    names_lock();
+    streams_lock();
+}
+
+static void after_fork(void)
+{
+    streams_unlock();
+    names_unlock();
+}
+
+/* The life-cycle lock is replaced, not taken: a fork must not wait for a stalled disk. */
+static void in_child(void)
+{
+    after_fork();
+    life_cycle_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    commands.started = false;
+    capture_forget();
+    trouble_forget();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, in_child);
+}
+
+/* A program that exits without finalizing still gets a closed capture. The callbacks are not
+ * told, since their owners may be gone. */
+__attribute__((destructor)) static void finalize_at_exit(void)
+{
+    if (pthread_mutex_trylock(&life_cycle_lock) != 0)
+        return;
+    commands.count = 0;
+    MsprofFinalize();
+    pthread_mutex_unlock(&life_cycle_lock);
+}

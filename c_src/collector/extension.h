@@ -1,0 +1,27 @@
+/* The one symbol that ge_prof's own collectors export beside the libprofapi ABI. It identifies
+ * them, and carries what that ABI cannot: why a call failed, and what was lost. */
+#ifndef GE_PROF_EXTENSION_H
+#define GE_PROF_EXTENSION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define COLLECTOR_EXTENSION_SYMBOL "ge_prof_collector_extension"
+#define COLLECTOR_EXTENSION_VERSION 1
+
+/* Called on any thread, with no lock of the collector's held that a report call needs. */
+typedef void collector_listener(const char *trouble);
+
+struct collector_extension {
+    uint32_t version;
+    const char *name;
+    /* Why the last MsprofInit, MsprofNotifySetDevice or MsprofFinalize failed. */
+    const char *(*error)(void);
+    void (*listen)(collector_listener *listener);
+    /* Records lost by this process. It covers every report call that failed during a capture. */
+    uint64_t (*dropped)(void);
+    /* Adds the caller's own losses to that count, and to the capture's. */
+    void (*count_dropped)(uint64_t records);
+};
+
+#endif

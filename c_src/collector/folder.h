@@ -1,0 +1,33 @@
+/* A PROF_* folder, and the text files in it that the vendor's analyser wants. Functions return 0
+ * or an errno value. */
+#ifndef GE_PROF_FOLDER_H
+#define GE_PROF_FOLDER_H
+
+#include <limits.h>
+#include <stdint.h>
+
+#define FOLDER_HOST (-1)
+
+struct folder {
+    int fd;
+    int parents_made;
+    char path[PATH_MAX];
+};
+
+/* What a sub-folder, "host" or "device_<n>", says about itself. */
+struct folder_part {
+    int device;              /* or FOLDER_HOST */
+    unsigned chip;           /* the analyser exports nothing without one, even for the host */
+    const char *device_info; /* a JSON object, for a device */
+    uint64_t raw_ns;         /* the host's clock at the instant of the device's anchor */
+};
+
+/* Makes a folder with a name of its own inside absolute `output`. */
+int folder_create(struct folder *folder, const char *output);
+int folder_begin_part(const struct folder *folder, const struct folder_part *part);
+int folder_end_part(const struct folder *folder, int device);
+void folder_close(struct folder *folder);
+/* Removes a folder that holds no records, and the parents that were made for it. */
+void folder_discard(struct folder *folder);
+
+#endif

@@ -1,0 +1,49 @@
+#include "collector/ledger.h"
+
+#include "posix/files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CAPTURE_FORMAT = 1, LEDGER_SIZE = 256 };
+
+struct losses {
+    uint64_t refused, unwritten, aged_out;
+};
+
+static struct losses losses_of(const RingHeader *header)
+{
+    return (struct losses){__atomic_load_n(&header->refused, __ATOMIC_RELAXED),
+                           header->checkpoints[header->generation & 1].unwritten, header->aged_out};
+}
+
+uint64_t ledger_dropped(const struct ring_file *ring)
+{
+    struct losses losses = losses_of(ring->header);
+    return losses.refused + losses.unwritten + losses.aged_out;
+}
+
+int ledger_write(int folder, const struct ring_file *ring, enum ledger_state state)
+{
+    static const char *const states[] = {"open", "closed", "rescued"};
+    struct losses losses = losses_of(ring->header);
+    char text[LEDGER_SIZE];
+    (void)snprintf(text, sizeof text,
+                   "{\"format\":%d,\"state\":\"%s\",\"ring\":\"%s\",\"refused\":%" PRIu64
+                   ",\"unwritten\":%" PRIu64 ",\"aged_out\":%" PRIu64 "}",
+                   CAPTURE_FORMAT, states[state], state == LEDGER_OPEN ? ring->name : "",
+                   losses.refused, losses.unwritten, losses.aged_out);
+    size_t length = strlen(text);
+    memset(text + length, ' ', sizeof text - length);
+    text[sizeof text - 1] = '\n';
+
+    int fd = file_open(folder, "host/ge_prof.json", 0);
+    if (fd < 0)
+        return errno;
+    int error = file_write_at(fd, 0, text, sizeof text);
+    close(fd);
+    return error;
+}

@@ -1,0 +1,46 @@
+/* A capture's slice files: whole records only, within a storage limit. For one thread. */
+#ifndef GE_PROF_SLICES_H
+#define GE_PROF_SLICES_H
+
+#include "collector/ring_layout.h"
+
+#include <stdbool.h>
+
+struct slice_writer {
+    int fd;
+    RingStreamEnd end;
+    uint64_t records; /* in the open slice */
+    char *staged;
+    uint32_t staged_size, staged_records;
+};
+
+struct closed_slice;
+
+struct slices {
+    RingHeader *header; /* names the streams, and takes the count of records aged out */
+    int folder;
+    uint64_t limit, total; /* bytes */
+    uint32_t slice_size;
+    uint64_t unwritten; /* records that could not be written */
+    int error;          /* why; the caller clears it */
+    bool names_lost;    /* some of them were dictionary lines; the caller clears it */
+    struct closed_slice *oldest, *newest; /* those that may be aged out */
+    struct slice_writer writers[RING_STREAMS];
+};
+
+/* Starts at the ring's checkpoint, and removes whatever was written after it. */
+void slices_open(struct slices *slices, RingHeader *header, int folder, uint64_t limit);
+
+/* Stages an entry whose stream and size are known to be valid. */
+void slices_add(struct slices *slices, RingEntry entry, const void *data);
+
+/* Writes all that is staged, and notes in `checkpoint` where each stream now ends. */
+void slices_flush(struct slices *slices, RingCheckpoint *checkpoint);
+
+/* With `finished`, marks the open slices as done. */
+void slices_close(struct slices *slices, bool finished);
+
+/* In a forked child, where the writing thread may have been anywhere. */
+void slices_forget(struct slices *slices);
+
+#endif

@@ -1,0 +1,31 @@
+/* Which series of slice files each record goes to. Streams last for the process. */
+#ifndef GE_PROF_STREAMS_H
+#define GE_PROF_STREAMS_H
+
+#include "collector/ring_layout.h"
+#include "msprof_abi.h"
+
+/* Where there are two, the second is for aging records. */
+enum {
+    STREAM_HASHES,
+    STREAM_TYPES,
+    STREAM_SPANS,
+    STREAM_ODD_SPANS = STREAM_SPANS + 2,
+    STREAM_ODD_COMPACT = STREAM_ODD_SPANS + 2,
+    STREAM_ODD_ADDITIONAL = STREAM_ODD_COMPACT + 2,
+    STREAM_FIXED_COUNT = STREAM_ODD_ADDITIONAL + 2,
+};
+
+uint16_t streams_for_span(bool aging, uint16_t level, uint32_t type);
+
+/* For a compact or an additional record, which `record_size` tells apart. */
+uint16_t streams_for_info(uint32_t record_size, bool aging, uint16_t level, uint32_t type);
+
+/* Returns the stream's number, which it may have had before, or -1 if there is no room. */
+int streams_define(const RingStream *definition);
+const RingStream *streams_definition(uint32_t stream);
+
+void streams_lock(void);
+void streams_unlock(void);
+
+#endif

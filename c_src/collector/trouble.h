@@ -1,0 +1,24 @@
+/* What went wrong: the last failed call, and trouble during a capture. */
+#ifndef GE_PROF_TROUBLE_H
+#define GE_PROF_TROUBLE_H
+
+#include "collector/extension.h"
+#include "text/buffer.h"
+
+enum trouble { TROUBLE_LOSS, TROUBLE_AGING, TROUBLE_NO_SHM, TROUBLE_KINDS };
+
+/* Tells the listener, once in a capture for each kind. */
+PRINTF_LIKE(2) void trouble_report(enum trouble kind, const char *format, ...);
+void trouble_listen(collector_listener *listener);
+void trouble_rearm(void);
+
+void trouble_count(uint64_t records);
+uint64_t trouble_dropped(void);
+/* In a forked child. */
+void trouble_forget(void);
+
+/* Notes why a call fails, and returns `result`. Needs the life-cycle lock. */
+PRINTF_LIKE(2) int32_t trouble_fail(int32_t result, const char *format, ...);
+const char *trouble_error(void);
+
+#endif
