@@ -1,0 +1,89 @@
+# The C tests: make -C tests/c -j2 asan tsan aarch64
+#
+# Each test_*.c is a program. Those named test_cann_* run twice, with the full and then the nano
+# stand-in on the loader's path. Everything is built and run under build/c/<target>/.
+
+TARGETS := asan tsan aarch64
+ROOT := $(abspath $(dir $(firstword $(MAKEFILE_LIST)))/../..)
+
+ifndef TARGET
+
+.PHONY: all clean $(TARGETS)
+all: $(TARGETS)
+$(TARGETS):
+	+@$(MAKE) --no-print-directory -C $(ROOT) -f tests/c/Makefile TARGET=$@
+clean:
+	rm -rf $(ROOT)/build/c
+
+else
+
+asan_FLAGS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+tsan_FLAGS := -O1 -fsanitize=thread
+aarch64_FLAGS := -O2
+# A sanitizer's fixed memory map can clash with a recent kernel's address randomisation.
+asan_RUN := $(shell setarch -R true 2>/dev/null && echo setarch -R)
+tsan_RUN := env TSAN_OPTIONS=halt_on_error=1 $(asan_RUN)
+aarch64_RUN := qemu-aarch64 -L /usr/aarch64-linux-gnu
+ifeq ($(TARGET),aarch64)
+override CC := aarch64-linux-gnu-gcc
+endif
+
+OUT := build/c/$(TARGET)
+FLAGS := -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE -Iinclude -Ic_src -fvisibility=hidden \
+	-fPIC -pthread -g $($(TARGET)_FLAGS)
+LINK_LIBRARY = $(CC) $(FLAGS) -shared $^ -ldl -Wl,-soname,$(@F) -o $@
+PRODUCT_LINK := -Wl,-z,nodelete -Wl,-Bsymbolic
+
+objects = $(patsubst %.c,$(OUT)/%.o,$(wildcard $(1)))
+BASE := $(call objects,c_src/text/*.c c_src/posix/*.c)
+HARNESS := $(call objects,$(filter-out tests/c/test_%,$(wildcard tests/c/*.c)))
+LEDGER := $(OUT)/libstandin_ledger.so
+TESTS := $(basename $(notdir $(wildcard tests/c/test_*.c)))
+CANN_TESTS := $(filter test_cann_%,$(TESTS))
+RUNS := $(addprefix alone/,$(filter-out $(CANN_TESTS),$(TESTS))) \
+	$(addprefix full/,$(CANN_TESTS)) $(addprefix nano/,$(CANN_TESTS))
+
+.PHONY: check $(RUNS)
+.SECONDARY:
+.SECONDEXPANSION:
+check: $(RUNS)
+
+$(RUNS): $(OUT)/$$(@F) $(OUT)/libge_prof_collector.so
+$(filter full/%,$(RUNS)): $(OUT)/full/libprofapi.so $(OUT)/full/libprofimpl.so
+$(filter nano/%,$(RUNS)): $(OUT)/nano/libprofapi.so $(OUT)/nano/libprofimpl.so
+$(RUNS):
+	@rm -rf $(OUT)/run/$@ && mkdir -p $(OUT)/run/$@
+	@cd $(OUT)/run/$@ && env -u ASCEND_HOME_PATH -u GE_PROF_CONFIG STANDIN=$(@D) \
+		LD_LIBRARY_PATH=$(ROOT)/$(OUT):$(ROOT)/$(OUT)/$(@D) \
+		$($(TARGET)_RUN) $(ROOT)/$(OUT)/$(@F)
+	@echo "ok $(TARGET) $@"
+
+$(OUT)/%.o: %.c tests/c/Makefile
+	@mkdir -p $(@D)
+	@$(CC) $(FLAGS) -Itests -MMD -c $< -o $@
+
+$(OUT)/libge_prof.so: $(call objects,c_src/module/*.c) $(BASE)
+	@$(LINK_LIBRARY) $(PRODUCT_LINK)
+
+$(OUT)/libge_prof_collector.so: $(call objects,c_src/collector/*.c) $(BASE)
+	@$(LINK_LIBRARY) $(PRODUCT_LINK)
+
+$(LEDGER): $(OUT)/tests/standins/ledger.o
+	@$(LINK_LIBRARY)
+
+$(OUT)/nano/libprofapi.so: private FLAGS += -DNANO
+$(OUT)/%/libprofapi.so: tests/standins/front.c $(LEDGER)
+	@mkdir -p $(@D)
+	@$(LINK_LIBRARY)
+
+$(OUT)/%/libprofimpl.so: $(OUT)/tests/standins/%.o \
+		$(call objects,tests/standins/capture.c tests/standins/settings.c) $(LEDGER)
+	@mkdir -p $(@D)
+	@$(LINK_LIBRARY)
+
+$(OUT)/test_%: $(OUT)/tests/c/test_%.o $(HARNESS) $(OUT)/libge_prof.so $(LEDGER)
+	@$(CC) $(FLAGS) $^ -ldl -o $@
+
+-include $(wildcard $(OUT)/*/*/*.d)
+
+endif
