@@ -5,7 +5,6 @@ Imported, this is the parent's half. Run as a script, it is the child's.
 
 import ast
 import contextlib
-import dataclasses
 import faulthandler
 import inspect
 import json
@@ -101,9 +100,13 @@ def _run(command, log, cwd, env, timeout):
 
 
 def _jsonable(value):
-    if dataclasses.is_dataclass(value):
-        return dataclasses.asdict(value)
-    return os.fspath(value)
+    """A path becomes text; any other object, such as a Status, a dict of its public fields."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    fields = inspect.getmembers(value, lambda member: not callable(member))
+    if public := {name: field for name, field in fields if not name.startswith("_")}:
+        return public
+    raise TypeError(f"{value!r} cannot be returned through JSON")
 
 
 def _import_with_explained_asserts(path):
