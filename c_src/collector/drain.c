@@ -58,7 +58,8 @@ struct drain_batch drain_copy(const struct ring_file *ring, struct slices *slice
     *next = *last;
     for (const struct fresh_block *block = fresh; block < fresh + batch.copied; block++) {
         uint64_t before = last->copied[block->index];
-        size_t from = sequence_of(before) == sequence_of(block->state) ? before & RING_USED_MASK : 0;
+        size_t from =
+            sequence_of(before) == sequence_of(block->state) ? before & RING_USED_MASK : 0;
         copy_entries(&ring->blocks[block->index], from, block->state & RING_USED_MASK, slices);
         next->copied[block->index] = block->state;
         if (block->state & RING_SEALED)

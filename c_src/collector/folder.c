@@ -132,9 +132,15 @@ static struct buffer info_text(const struct folder_part *part)
 static struct buffer sample_text(int device)
 {
     static const char *const blank[] = {
-        "llc_profiling",      "ai_core_profiling", "ai_core_profiling_mode",
-        "ai_core_metrics",    "ai_core_profiling_events", "aiv_profiling",
-        "aiv_profiling_mode", "aiv_metrics",       "aiv_profiling_events",
+        "llc_profiling",
+        "ai_core_profiling",
+        "ai_core_profiling_mode",
+        "ai_core_metrics",
+        "ai_core_profiling_events",
+        "aiv_profiling",
+        "aiv_profiling_mode",
+        "aiv_metrics",
+        "aiv_profiling_events",
     };
     struct buffer text = {0};
     buffer_format(&text,

@@ -49,10 +49,9 @@ static struct name *make(uint16_t stream, uint64_t key, const char *text, size_t
     struct name *name = malloc(sizeof *name + PREFIX_SIZE + 2 * room);
     if (!name)
         return NULL;
-    int prefix = stream == STREAM_TYPES
-                     ? snprintf(name->line, PREFIX_SIZE, "%u_%u:", (unsigned)(key >> 32),
-                                (unsigned)key)
-                     : snprintf(name->line, PREFIX_SIZE, "%" PRIu64 ":", key);
+    int prefix = stream == STREAM_TYPES ? snprintf(name->line, PREFIX_SIZE,
+                                                   "%u_%u:", (unsigned)(key >> 32), (unsigned)key)
+                                        : snprintf(name->line, PREFIX_SIZE, "%" PRIu64 ":", key);
     char *clean = name->line + prefix;
     size_t size = utf8_copy_clean(clean, room, &text, &length);
     for (size_t i = 0; i < size; i++)

@@ -29,8 +29,9 @@
 
 /* A series of slice files. */
 typedef struct RingStream {
-    char name[88];        /* its path in the capture, without ".slice_<k>" */
-    uint32_t record_size; /* entries are padded with zeros to this size; 0 leaves them as they are */
+    char name[88]; /* its path in the capture, without ".slice_<k>" */
+    uint32_t
+        record_size; /* entries are padded with zeros to this size; 0 leaves them as they are */
     uint32_t aging;
 } RingStream;
 

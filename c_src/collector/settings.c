@@ -84,7 +84,8 @@ static int32_t read_object(struct settings *settings, const char *text)
         return trouble_fail(MSPROF_BAD_CONFIG, "its settings are not a JSON object");
     int32_t result = MSPROF_OK;
     struct json_token key, value;
-    for (struct json_lexer in = json_enter(document.root); !result && json_next(&in, &key, &value);) {
+    for (struct json_lexer in = json_enter(document.root);
+         !result && json_next(&in, &key, &value);) {
         struct buffer name = {0}, spelling = {0};
         json_token_text(key, &name);
         json_token_text(value, &spelling);
@@ -108,10 +109,11 @@ int32_t settings_read(struct settings *settings, uint32_t kind, const void *text
     if (kind != MSPROF_INIT_ACL_JSON || !text)
         return trouble_fail(MSPROF_BAD_CONFIG, "it takes only acl.json's \"profiler\" object");
     char *copy = strndup(text, length);
-    int32_t result = copy ? read_object(settings, copy)
-                          : trouble_fail(MSPROF_BAD_CONFIG, "memory has run out");
+    int32_t result =
+        copy ? read_object(settings, copy) : trouble_fail(MSPROF_BAD_CONFIG, "memory has run out");
     free(copy);
     if (!result && !*settings->output && !set_output(settings, ""))
-        return trouble_fail(MSPROF_BAD_CONFIG, "the working folder is unusable: %s", strerror(errno));
+        return trouble_fail(MSPROF_BAD_CONFIG, "the working folder is unusable: %s",
+                            strerror(errno));
     return result;
 }

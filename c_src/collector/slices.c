@@ -151,7 +151,8 @@ static int write_staged(struct slices *slices, uint32_t stream)
     if (!make_room(slices, writer->staged_size))
         return EDQUOT;
     if (writer->fd < 0)
-        writer->fd = file_open(slices->folder, name_of(slices, stream, writer->end.slice, "").text, 0);
+        writer->fd =
+            file_open(slices->folder, name_of(slices, stream, writer->end.slice, "").text, 0);
     if (writer->fd < 0)
         return errno;
     int error = file_append(writer->fd, writer->end.size, writer->staged, writer->staged_size);

@@ -116,7 +116,8 @@ int file_write_at(int fd, uint64_t offset, const void *data, size_t size)
     if (!file_size_allowed(offset + size))
         return EFBIG;
     for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+        ssize_t written =
+            pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
         if (written > 0)
             done += (size_t)written;
         else if (written == 0 || errno != EINTR)

@@ -22,7 +22,7 @@ enum json_liberty {
     JSON_COMMENT,
     JSON_TRAILING_COMMA,
     JSON_ODD_SPACE,
-    JSON_NOT_UTF8, /* inside a string; the bytes are kept */
+    JSON_NOT_UTF8,  /* inside a string; the bytes are kept */
     JSON_WORD_CASE, /* True, FALSE, Null */
     JSON_LIBERTY_COUNT,
 };
@@ -33,7 +33,7 @@ struct json_token {
 };
 
 struct json_lexer {
-    const char *at; /* into NUL-terminated text */
+    const char *at;                          /* into NUL-terminated text */
     const char *liberty[JSON_LIBERTY_COUNT]; /* where each was first taken, or NULL */
     const char *problem; /* why the last token was JSON_INVALID; NULL if none starts there */
 };

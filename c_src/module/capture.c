@@ -1,0 +1,305 @@
+#include "module/capture.h"
+
+#include "module/control.h"
+#include "module/log.h"
+#include "module/status.h"
+#include "posix/files.h"
+#include "posix/loaded.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WAITING_FOR_DEVICE                                                                         \
+    "waiting for the collector's START, which comes when a device is opened; if one is open, "     \
+    "call set_device"
+#define INERT                                                                                      \
+    CANN_FRONT " is inert: it cannot load " CANN_BACK "; source CANN's set_env.sh, so that its "   \
+               "lib64 is on LD_LIBRARY_PATH"
+#define ANOTHERS "another party, such as acl.init or msprof, owns the capture"
+
+/* Guarded by the session's lock. */
+static struct {
+    bool announces; /* we called MsprofInit, so START may depend on our set-device */
+    bool announced;
+    char folder[PATH_MAX]; /* of our last capture, where the collector tells */
+} capture;
+
+static void read_folder(const struct library *library, char out[PATH_MAX])
+{
+    const char *path = library->get_path ? library->get_path() : NULL;
+    (void)snprintf(out, PATH_MAX, "%s", path ? path : "");
+}
+
+static const char *launcher_reason(void)
+{
+    const char *mode = getenv("PROFILING_MODE"), *sample = getenv("PROFILER_SAMPLECONFIG");
+    if (sample && *sample)
+        return "only listening: PROFILER_SAMPLECONFIG is set, so msprof owns the capture";
+    if (mode && (strcmp(mode, "dynamic") == 0 || strcmp(mode, "delay_or_duration") == 0))
+        return "only listening: PROFILING_MODE is set, so msprof owns the capture";
+    return NULL;
+}
+
+/* Why we must not call MsprofInit, or NULL. */
+static const char *reason_to_listen(const struct config *config, const struct library *library)
+{
+    if (config->attach)
+        return "only listening, as \"attach\" is set: waiting for another party's START";
+    if (!library->traits->is_cann)
+        return NULL;
+    if (loaded_has("libge_dbg.so"))
+        return "only listening: GE's own libge_dbg.so is loaded, and owns the capture";
+    if (library->traits->one_device && library_cann_is_in_use())
+        return "only listening: " ANOTHERS ", as CANN was initialised first; initialise ge_prof "
+               "before it";
+    return launcher_reason();
+}
+
+static ge_prof_result listen_to(const struct library *library)
+{
+    if (library->extension)
+        status_follow(library->extension);
+    int32_t result = control_listen(library);
+    if (result == MSPROF_OK)
+        return GE_PROF_OK;
+    return log_error(GE_PROF_ERROR_COLLECTOR, "the %s collector refused our callback (error %d)",
+                     library->traits->name, result);
+}
+
+/* CANN's hook would deliver each SIGINT twice and then finalize, so the earlier action goes back.
+ */
+static int32_t call_init(const struct library *library, char *profiler)
+{
+    struct sigaction before;
+    bool guard = library->traits->is_cann && sigaction(SIGINT, NULL, &before) == 0;
+    int32_t result = library->init(MSPROF_INIT_ACL_JSON, profiler, (uint32_t)strlen(profiler));
+    if (guard)
+        sigaction(SIGINT, &before, NULL);
+    return result;
+}
+
+static ge_prof_result explain_refusal(const struct config *config, const struct library *library,
+                                      int32_t result)
+{
+    const char *name = library->traits->name;
+    if (library->extension)
+        return log_error(result == MSPROF_BAD_CONFIG ? GE_PROF_ERROR_CONFIG
+                                                     : GE_PROF_ERROR_COLLECTOR,
+                         "%s: the %s collector cannot start: %s", config->source, name,
+                         library->extension->error());
+    struct buffer hint = {0};
+    if (config->doubtful)
+        buffer_format(&hint, "it may not know %s: remove that from \"profiler\"", config->doubtful);
+    else if (result == MSPROF_FAILED)
+        buffer_add_text(&hint, "it answers so where there is no Ascend driver: install one, or set "
+                               "\"collector\" to \"embedded\"");
+    else
+        buffer_add_text(&hint, "run `ge-prof check` on the config, and see CANN's log");
+    log_error(GE_PROF_ERROR_COLLECTOR,
+              "%s: the %s collector's MsprofInit returned %d; %s. It was given %s", config->source,
+              name, result, buffer_text(&hint), config->profiler[library->traits->dialect]);
+    buffer_free(&hint);
+    return GE_PROF_ERROR_COLLECTOR;
+}
+
+/* What was so just before our MsprofInit. Its result does not say who owns the capture. */
+struct evidence {
+    char folder[PATH_MAX];
+    bool cann_in_use, was_in_process;
+};
+
+static enum owner judge_owner(const struct library *library, const struct evidence *before,
+                              const char *folder)
+{
+    if (library->get_path) {
+        if (!*folder)
+            return OWNER_NONE;
+        return strcmp(folder, before->folder) != 0 ? OWNER_SELF : OWNER_OTHER;
+    }
+    if (library->traits->counts_inits)
+        return OWNER_SELF;
+    bool cannot_tell = before->was_in_process && !loaded_has(CANN_BACK);
+    return before->cann_in_use || cannot_tell ? OWNER_OTHER : OWNER_SELF;
+}
+
+static void explain_opening(const struct library *library, enum owner owner, const char *where)
+{
+    if (owner == OWNER_NONE) {
+        status_set(STATUS_WHY_IDLE, INERT);
+        log_warning(INERT);
+    } else if (owner == OWNER_OTHER) {
+        status_set(STATUS_WHY_IDLE, ANOTHERS "; " WAITING_FOR_DEVICE);
+        log_info("joined a capture: " ANOTHERS);
+    } else {
+        bool may_be_inert = !library->get_path && !loaded_has(CANN_BACK);
+        status_set(STATUS_WHY_IDLE,
+                   may_be_inert ? WAITING_FOR_DEVICE ". Or " INERT : WAITING_FOR_DEVICE);
+        log_info("the %s collector writes to %s", library->traits->name, where);
+    }
+}
+
+static ge_prof_result initialise(const struct config *config, const struct library_choice *choice)
+{
+    const struct library *library = choice->library;
+    struct evidence before = {.cann_in_use = library_cann_is_in_use(),
+                              .was_in_process = choice->is_new && choice->was_in_process};
+    read_folder(library, before.folder);
+    control_begin_opening();
+    int32_t result = call_init(library, config->profiler[library->traits->dialect]);
+    if (library->traits->is_cann)
+        library_note_init(before.cann_in_use);
+    if (result != MSPROF_OK) {
+        ge_prof_result failure = explain_refusal(config, library, result);
+        control_end_opening(OWNER_NONE, NULL);
+        bool nobody_else = library->get_path
+                               ? !*before.folder || !strcmp(before.folder, capture.folder)
+                               : !before.cann_in_use;
+        if (nobody_else) /* frees the 95 MB that the full collector takes even when it refuses */
+            library->finalize();
+        return failure;
+    }
+    char folder[PATH_MAX];
+    read_folder(library, folder);
+    enum owner owner = judge_owner(library, &before, folder);
+    if (owner == OWNER_SELF)
+        memcpy(capture.folder, folder, sizeof folder);
+    status_set(STATUS_OUTPUT, *folder ? folder : NULL);
+    explain_opening(library, owner, *folder ? folder : config->output);
+    control_end_opening(owner, *folder ? folder : NULL);
+    capture.announces = true;
+    capture.announced = false;
+
+    struct device open[MSPROF_MAX_DEVICES];
+    for (unsigned i = 0, count = devices_list(open); i < count; i++)
+        capture_announce(open[i]);
+    return GE_PROF_OK;
+}
+
+/* CANN would fall back to the executable's folder without a word, so the folder is tried first. */
+static ge_prof_result initialise_in_folder(const struct config *config,
+                                           const struct library_choice *choice)
+{
+    int made, error = folder_prepare(config->output, &made);
+    if (error)
+        return log_error(GE_PROF_ERROR_CONFIG,
+                         "%s: cannot use the output folder %s: %s; set \"output\" to a folder that "
+                         "this user can write to",
+                         config->source, config->output, strerror(error));
+    ge_prof_result result = initialise(config, choice);
+    folder_unmake(config->output, result ? made : 0);
+    return result;
+}
+
+static ge_prof_result join_or_open(const struct config *config, bool may_open)
+{
+    struct library_choice choice;
+    ge_prof_result result = library_choose(config->collector, &choice);
+    status_set(STATUS_CAVEAT, choice.caveat.data);
+    buffer_free(&choice.caveat);
+    if (result)
+        return result;
+    const struct library *before = control_view().library;
+    const char *reason = reason_to_listen(config, choice.library);
+    capture.announces = false;
+    result = listen_to(choice.library);
+    if (!result && reason)
+        status_set(STATUS_WHY_IDLE, reason);
+    else if (!result && may_open && !control_view().recording)
+        result = initialise_in_folder(config, &choice);
+    if (result && choice.library != before) {
+        control_ignore();
+        if (choice.is_new && choice.library->traits->is_cann && !choice.was_in_process)
+            library_release(choice.library);
+    }
+    return result;
+}
+
+ge_prof_result capture_open(const struct config *config)
+{
+    if (control_view().owner == OWNER_SELF)
+        return GE_PROF_OK;
+    status_set(STATUS_TROUBLE, NULL);
+    return join_or_open(config, true);
+}
+
+ge_prof_result capture_listen(const struct config *config)
+{
+    if (config->attach)
+        return join_or_open(config, false);
+    const struct library *library = library_already_loaded(config->collector);
+    if (!library && launcher_reason() && !library_cann_is_initialised()) {
+        struct library_choice choice = {0};
+        if (!config->collector || strcmp(config->collector, "auto") == 0)
+            library_choose("cann", &choice);
+        library = choice.library;
+        buffer_free(&choice.caveat);
+    }
+    capture.announces = false;
+    if (library && listen_to(library) != GE_PROF_OK) {
+        log_warning("%s", ge_prof_error_message());
+        control_ignore();
+    }
+    return GE_PROF_OK;
+}
+
+static ge_prof_result warn_of(const struct library *library, const char *call, int32_t result)
+{
+    log_error(GE_PROF_ERROR_COLLECTOR, "the %s collector's %s returned %d%s%s",
+              library->traits->name, call, result, library->extension ? ": " : "",
+              library->extension ? library->extension->error() : "; see CANN's log");
+    status_warn(ge_prof_error_message());
+    return GE_PROF_ERROR_COLLECTOR;
+}
+
+ge_prof_result capture_close(void)
+{
+    struct control_view view = control_view();
+    capture.announces = false;
+    if (view.owner == OWNER_OTHER) {
+        status_set(STATUS_CAVEAT, "the capture was left running: " ANOTHERS);
+        log_info("the capture is left running: " ANOTHERS);
+    }
+    if (view.owner != OWNER_SELF)
+        return GE_PROF_OK;
+    /* A capture that never had a device can end without FINALIZE, and another's take its place. */
+    char folder[PATH_MAX];
+    read_folder(view.library, folder);
+    if (strcmp(folder, capture.folder) != 0) {
+        control_end_opening(OWNER_OTHER, folder);
+        return capture_close();
+    }
+    control_begin_closing();
+    int32_t result = view.library->finalize();
+    control_end_closing();
+    return result == MSPROF_OK ? GE_PROF_OK : warn_of(view.library, "MsprofFinalize", result);
+}
+
+ge_prof_result capture_announce(struct device device)
+{
+    struct control_view view = control_view();
+    if (!capture.announces || view.owner == OWNER_NONE)
+        return GE_PROF_OK;
+    if (view.library->traits->one_device && (capture.announced || view.recording))
+        return GE_PROF_OK;
+    capture.announced = true;
+    int32_t result = view.library->set_device(device.chip, device.driver_id, true);
+    if (result == MSPROF_OK)
+        return GE_PROF_OK;
+    char call[64];
+    (void)snprintf(call, sizeof call, "MsprofNotifySetDevice for device %u", device.driver_id);
+    return warn_of(view.library, call, result);
+}
+
+void capture_find_folder(void)
+{
+    struct control_view view = control_view();
+    if (view.owner != OWNER_OTHER)
+        return;
+    char folder[PATH_MAX];
+    read_folder(view.library, folder);
+    /* A tool's START comes with no folder, and leaves our last one in place. */
+    status_set(STATUS_OUTPUT, *folder && strcmp(folder, capture.folder) != 0 ? folder : NULL);
+}

@@ -1,0 +1,23 @@
+/* Opens and closes captures, or joins another party's. Callers hold the session's lock. */
+#ifndef GE_PROF_MODULE_CAPTURE_H
+#define GE_PROF_MODULE_CAPTURE_H
+
+#include "module/config.h"
+#include "module/devices.h"
+
+/* Succeeds, with the reason in the status, where it may only listen. */
+ge_prof_result capture_open(const struct config *config);
+
+/* Opens nothing, but follows the captures that others open. */
+ge_prof_result capture_listen(const struct config *config);
+
+/* Ends our own capture, or says why it leaves one running. A failure is also logged. */
+ge_prof_result capture_close(void);
+
+/* Tells the collector of a device, if the capture needs that from us. A failure is also logged. */
+ge_prof_result capture_announce(struct device device);
+
+/* Asks the collector where another party's capture is. */
+void capture_find_folder(void);
+
+#endif

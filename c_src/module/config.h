@@ -1,0 +1,42 @@
+/* The config: acl.json's "profiler" object, which is CANN's, and our "ge_prof" object beside it. */
+#ifndef GE_PROF_CONFIG_H
+#define GE_PROF_CONFIG_H
+
+#include "ge_prof.h"
+#include "module/config_findings.h"
+#include "text/json.h"
+
+struct config {
+    char *source; /* its name in messages */
+    char *path;   /* absolute; NULL unless it came from a file */
+    struct findings findings;
+
+    bool has_profiler, on;
+    char *output;                  /* absolute */
+    char *profiler[DIALECT_COUNT]; /* clean objects for MsprofInit, with the switch on */
+    char *doubtful;                /* the keys that went through unknown, quoted; or NULL */
+
+    char *collector; /* a keyword or an absolute path; NULL stands for "auto" */
+    char *journal;   /* absolute, or NULL */
+    bool attach, watch;
+    char **domains; /* ended by NULL; NULL for all */
+};
+
+/* Reads `bytes`, else the file at `path`, else nothing, then applies `options` if not NULL. What
+ * is wrong is among the findings. Returns NULL only if memory runs out. */
+struct config *config_read(const char *path, const char *bytes, size_t size, const char *options);
+
+/* Turns the first error among the findings into this thread's error. */
+ge_prof_result config_verdict(const struct config *config);
+
+void config_free(struct config *config);
+
+/* The two sections. `section` is an object, or JSON_END where the config has none. */
+void config_read_profiler(struct config *config, struct json_token section);
+void config_read_options(struct config *config, struct json_token section);
+
+/* Whether `name` is a key of the "profiler" object, or of ours. */
+bool config_is_profiler_key(const char *name);
+bool config_is_option(const char *name);
+
+#endif

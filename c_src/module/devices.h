@@ -1,0 +1,27 @@
+/* The devices that the program has open. */
+#ifndef GE_PROF_DEVICES_H
+#define GE_PROF_DEVICES_H
+
+#include "msprof_abi.h"
+
+struct device {
+    uint32_t id;        /* the program's */
+    uint32_t driver_id; /* the same, seen past ASCEND_RT_VISIBLE_DEVICES */
+    uint32_t chip;
+};
+
+struct device devices_translate(uint32_t id);
+void devices_add(struct device device);
+void devices_remove(uint32_t id);
+
+/* Copies the open devices, oldest first, and returns their number. */
+unsigned devices_list(struct device out[MSPROF_MAX_DEVICES]);
+
+/* Where a load goes by default: to the device that this thread last opened, else to the only
+ * open one; else -1. */
+int32_t devices_current(void);
+
+void devices_lock(void);
+void devices_unlock(void);
+
+#endif

@@ -1,0 +1,62 @@
+/* Makes a fork safe, and has the child start clean. Locks are taken here in the order that holds
+ * everywhere, after the session's. */
+#include "module/control.h"
+#include "module/devices.h"
+#include "module/gate.h"
+#include "module/journal.h"
+#include "module/log.h"
+#include "module/models.h"
+#include "module/session.h"
+#include "module/status.h"
+
+static bool cann_initialised; /* written with every lock held */
+
+static void before_fork(void)
+{
+    KEEP_ERRNO;
+    struct control_view view = control_view();
+    bool capturing = view.library && view.library->traits->is_cann && view.owner != OWNER_NONE;
+    bool initialised = capturing || library_cann_is_initialised();
+    static atomic_bool warned;
+    if (capturing && !atomic_exchange(&warned, true))
+        log_warning("this process forks while CANN is profiling: a child that goes on without exec "
+                    "records host time only, and can crash in CANN's exit code; initialise after "
+                    "the fork");
+    control_lock();
+    models_lock();
+    journal_lock();
+    devices_lock();
+    status_lock();
+    log_lock();
+    cann_initialised = initialised;
+}
+
+static void after_fork(void)
+{
+    log_unlock();
+    status_unlock();
+    devices_unlock();
+    journal_unlock();
+    models_unlock();
+    control_unlock();
+}
+
+static void in_child(void)
+{
+    KEEP_ERRNO;
+    after_fork();
+    if (cann_initialised)
+        library_ban_cann();
+    gate_forget();
+    control_forget();
+    models_forget();
+    journal_forget();
+    status_forget();
+    log_forget();
+    session_forked();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, in_child);
+}

@@ -1,0 +1,22 @@
+/* Messages for the user. Control characters in them are replaced, since they quote users' text. */
+#ifndef GE_PROF_LOG_H
+#define GE_PROF_LOG_H
+
+#include "ge_prof.h"
+#include "text/buffer.h"
+
+#define LOG_MESSAGE_SIZE 4096
+
+PRINTF_LIKE(2) void log_message(ge_prof_log_level level, const char *format, ...);
+#define log_info(...) log_message(GE_PROF_LOG_INFO, __VA_ARGS__)
+#define log_warning(...) log_message(GE_PROF_LOG_WARNING, __VA_ARGS__)
+
+/* Sets this thread's error message, and returns `result`. */
+PRINTF_LIKE(2) ge_prof_result log_error(ge_prof_result result, const char *format, ...);
+
+void log_lock(void);
+void log_unlock(void);
+/* In a forked child: the queued messages are its parent's to deliver. */
+void log_forget(void);
+
+#endif

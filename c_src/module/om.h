@@ -1,0 +1,24 @@
+/* What an OM file says about itself. Only the header, the partition table and a little of the
+ * model's definition are read, and nothing in them is trusted. */
+#ifndef GE_PROF_OM_H
+#define GE_PROF_OM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum om_kind { OM_WHOLE, OM_CUT_SHORT, OM_LFS_POINTER, OM_OTHER, OM_UNREADABLE };
+
+struct om_facts {
+    enum om_kind kind;
+    int64_t size;   /* or -1 */
+    char name[100]; /* these three are valid UTF-8, and may be empty */
+    char soc[64];
+    char note[160];
+};
+
+void om_read_file(const char *path, struct om_facts *facts);
+
+/* `data` may be a device's memory, which the host cannot read. */
+void om_read_memory(const void *data, size_t size, struct om_facts *facts);
+
+#endif

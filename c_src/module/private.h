@@ -1,0 +1,19 @@
+/* What libge_prof.so exports for its Python package alone. None of it is a stable interface.
+ * Strings that these return are for the caller to free. */
+#ifndef GE_PROF_PRIVATE_H
+#define GE_PROF_PRIVATE_H
+
+#include "ge_prof.h"
+
+#pragma GCC visibility push(default)
+
+/* Queues messages for Python to fetch. Calling it from a collector's thread would need the GIL,
+ * which a thread that waits for that collector may hold. */
+void ge_prof_private_log_queue(void);
+extern int ge_prof_private_log_waiting;
+char *ge_prof_private_log_take(int *level);
+
+bool ge_prof_private_is_initialised(void);
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,262 @@
+#include "module/session.h"
+
+#include "module/capture.h"
+#include "module/control.h"
+#include "module/gate.h"
+#include "module/journal.h"
+#include "module/log.h"
+#include "module/models.h"
+#include "module/private.h"
+#include "module/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* `lock` is the first of all locks. It is held across collector calls, so the callback and the
+ * recording calls never take it. A fork does not wait for it: the child gets a new one. */
+static struct {
+    pthread_mutex_t lock;
+    struct config *_Atomic config; /* NULL until init */
+    bool wanted;                   /* the switch is on or start was called, and stop was not */
+    atomic_bool must_resume;
+} session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool journal_stays_on(const struct config *config)
+{
+    return config->journal || config->watch || config->attach;
+}
+
+static ge_prof_result open_journal(const struct config *config)
+{
+    const char *folder = config->journal ? config->journal : config->output;
+    const char *key = config->journal ? "journal" : "output";
+    int error = journal_open(folder);
+    if (!error)
+        return GE_PROF_OK;
+    return log_error(GE_PROF_ERROR_CONFIG,
+                     "%s: cannot use the %s folder %s: %s; set \"%s\" to a folder that this user "
+                     "can write to",
+                     config->source, key, folder, strerror(error), key);
+}
+
+/* Opens the journal, and a capture if one is wanted. A failure leaves both as they were. */
+static ge_prof_result activate(const struct config *config, bool wanted)
+{
+    bool opens_journal = (wanted || journal_stays_on(config)) && !journal_file_number();
+    ge_prof_result result = opens_journal ? open_journal(config) : GE_PROF_OK;
+    if (result)
+        return result;
+    result = wanted ? capture_open(config) : capture_listen(config);
+    if (opens_journal && result)
+        journal_discard();
+    else if (opens_journal)
+        models_journal_all();
+    if (!result)
+        session.wanted = wanted;
+    return result;
+}
+
+static void explain_off(const struct config *config, bool given)
+{
+    struct buffer text = {0};
+    if (!given)
+        buffer_add_text(&text,
+                        "profiling is off: no config was given, and GE_PROF_CONFIG is not set");
+    else if (!config->has_profiler)
+        buffer_format(&text, "profiling is off: %s has no \"profiler\" key", config->source);
+    else
+        buffer_format(&text, "profiling is off: the \"switch\" in %s is not on", config->source);
+    status_set(STATUS_WHY_IDLE, buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void forget_config(void)
+{
+    config_free(atomic_exchange(&session.config, NULL));
+    session.wanted = session.must_resume = false;
+}
+
+static ge_prof_result init_locked(const char *path, const char *text, const char *options)
+{
+    struct config *config = config_read(path, text, text ? strlen(text) : 0, options);
+    ge_prof_result result = config_verdict(config);
+    if (!result) {
+        for (int which = STATUS_CAVEAT; which <= STATUS_OUTPUT; which++)
+            status_set(which, NULL);
+        explain_off(config, path || text);
+        result = activate(config, config->on);
+    }
+    if (result) {
+        status_set(STATUS_WHY_IDLE, ge_prof_error_message());
+        config_free(config);
+        return result;
+    }
+    const struct library *library = control_view().library;
+    findings_warn(&config->findings, config->source, config->path != NULL,
+                  library ? library->traits->dialect : DIALECT_FULL);
+    session.config = config;
+    return GE_PROF_OK;
+}
+
+ge_prof_result ge_prof_init_with(const char *path, const char *text, const char *options)
+{
+    KEEP_ERRNO;
+    HOLD(&session.lock);
+    if (session.must_resume) /* a child's first init takes the place of its parent's */
+        forget_config();
+    if (session.config) {
+        log_warning(
+            "ge_prof is initialised already, so this init changes nothing; call deinit first");
+        return GE_PROF_OK;
+    }
+    const char *from_environment = getenv("GE_PROF_CONFIG");
+    if (!path && !text && from_environment && *from_environment)
+        path = from_environment;
+    return init_locked(path, text, options);
+}
+
+ge_prof_result ge_prof_init(const char *path)
+{
+    return ge_prof_init_with(path, NULL, NULL);
+}
+
+bool ge_prof_private_is_initialised(void)
+{
+    return session.config && !session.must_resume;
+}
+
+ge_prof_result session_deinit(void)
+{
+    KEEP_ERRNO;
+    HOLD(&session.lock);
+    if (!session.config)
+        return GE_PROF_OK;
+    ge_prof_result result = capture_close();
+    control_ignore();
+    journal_close();
+    forget_config();
+    status_set(STATUS_WHY_IDLE, NULL);
+    return result;
+}
+
+void ge_prof_deinit(void)
+{
+    session_deinit();
+}
+
+static void resume_locked(void)
+{
+    if (!session.must_resume)
+        return;
+    if (activate(session.config, session.wanted) != GE_PROF_OK) {
+        log_warning("%s", ge_prof_error_message());
+        status_set(STATUS_WHY_IDLE, ge_prof_error_message());
+    }
+    session.must_resume = false;
+}
+
+void session_resume(void)
+{
+    if (!session.must_resume)
+        return;
+    KEEP_ERRNO;
+    HOLD(&session.lock);
+    resume_locked();
+}
+
+ge_prof_result ge_prof_start(void)
+{
+    KEEP_ERRNO;
+    HOLD(&session.lock);
+    if (!session.config)
+        return init_locked(NULL, "{\"profiler\":{\"switch\":\"on\"}}", NULL);
+    ge_prof_result result = activate(session.config, true);
+    if (result)
+        status_set(STATUS_WHY_IDLE, ge_prof_error_message());
+    else
+        session.must_resume = false;
+    return result;
+}
+
+void ge_prof_stop(void)
+{
+    KEEP_ERRNO;
+    HOLD(&session.lock);
+    if (!session.config)
+        return;
+    bool was_wanted = session.wanted;
+    session.wanted = false;
+    resume_locked();
+    capture_close();
+    if (control_view().owner == OWNER_OTHER)
+        return;
+    if (was_wanted)
+        status_set(STATUS_WHY_IDLE, "the capture was stopped");
+    if (!journal_stays_on(session.config))
+        journal_close();
+}
+
+ge_prof_result session_open_device(struct device device)
+{
+    HOLD(&session.lock);
+    resume_locked();
+    devices_add(device);
+    return capture_announce(device);
+}
+
+ge_prof_result ge_prof_device_open(uint32_t device)
+{
+    KEEP_ERRNO;
+    return session_open_device(devices_translate(device));
+}
+
+void ge_prof_device_close(uint32_t device)
+{
+    devices_remove(device);
+}
+
+bool ge_prof_enabled(void)
+{
+    session_resume();
+    return gate_allows(GATE_TASK_TIME);
+}
+
+ge_prof_status *ge_prof_status_get(void)
+{
+    static const char *const owners[] = {[OWNER_SELF] = "self", [OWNER_OTHER] = "other"};
+    KEEP_ERRNO;
+    session_resume();
+    if (pthread_mutex_trylock(&session.lock) == 0) { /* a health check must not wait for a stop */
+        capture_find_folder();
+        pthread_mutex_unlock(&session.lock);
+    }
+    struct control_view view = control_view();
+    ge_prof_status *status = malloc(sizeof *status);
+    if (status)
+        *status = (ge_prof_status){
+            .recording = view.recording,
+            .collector = view.library ? view.library->traits->name : NULL,
+            .owner = owners[view.owner],
+            .output = status_copy(STATUS_OUTPUT),
+            .journal = status_copy(STATUS_JOURNAL),
+            .reason = status_copy_reason(view.recording),
+            .dropped = status_all_dropped(),
+        };
+    return status;
+}
+
+void ge_prof_status_free(ge_prof_status *status)
+{
+    if (!status)
+        return;
+    free((char *)status->output);
+    free((char *)status->journal);
+    free((char *)status->reason);
+    free(status);
+}
+
+void session_forked(void)
+{
+    pthread_mutex_init(&session.lock, NULL);
+    session.must_resume = session.config != NULL;
+}

@@ -1,0 +1,66 @@
+#include "posix/loaded.h"
+
+#include "text/buffer.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct search {
+    const char *file_name;
+    char path[PATH_MAX];
+};
+
+static int match(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    const char *slash = strrchr(library->dlpi_name, '/');
+    const char *name = slash ? slash + 1 : library->dlpi_name;
+    size_t length = strlen(search->file_name);
+    if (strncmp(name, search->file_name, length) != 0 || (name[length] && name[length] != '.'))
+        return 0;
+    (void)snprintf(search->path, sizeof search->path, "%s", library->dlpi_name);
+    return 1;
+}
+
+bool loaded_has(const char *file_name)
+{
+    struct search search = {.file_name = file_name};
+    return dl_iterate_phdr(match, &search) != 0;
+}
+
+void *loaded_open(const char *file_name)
+{
+    struct search search = {.file_name = file_name};
+    return dl_iterate_phdr(match, &search) ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+void *loaded_symbol(const char *file_name, const char *symbol)
+{
+    void *handle = loaded_open(file_name);
+    if (!handle)
+        return NULL;
+    void *address = dlsym(handle, symbol);
+    dlclose(handle);
+    return address;
+}
+
+void *loaded_open_cann(const char *file_name, struct buffer *why)
+{
+    void *handle = loaded_open(file_name);
+    if (handle || (handle = dlopen(file_name, RTLD_NOW | RTLD_LOCAL)))
+        return handle;
+    buffer_format(why, "not in the process; on the loader's path: %s; ", dlerror());
+    const char *home = getenv("ASCEND_HOME_PATH");
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/lib64/%s", home ? home : "", file_name);
+    if (!home || !*home)
+        buffer_add_text(why, "ASCEND_HOME_PATH is not set");
+    else if (!(handle = dlopen(path, RTLD_NOW | RTLD_LOCAL)))
+        buffer_format(why, "under ASCEND_HOME_PATH: %s", dlerror());
+    return handle;
+}

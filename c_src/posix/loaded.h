@@ -1,0 +1,21 @@
+/* The shared libraries that are in the process. */
+#ifndef GE_PROF_LOADED_H
+#define GE_PROF_LOADED_H
+
+#include <stdbool.h>
+
+/* A new dlopen handle on the loaded library with this file name, from whatever folder and with
+ * whatever version suffix; or NULL. Loads nothing. */
+void *loaded_open(const char *file_name);
+
+bool loaded_has(const char *file_name);
+
+/* One of its functions, or NULL. */
+void *loaded_symbol(const char *file_name, const char *symbol);
+
+/* Loads one of CANN's libraries: the one in the process, else from the loader's path, else from
+ * $ASCEND_HOME_PATH/lib64. On failure, `why` says where it looked and what the loader said. */
+struct buffer;
+void *loaded_open_cann(const char *file_name, struct buffer *why);
+
+#endif

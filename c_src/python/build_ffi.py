@@ -1,0 +1,21 @@
+"""Describes ge_prof._ffi to cffi. The declarations are the headers' own, so they cannot drift."""
+
+import re
+from pathlib import Path
+
+from cffi import FFI
+
+
+def declarations(header: str) -> str:
+    """The header without what cffi cannot parse: the preprocessor and inline functions."""
+    text = Path(header).read_text(encoding="utf-8")
+    text = re.sub(r"^#ifdef __cplusplus\n.*?^#endif\n", "", text, flags=re.MULTILINE | re.DOTALL)
+    text = re.sub(r"^static inline .*?^}\n", "", text, flags=re.MULTILINE | re.DOTALL)
+    return re.sub(r"^#.*\n", "", text, flags=re.MULTILINE)
+
+
+builder = FFI()
+builder.cdef(declarations("include/ge_prof.h"))
+builder.cdef(declarations("c_src/module/private.h"))
+builder.cdef("void free(void *);")
+builder.set_source("ge_prof._ffi", '#include "module/private.h"', include_dirs=["include", "c_src"])
