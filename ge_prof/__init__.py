@@ -1,0 +1,31 @@
+"""An embedded profiler for programs that serve models on Huawei Ascend."""
+
+from ge_prof._errors import CollectorError, ConfigError, Error
+from ge_prof._loads import ModelLoad, model_load, models, report_model_load, report_model_unload
+from ge_prof._paths import collector_path, get_include, library_path
+from ge_prof._session import deinit, enabled, init, profiling, set_device, start, status, stop
+from ge_prof._snapshots import Model, Status
+
+__all__ = [
+    "CollectorError",
+    "ConfigError",
+    "Error",
+    "Model",
+    "ModelLoad",
+    "Status",
+    "collector_path",
+    "deinit",
+    "enabled",
+    "get_include",
+    "init",
+    "library_path",
+    "model_load",
+    "models",
+    "profiling",
+    "report_model_load",
+    "report_model_unload",
+    "set_device",
+    "start",
+    "status",
+    "stop",
+]

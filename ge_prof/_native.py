@@ -1,0 +1,81 @@
+"""libge_prof.so as Python sees it: its functions, its strings, its errors and its messages."""
+
+from __future__ import annotations
+
+import os
+
+from ge_prof._errors import CollectorError, ConfigError
+from ge_prof._ffi import ffi as ffi
+from ge_prof._ffi import lib as lib
+
+# Importing typing would double the time that importing ge_prof takes.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+NO_MODEL_ID = 0xFFFFFFFF
+NO_DEVICE = -1
+
+
+def to_c(text: str | None) -> Any:
+    """Text as a C string. What UTF-8 cannot hold, and NUL, become replacement characters."""
+    if text is None:
+        return ffi.NULL
+    return text.replace("\0", "\ufffd").encode("utf-8", "surrogatepass")
+
+
+def path_to_c(path: str | bytes | os.PathLike[Any] | None) -> Any:
+    if path is None:
+        return ffi.NULL
+    try:
+        return os.fsencode(path).replace(b"\0", "\ufffd".encode())
+    except UnicodeEncodeError:
+        return to_c(os.fsdecode(path))
+
+
+def from_c(pointer: Any) -> str | None:
+    return ffi.string(pointer).decode("utf-8", "replace") if pointer else None
+
+
+def path_from_c(pointer: Any) -> str | None:
+    return os.fsdecode(ffi.string(pointer)) if pointer else None
+
+
+def take(pointer: Any) -> str | None:
+    """Reads and frees a string that the library has handed over."""
+    try:
+        return from_c(pointer)
+    finally:
+        lib.free(pointer)
+
+
+def flush_log() -> None:
+    """Passes the library's queued messages to the `ge_prof` logger."""
+    while lib.ge_prof_private_log_waiting:
+        level = ffi.new("int *")
+        if (message := take(lib.ge_prof_private_log_take(level))) is not None:
+            log(level[0], message)
+
+
+def log(level: int, message: str) -> None:
+    try:
+        import logging
+    except ImportError:  # the interpreter is shutting down
+        return
+    logging.getLogger("ge_prof").log(level, "%s", message)
+
+
+def warn(message: str) -> None:
+    log(lib.GE_PROF_LOG_WARNING, message)
+
+
+def check(result: int) -> None:
+    """Delivers messages, then raises if `result` is a failure."""
+    message = from_c(lib.ge_prof_error_message())
+    flush_log()
+    if result != lib.GE_PROF_OK:
+        raise (ConfigError if result == lib.GE_PROF_ERROR_CONFIG else CollectorError)(message)
+
+
+lib.ge_prof_private_log_queue()
+os.register_at_fork(after_in_parent=flush_log)

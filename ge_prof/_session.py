@@ -1,0 +1,159 @@
+"""The life cycle: init and deinit, captures, devices and the status."""
+
+from __future__ import annotations
+
+import atexit
+import os
+
+from ge_prof._errors import ConfigError
+from ge_prof._native import check, ffi, flush_log, from_c, lib, path_from_c, path_to_c, to_c
+from ge_prof._snapshots import Status
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from typing import Any, TypeAlias
+
+    Path: TypeAlias = str | os.PathLike[str]
+    Config: TypeAlias = Path | bytes | Mapping[str, Any] | None
+
+MAX_DEVICE_ID = 2**31 - 1
+
+
+def _plain(value: Any) -> object:
+    """What `json` cannot write by itself: paths, other mappings, sets and numpy's integers."""
+    if isinstance(value, os.PathLike | bytes):
+        return os.fsdecode(value)
+    if hasattr(value, "keys"):
+        return dict(value)
+    return int(value) if hasattr(value, "__index__") else list(value)
+
+
+def _to_json(value: object, what: str) -> Any:
+    import json
+
+    try:
+        return to_c(json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{what} cannot be written as JSON: {error}") from None
+
+
+def init(
+    config: Config = None,
+    *,
+    collector: Path | None = None,
+    journal: Path | None = None,
+    attach: bool | None = None,
+    watch: bool | None = None,
+    domains: Iterable[str] | None = None,
+) -> Status:
+    """Reads the config, and opens a capture if its switch is on.
+
+    `config` is the path of acl.json, or a mapping that stands for the whole document. None stands
+    for $GE_PROF_CONFIG, or for no config where that is unset. The keyword arguments override the
+    config's "ge_prof" object. A second call warns and changes nothing.
+
+    Raises ConfigError or CollectorError, after which it may be called again.
+    """
+    path = text = ffi.NULL
+    if isinstance(config, str | bytes | os.PathLike):
+        path = path_to_c(config)
+    elif hasattr(config, "keys"):
+        text = _to_json(config, "the config")
+    elif config is not None:
+        raise TypeError(f"config must be a path or a mapping, not {type(config).__name__}")
+    given = {
+        "collector": collector,
+        "journal": journal,
+        "attach": attach,
+        "watch": watch,
+        "domains": domains,
+    }
+    options = {name: value for name, value in given.items() if value is not None}
+    check(lib.ge_prof_init_with(path, text, _to_json(options, "options") if options else ffi.NULL))
+    return status()
+
+
+def deinit() -> None:
+    """Ends our capture, closes the journal and forgets the config. Also runs at exit."""
+    lib.ge_prof_deinit()
+    flush_log()
+
+
+class profiling:
+    """`with profiling(config, **options) as status:` is `init`, and `deinit` at the end.
+
+    Inside an earlier `init` it changes nothing, and leaves that one in force.
+    """
+
+    def __init__(self, config: Config = None, **options: Any) -> None:
+        self._config = config
+        self._options = options
+        self._outermost: list[bool] = []
+
+    def __enter__(self) -> Status:
+        outermost = not lib.ge_prof_private_is_initialised()
+        result = init(self._config, **self._options)
+        self._outermost.append(outermost)
+        return result
+
+    def __exit__(self, *exception: object) -> None:
+        if self._outermost.pop():
+            deinit()
+
+
+def start() -> Status:
+    """Opens a capture, whatever the config's switch says; without `init`, with the defaults.
+
+    Raises ConfigError or CollectorError.
+    """
+    check(lib.ge_prof_start())
+    return status()
+
+
+def stop() -> Status:
+    """Ends a capture that ge_prof opened. Another party's is left running."""
+    lib.ge_prof_stop()
+    return status()
+
+
+def set_device(device: int) -> None:
+    """Says that the program has opened `device`, by the id that it gave `acl.rt.set_device`.
+
+    CANN's collectors record only once a device is announced.
+    """
+    if not 0 <= device <= MAX_DEVICE_ID:
+        raise ValueError(f"{device} is not a device id")
+    lib.ge_prof_device_open(device)
+    flush_log()
+
+
+def enabled() -> bool:
+    """Whether L0 task time is being recorded."""
+    result: bool = lib.ge_prof_enabled()
+    flush_log()
+    return result
+
+
+def status() -> Status:
+    """What is being recorded, and if nothing, why."""
+    raw = lib.ge_prof_status_get()
+    if not raw:
+        raise MemoryError
+    try:
+        return Status(
+            recording=raw.recording,
+            collector=from_c(raw.collector),
+            owner=from_c(raw.owner),
+            output=path_from_c(raw.output),
+            journal=path_from_c(raw.journal),
+            dropped=raw.dropped,
+            reason=from_c(raw.reason),
+        )
+    finally:
+        lib.ge_prof_status_free(raw)
+        flush_log()
+
+
+# Registered at import, so that it runs after the program's own handlers, which may unload models.
+atexit.register(deinit)

@@ -1,0 +1,61 @@
+"""Builds the native parts: two plain C libraries, and the extension modules that link to one."""
+
+from pathlib import Path
+
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+
+COMPILE = ["-std=gnu11", "-D_GNU_SOURCE", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
+HEADERS = sorted(str(path) for folder in ("c_src", "include") for path in Path(folder).rglob("*.h"))
+
+
+class Library(Extension):
+    """A shared library that knows nothing of Python, installed in ge_prof/lib."""
+
+    def __init__(self, name: str, *folders: str) -> None:
+        sources = [path for folder in folders for path in Path("c_src", folder).glob("*.c")]
+        super().__init__(
+            f"ge_prof.lib.{name}",
+            sorted(map(str, sources)),
+            include_dirs=["include", "c_src"],
+            depends=HEADERS,
+            libraries=["dl"],
+            extra_compile_args=COMPILE,
+            # A collector keeps our callback for good, so we must never be unloaded.
+            extra_link_args=["-pthread", f"-Wl,-soname,{name}.so,-z,nodelete,-Bsymbolic-functions"],
+        )
+
+
+class BuildNative(build_ext):
+    """Gives the libraries their plain names, and builds them before the modules that need them."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        if fullname.rpartition(".")[2].startswith("libge_prof"):
+            return str(Path(*fullname.split("."))) + ".so"
+        return super().get_ext_filename(fullname)
+
+    def build_extensions(self) -> None:
+        library = Path(self.get_ext_fullpath("ge_prof.lib.libge_prof"))
+        for extension in sorted(self.extensions, key=lambda e: not isinstance(e, Library)):
+            if not isinstance(extension, Library):
+                extension.depends += HEADERS
+                extension.extra_link_args += [str(library), "-Wl,-rpath,$ORIGIN/lib"]
+            self.build_extension(extension)
+
+    def copy_extensions_to_source(self) -> None:
+        Path("ge_prof/lib").mkdir(exist_ok=True)
+        super().copy_extensions_to_source()
+
+
+setup(
+    packages=[*find_packages(include=["ge_prof*"]), "ge_prof.include", "ge_prof.schemas"],
+    package_dir={"ge_prof.include": "include"},
+    package_data={"": ["py.typed", "*.pyi", "*.h", "*.json", "*.css", "*.js"]},
+    ext_modules=[
+        Library("libge_prof", "module", "text", "posix"),
+        Library("libge_prof_collector", "collector", "text", "posix"),
+    ],
+    cffi_modules=["c_src/python/build_ffi.py:builder"],
+    cmdclass={"build_ext": BuildNative},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+)
