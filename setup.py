@@ -32,7 +32,7 @@ class BuildNative(build_ext):
     def get_ext_filename(self, fullname: str) -> str:
         if fullname.rpartition(".")[2].startswith("libge_prof"):
             return str(Path(*fullname.split("."))) + ".so"
-        return super().get_ext_filename(fullname)
+        return str(super().get_ext_filename(fullname))  # type: ignore[no-untyped-call]
 
     def build_extensions(self) -> None:
         library = Path(self.get_ext_fullpath("ge_prof.lib.libge_prof"))

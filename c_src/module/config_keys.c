@@ -2,7 +2,8 @@
 #include "module/config_keys.h"
 
 #define ON_OFF(name_) .name = {name_}, .type = VALUE_SWITCH, .words = {"on, off"}
-#define RANGE(name_, low, high) .name = {name_}, .type = VALUE_INTEGER, .least = low, .most = high
+#define RANGE(name_, low, high)                                                                    \
+    .name = {name_}, .type = VALUE_INTEGER, .least = (low), .most = (high)
 
 const struct config_key CONFIG_KEYS[] = {
     [KEY_SWITCH] = {.name = {"switch", "switch"},

@@ -73,7 +73,8 @@ static void explain_off(const struct config *config, bool given)
 static void forget_config(void)
 {
     config_free(atomic_exchange(&session.config, NULL));
-    session.wanted = session.must_resume = false;
+    session.wanted = false;
+    session.must_resume = false;
 }
 
 static ge_prof_result init_locked(const char *path, const char *text, const char *options)

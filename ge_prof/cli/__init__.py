@@ -1,0 +1,5 @@
+"""The `ge-prof` command. Only `main` is public."""
+
+from ge_prof.cli._main import main
+
+__all__ = ["main"]

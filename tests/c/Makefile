@@ -32,7 +32,7 @@ OUT := build/c/$(TARGET)
 FLAGS := -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE -Iinclude -Ic_src -fvisibility=hidden \
 	-fPIC -pthread -g $($(TARGET)_FLAGS)
 LINK_LIBRARY = $(CC) $(FLAGS) -shared $^ -ldl -Wl,-soname,$(@F) -o $@
-PRODUCT_LINK := -Wl,-z,nodelete -Wl,-Bsymbolic
+PRODUCT_LINK := -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 
 objects = $(patsubst %.c,$(OUT)/%.o,$(wildcard $(1)))
 BASE := $(call objects,c_src/text/*.c c_src/posix/*.c)

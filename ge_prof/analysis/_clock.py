@@ -1,0 +1,36 @@
+"""Turns a capture's stamps into nanoseconds since the Unix epoch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ge_prof.analysis._table import Array
+
+NS_PER_US = 1000
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A counter with one anchor. There is no correction for drift, as in the vendor's analyser."""
+
+    anchor_ticks: int
+    anchor_ns: int
+    mhz: float = NS_PER_US
+
+    def duration(self, ticks: Array) -> Array:
+        """From signed tick counts."""
+        if self.mhz == NS_PER_US:
+            return ticks
+        rounded: Array = np.rint(ticks * (NS_PER_US / self.mhz)).astype(np.int64)
+        return rounded
+
+    def time(self, stamps: Array) -> Array:
+        since_anchor = (stamps - np.uint64(self.anchor_ticks % 2**64)).view(np.int64)
+        times: Array = self.duration(since_anchor) + np.int64(self.anchor_ns)
+        return times
+
+    def between(self, begin: Array, end: Array) -> Array:
+        """A span that ends before it begins is given no duration."""
+        return self.duration(np.maximum((end - begin).view(np.int64), 0))

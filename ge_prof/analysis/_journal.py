@@ -1,0 +1,109 @@
+"""Reads journals: the module's own log of loads. See schemas/journal.json."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+VERSION = 1
+TEXT_FIELDS = ("event", "load", "process", "host", "name", "path", "soc", "note", "result", "error")
+NUMBER_FIELDS = (
+    "version",
+    "time_ns",
+    "pid",
+    "size",
+    "device",
+    "model_id",
+    "duration_ns",
+    "dropped",
+)
+
+Event = dict[str, Any]
+
+
+@dataclass
+class Journal:
+    """What one process wrote, in one file or several."""
+
+    pid: int | None = None
+    host: str | None = None
+    dropped: int = 0
+    folders: set[str] = field(default_factory=set)  # the names of its captures
+    events: list[Event] = field(default_factory=list)
+    loads: dict[str, dict[str, Any]] = field(default_factory=dict)  # with those it inherited
+
+    def take(self, event: Event) -> None:
+        self.dropped = max(self.dropped, event.get("dropped") or 0)
+        kind = event["event"]
+        if kind == "process":
+            self.pid, self.host = event.get("pid"), event.get("host")
+        elif kind == "capture_open" and isinstance(event.get("folder"), str):
+            self.folders.add(Path(event["folder"]).name)
+        if kind in ("load_begin", "load_end", "unload") and event.get("load"):
+            self._take_load(kind, event)
+        else:
+            self.events.append(event)
+
+    def _take_load(self, kind: str, event: Event) -> None:
+        load = self.loads.setdefault(event["load"], {"result": "unfinished"})
+        load.update(event if kind != "unload" else {"unload_ns": event["time_ns"]})
+        if kind == "load_begin":
+            load["start_ns"] = event["time_ns"]
+        elif kind == "load_end":
+            load.setdefault("start_ns", event["time_ns"] - (event.get("duration_ns") or 0))
+
+
+def _parse(line: bytes) -> Event | None:
+    try:
+        event = json.loads(line.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(event, dict) or any(event.get(k) is None for k in ("event", "time_ns")):
+        return None
+    texts = [event[key] for key in TEXT_FIELDS if event.get(key) is not None]
+    numbers = [event[key] for key in NUMBER_FIELDS if event.get(key) is not None]
+    sound = all(isinstance(value, str) for value in texts) and all(
+        type(value) is int and 0 <= value < 2**63 for value in numbers
+    )
+    return event if sound else None
+
+
+def read_events(path: Path, warnings: list[str]) -> list[Event]:
+    try:
+        lines = path.read_bytes().splitlines() if path.is_file() else []
+    except OSError as error:
+        warnings.append(f"{path}: {error.strerror}")
+        return []
+    parsed = {number: _parse(line) for number, line in enumerate(lines, 1) if line.strip()}
+    if bad := [number for number, event in parsed.items() if event is None]:
+        warnings.append(f"{path}:{bad[0]}: {len(bad)} cut or damaged line(s) were skipped")
+    events = [event for event in parsed.values() if event is not None]
+    if any((event.get("version") or VERSION) > VERSION for event in events):
+        warnings.append(f"{path}: written by a newer ge_prof; upgrade to be sure of reading it all")
+    return events
+
+
+def read_journals(paths: Iterable[Path], warnings: list[str]) -> list[Journal]:
+    """One Journal for each process."""
+    by_process: dict[str, Journal] = {}
+    for path in paths:
+        events = read_events(path, warnings)
+        token = next((e.get("process") for e in events if e["event"] == "process"), None)
+        if events:
+            journal = by_process.setdefault(token or str(path), Journal())
+            for event in events:
+                journal.take(event)
+    return list(by_process.values())
+
+
+def merge_loads(journals: Iterable[Journal]) -> list[dict[str, Any]]:
+    """Each load once, though a forked child's journal repeats those of its parent."""
+    merged: dict[str, dict[str, Any]] = {}
+    for journal in journals:
+        for key, load in journal.loads.items():
+            if "start_ns" in load and (key not in merged or load.get("pid") == journal.pid):
+                merged[key] = load | {"host": journal.host}
+    return list(merged.values())

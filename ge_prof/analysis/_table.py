@@ -1,0 +1,179 @@
+"""Columns of equal length. Text is kept as codes into a list, so that a row costs a few bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+ROWS_PER_CHUNK = 65536
+
+
+def distinct(values: Array) -> Array:
+    """The sorted distinct values. Sorting is several times faster here than `np.unique`."""
+    ordered = np.sort(values)
+    keep = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=keep[1:])
+    return ordered[keep]
+
+
+def factorize(values: Array) -> tuple[Array, Array]:
+    """The sorted distinct values, and each value's place among them."""
+    labels = distinct(values)
+    return labels, np.searchsorted(labels, values).astype(np.int32)
+
+
+def repeat(value: object, count: int, dtype: type = np.int64) -> Array:
+    """A read-only column of one value, which takes no memory."""
+    return np.broadcast_to(np.array(value, dtype), count)
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text column. Its labels are distinct; None stands for text that is not known."""
+
+    codes: Array
+    labels: list[str | None]
+
+    @classmethod
+    def coded(cls, codes: Array, labels: Sequence[str | None]) -> Text:
+        """From labels that may repeat."""
+        places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
+        if len(places) < len(labels):
+            codes = np.array([places[label] for label in labels], np.int32)[codes]
+        return cls(codes, list(places))
+
+    @classmethod
+    def of(cls, values: Sequence[str | None]) -> Text:
+        return cls.coded(np.arange(len(values), dtype=np.int32), values)
+
+    @classmethod
+    def constant(cls, value: str | None, count: int) -> Text:
+        return cls(repeat(0, count, np.int32), [value])
+
+    @classmethod
+    def named(cls, keys: Array, name: Callable[[int], str | None]) -> Text:
+        """Calls `name` once for each distinct key."""
+        labels, codes = factorize(keys)
+        return cls.coded(codes, [name(key) for key in labels.tolist()])
+
+    @classmethod
+    def concat(cls, parts: Sequence[Text]) -> Text:
+        starts = np.cumsum([0, *(len(part.labels) for part in parts)], dtype=np.int32)
+        codes = [part.codes + start for part, start in zip(parts, starts, strict=False)]
+        return cls.coded(np.concatenate(codes), [label for p in parts for label in p.labels])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> Text:
+        return Text(self.codes[rows], self.labels)
+
+    def where(self, test: Callable[[str | None], bool]) -> Array:
+        """A mask of the rows whose text passes."""
+        return np.array([test(label) for label in self.labels], bool)[self.codes]
+
+    def replace(self, mask: Array, other: Text) -> Text:
+        """This column, with `other`'s text in the masked rows."""
+        codes = np.where(mask, other.codes + len(self.labels), self.codes)
+        return Text.coded(codes, self.labels + other.labels)
+
+    def values(self) -> Array:
+        if len(self.codes) < len(self.labels):
+            return np.array([self.labels[code] for code in self.codes.tolist()], object)
+        return np.array(self.labels, object)[self.codes]
+
+
+Column = Array | Text
+
+
+class Table:
+    """Named columns of equal length.
+
+    `table["name"]` is a numpy array, of objects for text. `table[mask]` is a table of those rows.
+    What is not known is None in text, and -1 in the arrays of `optional` numbers.
+    """
+
+    def __init__(self, columns: dict[str, Column], optional: Iterable[str] = ()) -> None:
+        self._columns = columns
+        self._optional = frozenset(optional) & columns.keys()
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns' names."""
+        return list(self._columns)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values()), ()))
+
+    def __getitem__(self, key: str | Array | slice) -> Any:
+        if isinstance(key, str):
+            column = self._columns[key]
+            return column.values() if isinstance(column, Text) else column
+        return Table({name: column[key] for name, column in self._columns.items()}, self._optional)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Each row as a dict of plain values, with None for what is not known."""
+        for start in range(0, len(self), ROWS_PER_CHUNK):
+            lists = self[start : start + ROWS_PER_CHUNK].as_dict()
+            for row in zip(*lists.values(), strict=True):
+                yield dict(zip(lists, row, strict=True))
+
+    def as_dict(self) -> dict[str, list[Any]]:
+        """Each column as a list of plain values, as pandas and polars take them."""
+        lists = {name: self[name].tolist() for name in self._columns}
+        for name in self._optional:
+            lists[name] = [None if value < 0 else value for value in lists[name]]
+        return lists
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self)} rows: {', '.join(self._columns)}>"
+
+
+def stored(table: Table, name: str) -> Column:
+    """A column as the table keeps it."""
+    return table._columns[name]
+
+
+def text(table: Table, name: str) -> Text:
+    column = stored(table, name)
+    assert isinstance(column, Text)
+    return column
+
+
+def optional_columns(table: Table) -> frozenset[str]:
+    return table._optional
+
+
+def extend(table: Table, **columns: Column) -> Table:
+    return Table(table._columns | columns, table._optional)
+
+
+def from_rows(rows: Sequence[dict[str, Any]], kinds: dict[str, type]) -> Table:
+    """`kinds` gives `int` or `str` for each column. Any value may be None or absent."""
+    columns: dict[str, Column] = {}
+    for name, kind in kinds.items():
+        values = [row.get(name) for row in rows]
+        if kind is str:
+            columns[name] = Text.of(values)
+        else:
+            columns[name] = np.array([-1 if v is None else v for v in values], np.int64)
+    return Table(columns, [name for name, kind in kinds.items() if kind is int])
+
+
+def concat(tables: Sequence[Table]) -> Table:
+    """Joins tables with the same columns. There must be at least one."""
+    filled = [table for table in tables if len(table)] or tables[:1]
+    if len(filled) == 1:
+        return filled[0]
+    columns: dict[str, Column] = {}
+    for name, first in filled[0]._columns.items():
+        if isinstance(first, Text):
+            columns[name] = Text.concat([text(table, name) for table in filled])
+        else:
+            columns[name] = np.concatenate([table[name] for table in filled])
+    return Table(columns, frozenset().union(*(table._optional for table in filled)))

@@ -1,0 +1,53 @@
+"""Parses the command line. Each command is a module, imported only when it is run."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from ge_prof._errors import Error
+from ge_prof.cli._plain import printable
+
+FOLDERS_HELP = "a capture, or any folder above captures and journals"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ge-prof",
+        description="Profiles programs that serve models on Ascend.",
+        epilog="Exit status: 0 fine; 1 a finding, such as no data; 2 wrong usage.",
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    report = command("report", "show what captures and journals hold")
+    report.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)
+    report.add_argument("--json", action="store_true", help="print everything as JSON")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status."""
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status: int = importlib.import_module(f"ge_prof.cli._{options.command}").run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (Error, OSError) as error:
+        print(f"ge-prof: {printable(str(error))}", file=sys.stderr)
+        return 1
+    return status
