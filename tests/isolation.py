@@ -120,6 +120,7 @@ def _import_with_explained_asserts(path):
 
 
 def _serve(path, name, scratch):
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "tools"))
     faulthandler.enable()
     func = getattr(_import_with_explained_asserts(Path(path)), name)
     args, kwargs = pickle.loads(Path(scratch, "arguments").read_bytes())
