@@ -253,3 +253,36 @@ def test_a_delayed_capture_records_from_its_start(cann):
     assert not ge_prof.status().recording
     cann.send(command(START, L0, [0]))
     assert ge_prof.enabled()
+
+
+@pytest.mark.cann("nano")
+def test_on_nano_a_capture_that_starts_between_ours_is_joined(cann):
+    ge_prof.set_device(0)
+    ge_prof.init(ON)
+    ge_prof.stop()
+    cann.open_capture()
+    assert ge_prof.start().owner == "other"
+    ge_prof.stop()
+    assert cann.is_capturing()
+
+
+@pytest.mark.cann("nano")
+def test_on_nano_a_capture_that_another_also_holds_outlives_our_stop(cann):
+    ge_prof.init(ON)
+    cann.open_capture()
+    ge_prof.set_device(0)
+    assert "left running" in ge_prof.stop().reason
+    assert ge_prof.start().owner == "other"
+    assert cann.devices() == [0]
+
+
+@both
+def test_a_listener_names_its_models_in_each_of_anothers_captures(cann):
+    cann.load()
+    ge_prof.init({})
+    ge_prof.report_model_load(1, "det")
+    for capture in range(2):
+        cann.open_capture()
+        cann.finalize()
+        assert not ge_prof.status().recording
+        assert cann.loads(capture) == [(1, "det")]

@@ -82,3 +82,12 @@ def test_the_c_example_links_against_the_installed_library(tmp_path):
     assert [(load["name"], load["soc"]) for load in report(tmp_path)["loads"]] == [
         ("det", "Ascend310P3")
     ]
+
+
+def test_a_capture_with_nanos_made_up_host_name_finds_its_journal(isolated, tmp_path):
+    isolated(record_loads, "det")
+    (capture,) = captures(tmp_path / "prof")
+    info = json.loads((capture / "host/info.json").read_text())
+    (capture / "host/info.json").write_text(json.dumps(info | {"hostname": "LiteOs"}))
+    capture.rename(capture.with_name("PROF_unnamed_in_the_journal"))
+    assert [load["host"] for load in report(tmp_path)["loads"]] == [info["hostname"]]

@@ -6,6 +6,7 @@
 #include "posix/files.h"
 #include "posix/loaded.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@
     CANN_FRONT " is inert: it cannot load " CANN_BACK "; source CANN's set_env.sh, so that its "   \
                "lib64 is on LD_LIBRARY_PATH"
 #define ANOTHERS "another party, such as acl.init or msprof, owns the capture"
+#define LEFT_RUNNING "the capture was left running: " ANOTHERS
 
 /* Guarded by the session's lock. */
 static struct {
@@ -53,8 +55,8 @@ static const char *reason_to_listen(const struct config *config, const struct li
     if (loaded_has("libge_dbg.so"))
         return "only listening: GE's own libge_dbg.so is loaded, and owns the capture";
     if (library->traits->one_device && library_cann_is_in_use())
-        return "only listening: " ANOTHERS ", as CANN was initialised first; initialise ge_prof "
-               "before it";
+        return "only listening: CANN was initialised first, and nano cannot say whether another "
+               "party has a capture open; initialise ge_prof before CANN";
     return launcher_reason();
 }
 
@@ -141,6 +143,16 @@ static void explain_opening(const struct library *library, enum owner owner, con
     }
 }
 
+/* CANN 9.1 resets its rings inside a log call, and so not at all while its run log is off. */
+static void warn_of_second_capture(const struct library *library)
+{
+    enum { PROFILING_RUN_LOG = 0x1000000 | 31, INFO = 1 };
+    int32_t (*is_logged)(int32_t, int32_t) = dlsym(library->handle, "CheckLogLevel");
+    if (is_logged && is_logged(PROFILING_RUN_LOG, INFO) != 1)
+        status_warn("CANN's run log is off, and then its collector can lose the records of a "
+                    "second capture and hang when it ends; set ASCEND_GLOBAL_EVENT_ENABLE=1");
+}
+
 static ge_prof_result initialise(const struct config *config, const struct library_choice *choice)
 {
     const struct library *library = choice->library;
@@ -154,11 +166,9 @@ static ge_prof_result initialise(const struct config *config, const struct libra
     if (result != MSPROF_OK) {
         ge_prof_result failure = explain_refusal(config, library, result);
         control_end_opening(OWNER_NONE, NULL);
-        bool nobody_else = library->get_path
-                               ? !*before.folder || !strcmp(before.folder, capture.folder)
-                               : !before.cann_in_use;
-        if (nobody_else) /* frees the 95 MB that the full collector takes even when it refuses */
-            library->finalize();
+        /* An init during a capture is ignored and succeeds, so this can end nobody's. It frees
+         * the 95 MB that the full collector takes even when it refuses. */
+        library->finalize();
         return failure;
     }
     char folder[PATH_MAX];
@@ -166,6 +176,8 @@ static ge_prof_result initialise(const struct config *config, const struct libra
     enum owner owner = judge_owner(library, &before, folder);
     if (owner == OWNER_SELF)
         memcpy(capture.folder, folder, sizeof folder);
+    if (owner == OWNER_SELF && *before.folder && library->traits->is_cann)
+        warn_of_second_capture(library);
     status_set(STATUS_OUTPUT, *folder ? folder : NULL);
     explain_opening(library, owner, *folder ? folder : config->output);
     control_end_opening(owner, *folder ? folder : NULL);
@@ -259,8 +271,8 @@ ge_prof_result capture_close(void)
     struct control_view view = control_view();
     capture.announces = false;
     if (view.owner == OWNER_OTHER) {
-        status_set(STATUS_CAVEAT, "the capture was left running: " ANOTHERS);
-        log_info("the capture is left running: " ANOTHERS);
+        status_set(STATUS_CAVEAT, LEFT_RUNNING);
+        log_info(LEFT_RUNNING);
     }
     if (view.owner != OWNER_SELF)
         return GE_PROF_OK;
@@ -274,6 +286,9 @@ ge_prof_result capture_close(void)
     control_begin_closing();
     int32_t result = view.library->finalize();
     control_end_closing();
+    status_set(STATUS_WHY_IDLE, "the capture was stopped");
+    if (control_view().recording)
+        status_set(STATUS_CAVEAT, LEFT_RUNNING);
     return result == MSPROF_OK ? GE_PROF_OK : warn_of(view.library, "MsprofFinalize", result);
 }
 

@@ -28,6 +28,7 @@ static struct {
     struct started started[LIBRARY_SLOTS];
     enum owner owner; /* as far as our MsprofInit has shown it */
     bool opening, closing, journaled;
+    atomic_bool forgotten;
 } control = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void remove_device(struct started *started, uint32_t id)
@@ -103,6 +104,8 @@ static bool follow(const struct library *library, const MsprofCommandHandle *com
     apply(&control.started[library->slot], command);
     if (library != control.library)
         return false;
+    if (command->type == MSPROF_COMMAND_FINALIZE && library->traits->forgets_callbacks)
+        control.forgotten = true;
     bool was_open = gate_allows(GATE_RECORDING);
     *open = publish();
     if (*open || control.closing)
@@ -231,11 +234,29 @@ void control_begin_closing(void)
 
 void control_end_closing(void)
 {
-    HOLD(&control.lock);
+    control_lock();
+    const struct library *library = control.library;
     control.closing = false;
     control.owner = OWNER_NONE;
-    control.started[control.library->slot].count = 0;
+    /* Where inits are counted, a finalize that brings no STOP leaves the capture to another. */
+    if (!library->traits->counts_inits)
+        control.started[library->slot].count = 0;
     journal_closing();
+    publish();
+    control_unlock();
+    control_register_again();
+}
+
+bool control_is_forgotten(void)
+{
+    return control.forgotten;
+}
+
+void control_register_again(void)
+{
+    const struct library *library = control_view().library;
+    if (atomic_exchange(&control.forgotten, false) && library)
+        library->register_callback(library->traits->module_id, CALLBACKS[library->slot]);
 }
 
 void control_lock(void)
@@ -253,5 +274,6 @@ void control_forget(void)
     control.library = NULL;
     control.owner = OWNER_NONE;
     control.opening = control.closing = control.journaled = false;
+    control.forgotten = false;
     memset(control.started, 0, sizeof control.started);
 }

@@ -30,6 +30,11 @@ void control_end_opening(enum owner owner, const char *folder);
 void control_begin_closing(void);
 void control_end_closing(void);
 
+/* Whether a finalize has made the collector drop our callback; and the remedy, which cannot be
+ * applied from inside that finalize. */
+bool control_is_forgotten(void);
+void control_register_again(void);
+
 /* Takes a command for `library`, or for the one in use if that is NULL. False if it is malformed.
  */
 bool control_command(const struct library *library, uint32_t control, const void *data,

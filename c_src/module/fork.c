@@ -15,13 +15,15 @@ static void before_fork(void)
 {
     KEEP_ERRNO;
     struct control_view view = control_view();
-    bool capturing = view.library && view.library->traits->is_cann && view.owner != OWNER_NONE;
-    bool initialised = capturing || library_cann_is_initialised();
+    bool initialised = library_cann_is_initialised() ||
+                       (view.library && view.library->traits->is_cann && view.recording);
     static atomic_bool warned;
-    if (capturing && !atomic_exchange(&warned, true))
-        log_warning("this process forks while CANN is profiling: a child that goes on without exec "
-                    "records host time only, and can crash in CANN's exit code; initialise after "
-                    "the fork");
+    bool profiled = library_has_called_cann() || (initialised && view.recording);
+    if (profiled && !atomic_exchange(&warned, true))
+        log_warning(
+            "this process forks after CANN's collector was initialised: a child that goes on "
+            "without exec records host time only, and can crash or hang in CANN's exit "
+            "code; initialise after the fork");
     control_lock();
     models_lock();
     journal_lock();

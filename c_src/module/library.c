@@ -22,6 +22,7 @@ static const struct traits NANO = {.name = "cann-nano",
                                    .is_cann = true,
                                    .small_ring = true,
                                    .one_device = true,
+                                   .forgets_callbacks = true,
                                    .counts_inits = true};
 
 static const struct traits EMBEDDED = {.name = "embedded",
@@ -213,6 +214,11 @@ void library_note_init(bool was_in_use)
 {
     libraries.called_cann = true;
     libraries.we_loaded_back = !was_in_use && loaded_has(CANN_BACK);
+}
+
+bool library_has_called_cann(void)
+{
+    return libraries.called_cann;
 }
 
 bool library_cann_is_initialised(void)

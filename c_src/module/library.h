@@ -9,8 +9,8 @@
 
 #define LIBRARY_SLOTS 16
 #define CANN_FRONT "libprofapi.so"
-#define CANN_BACK "libprofimpl.so" /* the front loads it at its first init, and never unloads it   \
-                                    */
+/* The front loads this at its first init, and never unloads it. */
+#define CANN_BACK "libprofimpl.so"
 
 /* All that differs between collectors. */
 struct traits {
@@ -20,10 +20,11 @@ struct traits {
     bool is_cann;
     bool takes_spans; /* ModelLoad and ModelExecute, stamped with CLOCK_MONOTONIC_RAW */
     bool takes_markers;
-    bool pads_records; /* a record may be reported without its trailing zeros */
-    bool small_ring;   /* a burst of records makes finalize hang */
-    bool one_device;   /* so does a second set-device */
-    bool counts_inits; /* each init needs a finalize of its own */
+    bool pads_records;      /* a record may be reported without its trailing zeros */
+    bool small_ring;        /* a burst of records makes finalize hang */
+    bool one_device;        /* so does a second set-device */
+    bool forgets_callbacks; /* at each finalize */
+    bool counts_inits;      /* each init needs a finalize of its own */
 };
 
 /* Once a library has recorded it is never unloaded, and this never changes: a thread that is late
@@ -65,6 +66,8 @@ void library_release(const struct library *library);
  * library_note_init just after, with the answer. */
 bool library_cann_is_in_use(void);
 void library_note_init(bool was_in_use);
+
+bool library_has_called_cann(void);
 
 /* Whether a forked child must keep out of CANN's collector. */
 bool library_cann_is_initialised(void);

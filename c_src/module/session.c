@@ -158,11 +158,12 @@ static void resume_locked(void)
 
 void session_resume(void)
 {
-    if (!session.must_resume)
+    if (!session.must_resume && !control_is_forgotten())
         return;
     KEEP_ERRNO;
     HOLD(&session.lock);
     resume_locked();
+    control_register_again();
 }
 
 ge_prof_result ge_prof_start(void)
@@ -185,14 +186,14 @@ void ge_prof_stop(void)
     HOLD(&session.lock);
     if (!session.config)
         return;
-    bool was_wanted = session.wanted;
+    if (session.must_resume && session.wanted)
+        status_set(STATUS_WHY_IDLE, "the capture was stopped");
     session.wanted = false;
     resume_locked();
     capture_close();
     if (control_view().owner == OWNER_OTHER)
         return;
-    if (was_wanted)
-        status_set(STATUS_WHY_IDLE, "the capture was stopped");
+
     if (!journal_stays_on(session.config))
         journal_close();
 }

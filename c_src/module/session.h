@@ -8,8 +8,9 @@
 ge_prof_result session_deinit(void);
 ge_prof_result session_open_device(struct device device);
 
-/* In a forked child, opens what its parent had open; otherwise does nothing. The child does this
- * at its first call, so that one which only runs another program leaves no trace. */
+/* Does what had to wait for the program's next call: registers with a collector that has dropped
+ * our callback; and in a forked child, opens what its parent had open, so that a child which only
+ * runs another program leaves no trace. */
 void session_resume(void);
 
 /* In a forked child, straight after the fork. */

@@ -14,6 +14,7 @@ from ge_prof.analysis._ring import read_ring
 from ge_prof.analysis._table import Column, Table, Text, repeat
 
 FORMAT = 1
+NANO_HOSTNAME = "LiteOs"  # what nano writes on every machine
 LOSSES = {
     "refused": "dropped before they reached the writer",
     "unwritten": "dropped because they could not be written",
@@ -31,7 +32,7 @@ class Capture:
         self.devices = [Folder(path / f"device_{n}", n, warnings) for n in numbers]
         info = next((f.info for f in (self.host.folder, *self.devices) if f.info), {})
         self.pid = number(info.get("pid"))
-        self.hostname = str(info["hostname"]) if info.get("hostname") else None
+        self.hostname = str(info.get("hostname") or "").replace(NANO_HOSTNAME, "") or None
         self.dropped = self._read_ledger(warnings)
 
     def _read_ledger(self, warnings: list[str]) -> int:
@@ -58,9 +59,7 @@ class Capture:
         """Finds the journal of the process that made this capture."""
         naming = [journal for journal in journals if self.path.name in journal.folders]
         # Pids come round again, as in a restarted container, so the nearest in time is taken.
-        same_pid = [
-            j for j in journals if (j.pid, j.host) == (self.pid, self.hostname) and j.events
-        ]
+        same_pid = [j for j in journals if j.pid == self.pid and self.hostname in (j.host, None)]
         if naming:
             self.journal = naming[0]
         elif same_pid and self.pid is not None:
@@ -68,6 +67,8 @@ class Capture:
             self.journal = min(
                 same_pid, key=lambda j: min(abs(event["time_ns"] - start) for event in j.events)
             )
+        if self.journal:
+            self.hostname = self.journal.host or self.hostname
 
     @cached_property
     def model_names(self) -> ModelNames:
