@@ -264,6 +264,7 @@ def test_on_nano_a_capture_that_starts_between_ours_is_joined(cann):
     assert ge_prof.start().owner == "other"
     ge_prof.stop()
     assert cann.is_capturing()
+    cann.finalize()
 
 
 @pytest.mark.cann("nano")
@@ -274,6 +275,7 @@ def test_on_nano_a_capture_that_another_also_holds_outlives_our_stop(cann):
     assert "left running" in ge_prof.stop().reason
     assert ge_prof.start().owner == "other"
     assert cann.devices() == [0]
+    cann.finalize()
 
 
 @both
