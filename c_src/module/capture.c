@@ -35,7 +35,7 @@ static void read_folder(const struct library *library, char out[PATH_MAX])
     (void)snprintf(out, PATH_MAX, "%s", path ? path : "");
 }
 
-static const char *launcher_reason(void)
+const char *capture_launcher_reason(void)
 {
     const char *mode = getenv("PROFILING_MODE"), *sample = getenv("PROFILER_SAMPLECONFIG");
     if (sample && *sample)
@@ -57,7 +57,7 @@ static const char *reason_to_listen(const struct config *config, const struct li
     if (library->traits->one_device && library_cann_is_in_use())
         return "only listening: CANN was initialised first, and nano cannot say whether another "
                "party has a capture open; initialise ge_prof before CANN";
-    return launcher_reason();
+    return capture_launcher_reason();
 }
 
 static ge_prof_result listen_to(const struct library *library)
@@ -242,7 +242,7 @@ ge_prof_result capture_listen(const struct config *config)
     if (config->attach)
         return join_or_open(config, false);
     const struct library *library = library_already_loaded(config->collector);
-    if (!library && launcher_reason() && !library_cann_is_initialised()) {
+    if (!library && capture_launcher_reason() && !library_cann_is_initialised()) {
         struct library_choice choice = {0};
         if (!config->collector || strcmp(config->collector, "auto") == 0)
             library_choose("cann", &choice);

@@ -11,6 +11,9 @@ ge_prof_result capture_open(const struct config *config);
 /* Opens nothing, but follows the captures that others open. */
 ge_prof_result capture_listen(const struct config *config);
 
+/* Why ge_prof would only listen to CANN's collector, going by the environment; or NULL. */
+const char *capture_launcher_reason(void);
+
 /* Ends our own capture, or says why it leaves one running. A failure is also logged. */
 ge_prof_result capture_close(void);
 

@@ -151,7 +151,8 @@ static void apply_overrides(struct config *config, const char *options)
     config->findings = of_document;
 }
 
-struct config *config_read(const char *path, const char *bytes, size_t size, const char *options)
+struct config *config_read_keeping_text(const char *path, const char *bytes, size_t size,
+                                        char **text)
 {
     struct config *config = calloc(1, sizeof *config);
     if (!config)
@@ -159,19 +160,26 @@ struct config *config_read(const char *path, const char *bytes, size_t size, con
     bool is_file = path && !bytes;
     config->source = strdup(is_file ? path : "config");
     config->path = is_file ? path_absolute(path) : NULL;
-    char *text = is_file ? config_text_read(path, &config->findings)
-                         : config_text_decode(bytes ? bytes : "", size, &config->findings);
-    if (text)
-        read_document(config, text);
-    findings_locate(&config->findings, text);
-    free(text);
-    if (options)
-        apply_overrides(config, options);
+    *text = is_file ? config_text_read(path, &config->findings)
+                    : config_text_decode(bytes ? bytes : "", size, &config->findings);
+    if (*text)
+        read_document(config, *text);
+    findings_locate(&config->findings, *text);
     bool whole = config->output && config->profiler[DIALECT_FULL] && config->profiler[DIALECT_NANO];
     if (config->source && (whole || config->findings.has_error))
         return config;
     config_free(config);
     return NULL;
+}
+
+struct config *config_read(const char *path, const char *bytes, size_t size, const char *options)
+{
+    char *text = NULL;
+    struct config *config = config_read_keeping_text(path, bytes, size, &text);
+    free(text);
+    if (config && options)
+        apply_overrides(config, options);
+    return config;
 }
 
 ge_prof_result config_verdict(const struct config *config)

@@ -6,6 +6,8 @@
 #include "module/config_findings.h"
 #include "text/json.h"
 
+#define CONFIG_OPTIONS "collector, journal, attach, watch, domains"
+
 struct config {
     char *source; /* its name in messages */
     char *path;   /* absolute; NULL unless it came from a file */
@@ -25,6 +27,10 @@ struct config {
 /* Reads `bytes`, else the file at `path`, else nothing, then applies `options` if not NULL. What
  * is wrong is among the findings. Returns NULL only if memory runs out. */
 struct config *config_read(const char *path, const char *bytes, size_t size, const char *options);
+
+/* The same, with no options. Sets *text to the config as UTF-8, to be freed, or to NULL. */
+struct config *config_read_keeping_text(const char *path, const char *bytes, size_t size,
+                                        char **text);
 
 /* Turns the first error among the findings into this thread's error. */
 ge_prof_result config_verdict(const struct config *config);

@@ -30,20 +30,26 @@ void findings_add(struct findings *findings, enum finding_kind kind, unsigned di
     findings->items[place] = (struct finding){kind, dialects, at, 0, 0, message};
 }
 
+void position_advance(struct position *position, const char *to)
+{
+    for (; position->at < to; position->at++) {
+        const char *at = position->at;
+        bool line_ends = *at == '\n' || (*at == '\r' && at[1] != '\n');
+        position->line += line_ends;
+        position->column = line_ends ? 1 : position->column + ((*at & 0xC0) != 0x80);
+    }
+}
+
 void findings_locate(struct findings *findings, const char *text)
 {
-    unsigned line = 1, column = 1;
+    struct position position = {text, 1, 1};
     for (unsigned i = 0; i < findings->count; i++) {
         struct finding *finding = &findings->items[i];
         if (!finding->at)
             continue;
-        for (; text < finding->at; text++) {
-            bool line_ends = *text == '\n' || (*text == '\r' && text[1] != '\n');
-            line += line_ends;
-            column = line_ends ? 1 : column + ((*text & 0xC0) != 0x80);
-        }
-        finding->line = line;
-        finding->column = column;
+        position_advance(&position, finding->at);
+        finding->line = position.line;
+        finding->column = position.column;
         finding->at = NULL;
     }
 }

@@ -38,6 +38,14 @@ PRINTF_LIKE(5)
 void findings_add(struct findings *findings, enum finding_kind kind, unsigned dialects,
                   const char *at, const char *format, ...);
 
+/* A place in a text. It starts as {text, 1, 1}, and moves forward only. */
+struct position {
+    const char *at;
+    unsigned line, column;
+};
+
+void position_advance(struct position *position, const char *to);
+
 /* Turns their places in `text`, by which they are sorted, into lines and columns. */
 void findings_locate(struct findings *findings, const char *text);
 

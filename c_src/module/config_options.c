@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OPTIONS "collector, journal, attach, watch, domains"
 #define COLLECTORS "auto, cann, embedded, direct"
 enum { MAX_DOMAINS = 1024 };
 
@@ -15,7 +14,7 @@ enum { MAX_DOMAINS = 1024 };
 
 bool config_is_option(const char *name)
 {
-    return words_find(OPTIONS, (struct slice){name, (int)strlen(name)}).start != NULL;
+    return words_find(CONFIG_OPTIONS, (struct slice){name, (int)strlen(name)}).start != NULL;
 }
 
 static void replace(char **field, char *value)
@@ -89,8 +88,8 @@ static char **read_domains(const struct config_member *member)
 static void warn_unknown(const struct word *name, const char *at, struct findings *findings)
 {
     struct guess guess = {.typed = name->text};
-    guess_among(&guess, OPTIONS);
-    if (guess.best.start)
+    guess_among(&guess, CONFIG_OPTIONS);
+    if (guess.best.start && !config_is_profiler_key(name->text))
         findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
                      "\"%s\" is not an option of ge_prof; did you mean \"%.*s\"?", name->text,
                      guess.best.length, guess.best.start);
@@ -98,7 +97,7 @@ static void warn_unknown(const struct word *name, const char *at, struct finding
         findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
                      "\"%s\" is not an option of ge_prof; %s", name->text,
                      config_is_profiler_key(name->text) ? "move it into \"profiler\""
-                                                        : "use any of " OPTIONS);
+                                                        : "use any of " CONFIG_OPTIONS);
 }
 
 /* A null value restores the default. */

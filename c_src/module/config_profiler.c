@@ -93,7 +93,7 @@ static void warn_unknown(const struct word *name, const char *at, struct finding
         for (int key = 0; key < CONFIG_KEY_COUNT; key++)
             if (CONFIG_KEYS[key].name[dialect])
                 guess_among(&guess, CONFIG_KEYS[key].name[dialect]);
-        if (guess.best.start)
+        if (guess.best.start && !config_is_option(name->text))
             findings_add(findings, FINDING_DOUBTFUL, 1u << dialect, at,
                          "\"%s\" is not a known key; did you mean \"%s\"?", name->text,
                          guess.best.start);

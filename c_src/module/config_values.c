@@ -209,7 +209,10 @@ char *config_value_read(const struct config_key *key, const struct config_member
     case VALUE_MEGABYTES:
         return read_megabytes(key, member);
     default:
-        return config_value_text(member);
+        if (member->value.kind != JSON_NUMBER)
+            return config_value_text(member);
+        REPORT(member, FINDING_FORGIVEN, FOR_NANO, "is a number; write \"%s\"", word.text);
+        return strdup(word.text);
     }
 }
 

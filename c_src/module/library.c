@@ -46,7 +46,7 @@ __attribute__((constructor)) static void find_own_folder(void)
         *strrchr(libraries.own_folder, '/') = '\0';
 }
 
-static const char *path_of(void *handle)
+const char *library_path_of(void *handle)
 {
     Dl_info info;
     void *init = dlsym(handle, "MsprofInit");
@@ -101,8 +101,8 @@ static ge_prof_result bind(void *handle, struct library_choice *choice)
     const char *missing = resolve(handle, &resolved);
     if (missing)
         log_error(GE_PROF_ERROR_COLLECTOR,
-                  "%s lacks %s; use a complete libprofapi.so, " USE_EMBEDDED, path_of(handle),
-                  missing);
+                  "%s lacks %s; use a complete libprofapi.so, " USE_EMBEDDED,
+                  library_path_of(handle), missing);
     else if (!free_slot)
         log_error(GE_PROF_ERROR_COLLECTOR, "a process can use at most %d collector libraries",
                   LIBRARY_SLOTS);

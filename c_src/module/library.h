@@ -53,11 +53,13 @@ struct library_choice {
     struct buffer caveat; /* why it is not the one that the user may expect */
 };
 
-/* `collector` is the config's option. */
+/* `collector` is the config's option. The caller frees the caveat. */
 ge_prof_result library_choose(const char *collector, struct library_choice *choice);
 
 /* The same, but loads nothing and fails quietly: NULL unless CANN's library is in the process. */
 const struct library *library_already_loaded(const char *collector);
+
+const char *library_path_of(void *handle);
 
 /* Unloads a new library after its init has failed. */
 void library_release(const struct library *library);

@@ -198,7 +198,7 @@ static void read_source(const struct source *source, struct om_facts *facts)
     else if (starts_with(header, LFS_POINTER))
         judge(facts, OM_LFS_POINTER, "a Git LFS pointer, not the model; run `git lfs pull`");
     else if (starts_with(header, ZIP_MAGIC))
-        judge(facts, OM_OTHER, "a ZIP archive: an OM2 model, or not an OM file");
+        judge(facts, OM_ZIP, "a ZIP archive: an OM2 model, or not an OM file");
     else if (!starts_with(header, MAGIC))
         judge(facts, OM_OTHER, "not an OM file, or an encrypted one");
     else if (got < HEADER_SIZE)

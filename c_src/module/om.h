@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum om_kind { OM_WHOLE, OM_CUT_SHORT, OM_LFS_POINTER, OM_OTHER, OM_UNREADABLE };
+enum om_kind { OM_WHOLE, OM_CUT_SHORT, OM_LFS_POINTER, OM_ZIP, OM_OTHER, OM_UNREADABLE };
 
 struct om_facts {
     enum om_kind kind;

@@ -15,5 +15,12 @@ char *ge_prof_private_log_take(int *level);
 
 bool ge_prof_private_is_initialised(void);
 
+/* These return JSON, in which paths keep their bytes, and start or create nothing. */
+char *ge_prof_private_describe_config(const char *path, const char *bytes, size_t size);
+char *ge_prof_private_describe_collector(const char *collector);
+char *ge_prof_private_describe_model(const char *path);
+/* The keys that the reader knows, for the test that holds the schema to them. */
+char *ge_prof_private_describe_keys(void);
+
 #pragma GCC visibility pop
 #endif

@@ -206,6 +206,12 @@ ge_prof_result session_open_device(struct device device)
     return capture_announce(device);
 }
 
+ge_prof_result session_choose_library(const char *collector, struct library_choice *choice)
+{
+    HOLD(&session.lock);
+    return library_choose(collector, choice);
+}
+
 ge_prof_result ge_prof_device_open(uint32_t device)
 {
     KEEP_ERRNO;

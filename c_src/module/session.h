@@ -4,9 +4,12 @@
 
 #include "ge_prof.h"
 #include "module/devices.h"
+#include "module/library.h"
 
 ge_prof_result session_deinit(void);
 ge_prof_result session_open_device(struct device device);
+/* library_choose, under the session's lock. */
+ge_prof_result session_choose_library(const char *collector, struct library_choice *choice);
 
 /* Does what had to wait for the program's next call: registers with a collector that has dropped
  * our callback; and in a forked child, opens what its parent had open, so that a child which only

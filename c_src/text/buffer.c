@@ -100,6 +100,13 @@ void buffer_add_member(struct buffer *buffer, const char *key, const char *text)
     buffer_add_json(buffer, text);
 }
 
+void buffer_add_path_member(struct buffer *buffer, const char *key, const char *path)
+{
+    buffer_format(buffer, ",\"%s\":%s", key, path ? "" : "null");
+    if (path)
+        buffer_add_json_bytes(buffer, path, strlen(path));
+}
+
 const char *buffer_text(const struct buffer *buffer)
 {
     return buffer->data ? buffer->data : "";

@@ -24,6 +24,8 @@ void buffer_add_json(struct buffer *buffer, const char *text);
 void buffer_add_json_bytes(struct buffer *buffer, const char *text, size_t size);
 /* Adds `,"key":` and the JSON string. */
 void buffer_add_member(struct buffer *buffer, const char *key, const char *text);
+/* The same for a path, whose bytes are kept. */
+void buffer_add_path_member(struct buffer *buffer, const char *key, const char *path);
 
 /* The text so far; never NULL. */
 const char *buffer_text(const struct buffer *buffer);

@@ -137,7 +137,9 @@ bool json_check(const char *text, struct json_document *document)
     step(&checker);
     *document = (struct json_document){.root = checker.token};
     bool sound = checker.token.kind == JSON_END || check_value(&checker, 0);
-    if (sound && checker.token.kind != JSON_END)
+    if (sound && checker.token.kind == JSON_INVALID)
+        sound = fail_on_token(&checker, "nothing");
+    else if (sound && checker.token.kind != JSON_END)
         sound = fail(&checker, checker.token.start,
                      "more text follows the end of the document; keep all keys inside one { }");
     memcpy(document->liberty, checker.lexer.liberty, sizeof document->liberty);

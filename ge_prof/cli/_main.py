@@ -28,6 +28,13 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
+    check = command(
+        "check", "say what is wrong with configs and models, and what would happen here"
+    )
+    check.add_argument("files", nargs="+", metavar="FILE", help="an acl.json or an .om file")
+    check.add_argument("--nano", action="store_true", help="judge for CANN's nano collector")
+    check.add_argument("--json", action="store_true", help="print everything as JSON")
+
     report = command("report", "show what captures and journals hold")
     report.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)
     report.add_argument("--json", action="store_true", help="print everything as JSON")

@@ -1,0 +1,24 @@
+/* Any bytes as a config. What the reader hands on must be strict JSON. */
+#include "module/config.h"
+#include "module/private.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+static void require_strict(const char *text)
+{
+    struct json_document document;
+    if (!json_check(text, &document) || document.liberty[JSON_COMMENT] ||
+        document.liberty[JSON_TRAILING_COMMA] || document.liberty[JSON_ODD_SPACE])
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct config *config = config_read(NULL, (const char *)data, size, "{\"attach\":true}");
+    for (int dialect = 0; dialect < DIALECT_COUNT && !config->findings.has_error; dialect++)
+        require_strict(config->profiler[dialect]);
+    config_free(config);
+    free(ge_prof_private_describe_config(NULL, (const char *)data, size));
+    return 0;
+}
