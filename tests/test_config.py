@@ -47,6 +47,9 @@ SAME_AS_CLEAN = {
     "booleans": (CLEAN.replace('"on"', "true").replace('"off"', "False").encode(), False),
     "a number as text": (CLEAN.replace("50", '" 50"').encode(), False),
     "gigabytes": (CLEAN.replace("2000MB", "2 GB").encode(), False),
+    "a fraction": (CLEAN.replace("2000MB", "2.0004g").encode(), False),
+    "a JSON list": (CLEAN.replace('"cpu,mem"', '["cpu", "mem"]').encode(), False),
+    "a blank old key": (CLEAN.replace('"aicpu"', '"result_path": "", "aicpu"').encode(), False),
     "a spaced list": (CLEAN.replace("cpu,mem", "cpu, mem,").encode(), False),
     "task_trace": (CLEAN.replace("task_time", "task_trace").encode(), False),
     "old keys": (
@@ -79,6 +82,8 @@ ERRORS = {
     "[" * 200_000: ":1:65: nested past the depth limit of 64",
 }
 MISLEADING = {
+    '{"profiler_config": {}}': 'did you mean "profiler"',
+    '{"profiler": {"switch": "on", "output": " /data"}}': "retype the path",
     '{"profiling": {"switch": "on"}}': 'did you mean "profiler"',
     '{"dump": {"profiler": {"switch": "on"}}}': "move it to the top level",
     '{"switch": "on"}': 'put it inside "profiler"',
@@ -160,6 +165,12 @@ def test_a_near_miss_suggests_what_was_meant(text):
     config = describe_config_bytes(text.encode())
     assert first_error("f", config) is None
     assert any(MISLEADING[text] in message for message in messages(config))
+
+
+def test_every_look_alike_is_listed():
+    config = describe_config_bytes('{"a"：1，\n"b": “on”,\n"c": "模，型"}'.encode())
+    places = [(finding["line"], finding["column"]) for finding in config["findings"]]
+    assert places == [(1, 5), (1, 7), (2, 6), (2, 9)]
 
 
 def test_acls_own_keys_are_no_near_misses():

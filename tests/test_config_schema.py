@@ -1,5 +1,6 @@
 """The C reader, the schema and the manual say the same about every key."""
 
+import itertools
 import json
 import re
 
@@ -45,10 +46,13 @@ def test_both_know_the_same_keys(dialect):
 def test_both_take_the_same_values(dialect):
     schema, values, disagreements = validator(dialect), probes(), []
     for key in SCHEMA["$defs"][dialect]["properties"]:
-        for value in values:
-            document = {"profiler": {key: value}}
+        others = [{}, {"instr_profiling": "on"}] if key == "instr_profiling_freq" else [{}]
+        for value, other in itertools.product(values, others):
+            document = {"profiler": other | {key: value}}
             findings = describe_config_bytes(json.dumps(document).encode())["findings"]
-            refused = any(f[dialect] and f["kind"] in ("error", "refused") for f in findings)
+            refused = any(
+                f[dialect] and f["kind"] in ("error", "refused", "doubtful") for f in findings
+            )
             if refused == schema.is_valid(document):
                 disagreements.append((key, value))
     assert disagreements == []

@@ -98,6 +98,9 @@ static ge_prof_result explain_refusal(const struct config *config, const struct 
     else if (result == MSPROF_FAILED)
         buffer_add_text(&hint, "it answers so where there is no Ascend driver: install one, or set "
                                "\"collector\" to \"embedded\"");
+    else if (strstr(config->profiler[library->traits->dialect], "\"task_time\":"))
+        buffer_add_text(&hint, "run `ge-prof check` on the config; if that passes, remove "
+                               "\"task_time\", which CANN's open-source build refuses");
     else
         buffer_add_text(&hint, "run `ge-prof check` on the config, and see CANN's log");
     log_error(GE_PROF_ERROR_COLLECTOR,

@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { ACL_MAX_DEPTH = 10 };
 enum section { PROFILER, OPTIONS, SECTION_COUNT };
@@ -70,6 +71,8 @@ static void check_other_key(const struct word *name, const char *at, struct find
 {
     struct guess guess = {.typed = name->text};
     guess_among(&guess, "profiler, ge_prof");
+    if (!guess.best.start && strncasecmp(name->text, "prof", strlen("prof")) == 0)
+        guess.best = (struct slice){SECTIONS[PROFILER], (int)strlen(SECTIONS[PROFILER])};
     if (guess.best.start)
         findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
                      "\"%s\" is ignored; did you mean \"%.*s\"?", name->text, guess.best.length,
@@ -110,7 +113,10 @@ static void read_document(struct config *config, const char *text)
     struct findings *findings = &config->findings;
     struct json_document document;
     if (!json_check(text, &document)) {
-        findings_add(findings, FINDING_ERROR, FOR_BOTH, document.error_at, "%s", document.error);
+        do
+            findings_add(findings, FINDING_ERROR, FOR_BOTH, document.error_at, "%s",
+                         document.error);
+        while (!findings->left_out && json_next_look_alike(&document));
         return;
     }
     note_liberties(text, &document, findings);

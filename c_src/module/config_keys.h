@@ -21,9 +21,18 @@ struct config_key {
     const char *words[DIALECT_COUNT];
     uint32_t least, most;
     const char *old_name;
+    bool refuses_blank; /* on the full collector; nano refuses every blank choice */
 };
 
-enum { KEY_SWITCH, KEY_OUTPUT, KEY_TASK_TIME, KEY_AIC_METRICS, CONFIG_KEY_COUNT = 28 };
+enum {
+    KEY_SWITCH,
+    KEY_OUTPUT,
+    KEY_TASK_TIME,
+    KEY_AIC_METRICS,
+    KEY_INSTR,
+    KEY_INSTR_FREQ,
+    CONFIG_KEY_COUNT = 28
+};
 
 extern const struct config_key CONFIG_KEYS[];
 

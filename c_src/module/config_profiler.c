@@ -73,8 +73,9 @@ static void read_known(struct reader *reader, const struct config_key *key, cons
     struct setting fresh = {config_value_read(key, &member), value.start,
                             same(name->text, key->old_name)};
     struct setting *setting = &reader->settings[key - CONFIG_KEYS];
-    bool outranked = setting->text && fresh.by_old_name && !setting->by_old_name;
-    if (setting->text && fresh.text && strcmp(setting->text, fresh.text) != 0)
+    bool has_value = setting->text && *setting->text, gives_value = fresh.text && *fresh.text;
+    bool outranked = has_value && (!gives_value || (fresh.by_old_name && !setting->by_old_name));
+    if (has_value && gives_value && strcmp(setting->text, fresh.text) != 0)
         findings_add(reader->findings, FINDING_MISLEADING, FOR_BOTH, at,
                      "\"%s\" is set twice, and \"%.64s\" wins; keep one", key->name[DIALECT_FULL],
                      outranked ? setting->text : fresh.text);
@@ -152,6 +153,18 @@ static void read_members(struct reader *reader, struct json_token section)
     }
 }
 
+/* CANN checks the period only while instruction profiling is on. */
+static void check_instr_period(const struct reader *reader)
+{
+    const struct config_key *key = &CONFIG_KEYS[KEY_INSTR_FREQ];
+    const struct setting *period = &reader->settings[KEY_INSTR_FREQ];
+    const char *instr = reader->settings[KEY_INSTR].text;
+    struct config_member member = {
+        key->name[DIALECT_FULL], {.start = period->at}, reader->findings};
+    if (period->text && instr && strcmp(instr, "on") == 0)
+        config_value_check_range(key, &member, strtoll(period->text, NULL, 10), "");
+}
+
 static void check_meaning(const struct reader *reader, struct json_token section, bool on)
 {
     struct findings *findings = reader->findings;
@@ -217,6 +230,7 @@ void config_read_profiler(struct config *config, struct json_token section)
     if (config->has_profiler) {
         read_members(&reader, section);
         config->on = switch_->text && strcmp(switch_->text, "on") == 0;
+        check_instr_period(&reader);
         check_meaning(&reader, section, config->on);
     }
     config->output = config_value_folder(

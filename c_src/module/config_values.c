@@ -9,6 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
+#define FULL_WIDTH_SLASH "\xEF\xBC\x8F"
 #define REPORT(member, kind, dialects, format, ...)                                                \
     findings_add((member)->findings, kind, dialects, (member)->value.start, "\"%s\" " format,      \
                  (member)->name, __VA_ARGS__)
@@ -84,9 +85,19 @@ static char *read_word(const struct config_key *key, const struct config_member 
     return text;
 }
 
+static char *join_items(const struct config_member *member)
+{
+    struct buffer text = {0};
+    struct json_token item;
+    for (struct json_lexer in = json_enter(member->value);
+         text.size < CONFIG_MAX_VALUE && json_next(&in, NULL, &item);)
+        buffer_format(&text, "%s,", word_of(item).text);
+    return buffer_take(&text);
+}
+
 static char *read_list(const struct config_key *key, const struct config_member *member)
 {
-    char *text = config_value_text(member);
+    char *text = member->value.kind == JSON_ARRAY ? join_items(member) : config_value_text(member);
     if (!text)
         return NULL;
     struct buffer clean = {0};
@@ -120,8 +131,8 @@ static const char *parse_whole(const char *text, int64_t *number)
     return *end == '.' ? end + 1 + strspn(end + 1, "0") : end;
 }
 
-static void check_range(const struct config_key *key, const struct config_member *member,
-                        int64_t number, const char *unit)
+void config_value_check_range(const struct config_key *key, const struct config_member *member,
+                              int64_t number, const char *unit)
 {
     if (number < key->least || number > key->most)
         REPORT(member, FINDING_DOUBTFUL, FOR_FULL, "is out of range; use %u%s to %u%s", key->least,
@@ -138,25 +149,37 @@ static char *read_integer(const struct config_key *key, const struct config_memb
     if (member->value.kind == JSON_STRING)
         REPORT(member, FINDING_FORGIVEN, FOR_BOTH, "is a number written as text; write %" PRId64,
                number);
-    check_range(key, member, number, "");
+    if (key != &CONFIG_KEYS[KEY_INSTR_FREQ]) /* that depends on another key */
+        config_value_check_range(key, member, number, "");
     struct buffer text = {0};
     buffer_format(&text, "%" PRId64, number);
     return buffer_take(&text);
 }
 
-static char *read_megabytes(const struct config_key *key, const struct config_member *member)
+/* Returns the size in whole megabytes, or 0. Not strtod, which follows the host's locale. */
+static int64_t parse_megabytes(const char *text)
 {
     enum { MB_PER_GB = 1000 };
+    char *rest;
+    int64_t whole = strtoll(text, &rest, 10), thousandths = 0;
+    if (whole < 0 || whole > UINT32_MAX || *text == '-')
+        return 0;
+    if (*rest == '.')
+        for (int worth = MB_PER_GB / 10; *++rest >= '0' && *rest <= '9'; worth /= 10)
+            thousandths += (int64_t)(*rest - '0') * worth;
+    struct slice unit = slice_trim(rest, strlen(rest));
+    if (words_find("GB, G", unit).start)
+        return whole * MB_PER_GB + thousandths;
+    return !unit.length || words_find("MB, M", unit).start ? whole : 0;
+}
+
+static char *read_megabytes(const struct config_key *key, const struct config_member *member)
+{
     struct word word = word_of(member->value);
-    int64_t number;
-    const char *rest = parse_whole(word.text, &number);
-    struct slice unit = rest ? slice_trim(rest, strlen(rest)) : slice_of("");
-    bool gigabytes = words_find("GB, G", unit).start;
-    if (!rest || number < 1 || number > UINT32_MAX / (gigabytes ? MB_PER_GB : 1) ||
-        (unit.length && !gigabytes && !words_find("MB, M", unit).start))
+    int64_t number = parse_megabytes(word.text);
+    if (number < 1 || number > UINT32_MAX)
         return wrong(member, "a size such as \"500MB\"");
-    number *= gigabytes ? MB_PER_GB : 1;
-    check_range(key, member, number, "MB");
+    config_value_check_range(key, member, number, "MB");
     struct buffer clean = {0};
     buffer_format(&clean, "%" PRId64 "MB", number);
     bool bare = (word.exact || member->value.kind == JSON_NUMBER) &&
@@ -191,8 +214,12 @@ char *config_value_read(const struct config_key *key, const struct config_member
 {
     struct word word = word_of(member->value);
     bool blank = member->value.kind == JSON_STRING && !*word.text;
-    if (blank && word.exact && key->type != VALUE_INTEGER)
+    if (blank && word.exact && key->type != VALUE_INTEGER) {
+        if (key->refuses_blank || key->words[DIALECT_NANO])
+            REPORT(member, FINDING_FORGIVEN, key->refuses_blank ? FOR_FULL : FOR_NANO, "%s",
+                   "is empty; give it a value or remove the key");
         return strdup("");
+    }
     if (blank || member->value.kind == JSON_NULL) {
         REPORT(member, FINDING_FORGIVEN, FOR_BOTH, "%s",
                "has no value; give one or remove the key");
@@ -211,13 +238,20 @@ char *config_value_read(const struct config_key *key, const struct config_member
     default:
         if (member->value.kind != JSON_NUMBER)
             return config_value_text(member);
-        REPORT(member, FINDING_FORGIVEN, FOR_NANO, "is a number; write \"%s\"", word.text);
+        REPORT(member, FINDING_FORGIVEN, key->refuses_blank ? FOR_BOTH : FOR_NANO,
+               "is a number; write \"%s\"", word.text);
         return strdup(word.text);
     }
 }
 
 char *config_value_folder(const char *path, const char *at, struct findings *findings)
 {
+    if ((size_t)slice_trim(path, strlen(path)).length != strlen(path) ||
+        strstr(path, FULL_WIDTH_SLASH))
+        findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
+                     "the space at an end of \"%s\", or a full-width slash in it, is part of a "
+                     "folder's name; retype the path",
+                     path);
     const char *home = getenv("HOME");
     bool in_home = home && *home && path[0] == '~' && (path[1] == '/' || !path[1]);
     struct buffer expanded = {0};

@@ -17,6 +17,9 @@ struct config_member {
 /* Returns the clean text, to be freed; or NULL for a value that is wrong or says nothing. */
 char *config_value_read(const struct config_key *key, const struct config_member *member);
 
+void config_value_check_range(const struct config_key *key, const struct config_member *member,
+                              int64_t number, const char *unit);
+
 /* A string value as it stands, or NULL with an error among the findings. */
 char *config_value_text(const struct config_member *member);
 

@@ -18,7 +18,7 @@ static void add_findings(struct buffer *out, const struct findings *findings)
 {
     static const char *const kinds[] = {
         [FINDING_ERROR] = "error",         [FINDING_FORGIVEN] = "refused",
-        [FINDING_DOUBTFUL] = "refused",    [FINDING_MISLEADING] = "misleading",
+        [FINDING_DOUBTFUL] = "doubtful",   [FINDING_MISLEADING] = "misleading",
         [FINDING_ACL_ONLY] = "misleading", [FINDING_ADVICE] = "advice",
     };
     buffer_format(out, ",\"left_out\":%zu,\"findings\":[", findings->left_out);

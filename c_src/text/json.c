@@ -36,6 +36,12 @@ static int narrow_form(uint32_t character)
     return character == 0x3001 ? ',' : character == 0x3010 ? '[' : character == 0x3011 ? ']' : 0;
 }
 
+static bool is_look_alike(uint32_t character)
+{
+    return is_curly_quote(character) ||
+           (narrow_form(character) && strchr("\",:{}[]", narrow_form(character)));
+}
+
 static bool fail_on_character(struct checker *checker, const char *at)
 {
     uint32_t c;
@@ -54,13 +60,12 @@ static bool fail_on_character(struct checker *checker, const char *at)
     return fail(checker, at, "an unexpected character U+%04X; remove it or put it in quotes", c);
 }
 
-/* A string closed by a curly quote runs on, so the error shows later than its cause. */
-static const char *find_curly_quote(const char *string)
+/* A string closed by a look-alike runs on, so the error shows later than its cause. */
+static const char *find_look_alike(const char *string)
 {
     for (const char *at = string + 1; *at && !strchr("\"\r\n", *at); at++) {
         uint32_t character;
-        if (utf8_decode(at, UTF8_MAX_BYTES, &character) &&
-            (is_curly_quote(character) || narrow_form(character) == '"'))
+        if (utf8_decode(at, UTF8_MAX_BYTES, &character) && is_look_alike(character))
             return at;
     }
     return NULL;
@@ -76,9 +81,9 @@ static bool fail_on_token(struct checker *checker, const char *wanted)
         return fail_on_character(checker, token.start);
     const char *curly = NULL;
     if (before.kind == JSON_STRING && before.end == token.start)
-        curly = find_curly_quote(before.start);
+        curly = find_look_alike(before.start);
     if (!curly && token.kind == JSON_INVALID && *token.start == '"')
-        curly = find_curly_quote(token.start);
+        curly = find_look_alike(token.start);
     if (curly)
         return fail_on_character(checker, curly);
     if (token.kind == JSON_INVALID)
@@ -144,6 +149,32 @@ bool json_check(const char *text, struct json_document *document)
                      "more text follows the end of the document; keep all keys inside one { }");
     memcpy(document->liberty, checker.lexer.liberty, sizeof document->liberty);
     return sound;
+}
+
+bool json_next_look_alike(struct json_document *document)
+{
+    enum { MAX_OTHER_ERRORS = 16 };
+    uint32_t character;
+    size_t length = utf8_decode(document->error_at, UTF8_MAX_BYTES, &character);
+    if (!length || !is_look_alike(character))
+        return false;
+    struct checker checker = {.lexer = {.at = document->error_at + length}, .document = document};
+    for (int others = 0; others < MAX_OTHER_ERRORS;) {
+        struct json_token token = json_token_next(&checker.lexer);
+        if (token.kind == JSON_END)
+            return false;
+        if (token.kind != JSON_INVALID)
+            continue;
+        if (utf8_decode(token.start, UTF8_MAX_BYTES, &character) && is_look_alike(character))
+            return !fail_on_character(&checker, token.start);
+        /* What stands between curly quotes is bare text. */
+        checker.lexer.at = token.start + 1;
+        while (*checker.lexer.at > ' ' && *checker.lexer.at < 0x7F &&
+               !strchr("\",:", *checker.lexer.at))
+            checker.lexer.at++;
+        others++;
+    }
+    return false;
 }
 
 static int depth_change(int kind)

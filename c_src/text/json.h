@@ -17,6 +17,10 @@ struct json_document {
 /* Checks NUL-terminated `text`. On failure, `error` gives the cause and the remedy. */
 bool json_check(const char *text, struct json_document *document);
 
+/* After a failure at a curly quote or full-width punctuation, which seldom come alone, moves the
+ * error to the next one. Returns false if there is none. */
+bool json_next_look_alike(struct json_document *document);
+
 /* Steps through an object's members, or an array's items with `key` NULL:
  *     for (struct json_lexer in = json_enter(object); json_next(&in, &key, &value);) */
 struct json_lexer json_enter(struct json_token container);

@@ -14,6 +14,7 @@ VERSION = 1
 MODEL_SUFFIXES = (".om", ".om2", ".exeom", ".onnx")
 VERDICTS = {
     "error": "ge_prof.init would refuse this file.",
+    "doubtful": "acl.init would refuse this file. Under ge_prof, CANN's collector may do so too.",
     "refused": "acl.init would refuse this file. ge_prof would take it.",
     "misleading": "This file does not do what it seems to.",
 }

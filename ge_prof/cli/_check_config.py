@@ -39,7 +39,7 @@ def problems(config: Description, dialect: str) -> list[Description]:
     found = [{key: f[key] for key in keys} for f in config["findings"] if f[dialect]]
     if config["left_out"]:
         message = "there are more problems than are listed; mend these and check again"
-        return [*found, {"line": 0, "column": 0, "kind": "refused", "message": message}]
+        return [*found, {"line": 0, "column": 0, "kind": "doubtful", "message": message}]
     if any(problem["kind"] == "error" for problem in found):
         return found
     places = {tuple(path): (line, column) for path, line, column in config.get("places", ())}

@@ -62,13 +62,15 @@ def forecast(config: Description) -> Description:
     """`works` is false where the config asks for something that this machine cannot give."""
     collector, output = _collector(config["collector"]), _folder(config["output"])
     journal = _folder(config["journal"]) if config["journal"] else output
-    records = config["on"] or config["attach"] or config["watch"]
-    can_record = collector["name"] is not None and not collector["inert"] and output["writable"]
+    records = config["on"] or config["attach"]
+    journals = records or config["watch"] or config["journal"]
+    can_record = collector["name"] is not None and not collector["inert"]
+    can_record &= output["writable"] or config["attach"]
     return {
         "on": config["on"],
         "why": _why(config),
         "collector": collector,
         "output": output,
         "journal": journal if config["journal"] else None,
-        "works": (can_record or not records) and (journal["writable"] or not config["journal"]),
+        "works": (can_record or not records) and (journal["writable"] or not journals),
     }
