@@ -5,7 +5,15 @@ from pathlib import Path
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
-COMPILE = ["-std=gnu11", "-D_GNU_SOURCE", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
+COMPILE = [
+    "-std=gnu11",
+    "-D_GNU_SOURCE",
+    "-fno-plt",
+    "-fvisibility=hidden",
+    "-pthread",
+    "-Wall",
+    "-Wextra",
+]
 HEADERS = sorted(str(path) for folder in ("c_src", "include") for path in Path(folder).rglob("*.h"))
 
 
@@ -54,6 +62,14 @@ setup(
     ext_modules=[
         Library("libge_prof", "module", "text", "posix"),
         Library("libge_prof_collector", "collector", "text", "posix"),
+        Extension(
+            "ge_prof._fast",
+            sorted(map(str, Path("c_src/python").glob("*.c"))),
+            include_dirs=["include", "c_src"],
+            define_macros=[("Py_LIMITED_API", "0x030A0000")],
+            extra_compile_args=COMPILE,
+            py_limited_api=True,
+        ),
     ],
     cffi_modules=["c_src/python/build_ffi.py:builder"],
     cmdclass={"build_ext": BuildNative},

@@ -1,6 +1,7 @@
 """An embedded profiler for programs that serve models on Huawei Ascend."""
 
 from ge_prof._errors import CollectorError, ConfigError, Error
+from ge_prof._fast import Domain, domain, execute, mark, range, range_end, range_start
 from ge_prof._loads import ModelLoad, model_load, models, report_model_load, report_model_unload
 from ge_prof._paths import collector_path, get_include, library_path
 from ge_prof._session import deinit, enabled, init, profiling, set_device, start, status, stop
@@ -9,19 +10,26 @@ from ge_prof._snapshots import Model, Status
 __all__ = [
     "CollectorError",
     "ConfigError",
+    "Domain",
     "Error",
     "Model",
     "ModelLoad",
     "Status",
     "collector_path",
     "deinit",
+    "domain",
     "enabled",
+    "execute",
     "get_include",
     "init",
     "library_path",
+    "mark",
     "model_load",
     "models",
     "profiling",
+    "range",
+    "range_end",
+    "range_start",
     "report_model_load",
     "report_model_unload",
     "set_device",

@@ -143,6 +143,52 @@ typedef struct ge_prof_model {
 ge_prof_model **ge_prof_models_get(void);
 void ge_prof_models_free(ge_prof_model **models);
 
+/* ---- Markers and executions: host time, for each request ----
+ *
+ * A range or an execution is recorded when it ends, and only if one capture saw both its ends.
+ * Text is cut at 1 MB. Where `domain` is NULL it is the one called "default". The macros cost one
+ * branch while nothing is recorded, and then do not evaluate their arguments. */
+
+typedef struct ge_prof_domain ge_prof_domain;
+
+/* The domain of that name, which lasts for the process. Past 1,024 domains, new names share one
+ * called "(other)". Names are cut at 1,023 bytes. */
+ge_prof_domain *ge_prof_domain_get(const char *name);
+
+/* Overrides the config's "domains". A range that has started is still recorded. */
+void ge_prof_domain_set_enabled(ge_prof_domain *domain, bool enabled);
+
+/* Records an instant. */
+void ge_prof_mark(const ge_prof_domain *domain, const char *text);
+
+/* Returns an id for ge_prof_range_end, or 0 if the range will not be recorded. Past 65,536 open
+ * ranges, or 16 MB of their text, the oldest is dropped and counted. */
+uint64_t ge_prof_range_start(const ge_prof_domain *domain, const char *text);
+
+/* Ends a range, on any thread. Returns whether it was recorded: an id that is 0, unknown, ended
+ * already or from an earlier capture gives false, and does nothing. */
+bool ge_prof_range_end(uint64_t range);
+
+/* Where a span of time began. Its fields are private, and all zero if it will not be recorded. */
+typedef struct ge_prof_span {
+    uint64_t stamp;
+    uint64_t capture;
+} ge_prof_span;
+
+/* These go around one execution of a model. Around an asynchronous call they time its launch, not
+ * the device. With CANN's collectors they do nothing, as the runtime reports executions itself. */
+ge_prof_span ge_prof_execute_begin(void);
+void ge_prof_execute_end(ge_prof_span span, uint32_t model_id);
+
+/* For the macros alone: 0 while no marker can be recorded. */
+extern unsigned ge_prof_gate_flags;
+
+#define GE_PROF_MAY_RECORD()                                                                       \
+    __builtin_expect(__atomic_load_n(&ge_prof_gate_flags, __ATOMIC_RELAXED) != 0, 0)
+#define ge_prof_mark(domain, text) (GE_PROF_MAY_RECORD() ? ge_prof_mark(domain, text) : (void)0)
+#define ge_prof_range_start(domain, text)                                                          \
+    (GE_PROF_MAY_RECORD() ? ge_prof_range_start(domain, text) : (uint64_t)0)
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

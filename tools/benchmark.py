@@ -8,7 +8,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["startup"]
+BENCHMARKS = ["startup", "markers"]
 
 
 def main() -> int:

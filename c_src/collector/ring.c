@@ -15,6 +15,8 @@ enum {
     LANES = RING_BLOCKS / 2, /* idle lanes keep their blocks; half must stay in circulation */
     WORD_BITS = 64,
     BLOCKS_PER_WAKE = 16,
+    PREFETCH_DISTANCE = 1024,
+    PREFETCH_STEP = 64,
 };
 
 struct lane {
@@ -54,6 +56,15 @@ static inline struct lane *lane_take(void)
 static inline void lane_leave(struct lane *lane)
 {
     atomic_store_explicit(&lane->taken, false, memory_order_release);
+}
+
+static inline void prefetch_for_writing(const uint8_t *address)
+{
+#ifdef __x86_64__ /* the compiler would ask only to read, unless it were told the CPU */
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
 }
 
 static RingBlock *take_free_block(void)
@@ -104,6 +115,10 @@ static inline enum ring_result append_to_lane(struct lane *lane, RingEntry entry
     if (!fits && !change_block(lane))
         return RING_FULL;
     uint8_t *place = lane->block->entries + (uint32_t)lane->state;
+    /* The writer's core read these lines last. Fetched on demand, they would stall the caller's
+     * next atomic operation for as long as all the rest takes. */
+    for (size_t ahead = 0; ahead < span && ahead < PREFETCH_DISTANCE; ahead += PREFETCH_STEP)
+        prefetch_for_writing(place + PREFETCH_DISTANCE + ahead);
     memcpy(place, &entry, sizeof entry);
     memcpy(place + sizeof entry, data, entry.size);
     lane->state += span;

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    STAGE_SIZE = 128 << 10,
+    STAGE_SIZE = 512 << 10,
     MAX_SLICE_SIZE = 8 << 20,
     SLICES_PER_LIMIT = 16,
     SLICE_OVERHEAD = 8 << 10,   /* its last block and its .done file */

@@ -2,10 +2,12 @@
  * everywhere, after the session's. */
 #include "module/control.h"
 #include "module/devices.h"
+#include "module/domains.h"
 #include "module/gate.h"
 #include "module/journal.h"
 #include "module/log.h"
 #include "module/models.h"
+#include "module/open_ranges.h"
 #include "module/session.h"
 #include "module/status.h"
 
@@ -28,6 +30,8 @@ static void before_fork(void)
     models_lock();
     journal_lock();
     devices_lock();
+    domains_lock();
+    open_ranges_lock();
     status_lock();
     log_lock();
     cann_initialised = initialised;
@@ -37,6 +41,8 @@ static void after_fork(void)
 {
     log_unlock();
     status_unlock();
+    open_ranges_unlock();
+    domains_unlock();
     devices_unlock();
     journal_unlock();
     models_unlock();

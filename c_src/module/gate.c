@@ -10,6 +10,7 @@
 #define DRAIN_STEP_NS (20 * NS_PER_US)
 
 struct gate gate;
+unsigned ge_prof_gate_flags;
 FAST_THREAD_LOCAL struct gate_thread gate_thread;
 
 void gate_meet_thread(void)
@@ -19,19 +20,32 @@ void gate_meet_thread(void)
                                        (uint32_t)syscall(SYS_gettid)};
 }
 
+static void replace_flags(unsigned mask, unsigned flags)
+{
+    unsigned before = __atomic_load_n(&ge_prof_gate_flags, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(&ge_prof_gate_flags, &before, (before & ~mask) | flags,
+                                        true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED)) {
+    }
+}
+
 void gate_open(const struct library *library, bool task_time)
 {
     if (!gate_allows(GATE_RECORDING))
         gate.capture++;
     gate.library = library;
-    gate.flags = GATE_RECORDING | (task_time ? GATE_TASK_TIME : 0) |
-                 (library->traits->takes_markers ? GATE_MARKERS : 0) |
-                 (library->traits->takes_spans ? GATE_SPANS : 0);
+    replace_flags(~(unsigned)GATE_FORKED, GATE_RECORDING | (task_time ? GATE_TASK_TIME : 0) |
+                                              (library->traits->takes_markers ? GATE_MARKERS : 0) |
+                                              (library->traits->takes_spans ? GATE_SPANS : 0));
 }
 
 void gate_close(void)
 {
-    gate.flags = 0;
+    replace_flags(~(unsigned)GATE_FORKED, 0);
+}
+
+void gate_set_forked(bool forked)
+{
+    replace_flags(GATE_FORKED, forked ? GATE_FORKED : 0);
 }
 
 void gate_drain(void)
@@ -39,7 +53,7 @@ void gate_drain(void)
     uint64_t deadline = clock_raw_ns() + DRAIN_LIMIT_NS;
     for (struct gate_counter *counter = gate.counters; counter < gate.counters + GATE_COUNTERS;
          counter++)
-        while (counter->inside > 0 && !gate.flags && clock_raw_ns() < deadline)
+        while (counter->inside > 0 && !gate_allows(GATE_RECORDING) && clock_raw_ns() < deadline)
             clock_sleep_ns(DRAIN_STEP_NS);
 }
 
@@ -53,7 +67,7 @@ void gate_count_lost(const struct library *library, uint64_t records)
 
 void gate_count_refused(const struct library *library, int32_t result)
 {
-    if (result == MSPROF_OK || (library->extension && result != MSPROF_NOT_STARTED))
+    if (result == MSPROF_OK || library->extension)
         return;
     status_count_dropped(1);
     status_warn_once("the %s collector refused a record (error %d); such records are counted as "

@@ -11,6 +11,7 @@ enum {
     GATE_TASK_TIME = 2,
     GATE_MARKERS = 4,
     GATE_SPANS = 8,
+    GATE_FORKED = 16, /* the process is a child that has yet to open what its parent had open */
 };
 
 #define GATE_COUNTERS 64
@@ -20,9 +21,8 @@ struct gate_counter {
     _Alignas(CACHE_LINE) atomic_int inside;
 };
 
-/* `library` and `capture` are set before the flags that let a caller in. */
+/* `library` and `capture` are set before ge_prof_gate_flags lets a caller in. */
 extern struct gate {
-    atomic_uint flags;
     const struct library *_Atomic library;
     _Atomic uint32_t capture; /* new at each first START, and never 0 */
     struct gate_counter counters[GATE_COUNTERS];
@@ -45,29 +45,44 @@ static inline const struct gate_thread *gate_this_thread(void)
 
 static inline bool gate_allows(unsigned flag)
 {
-    return atomic_load_explicit(&gate.flags, memory_order_acquire) & flag;
+    return __atomic_load_n(&ge_prof_gate_flags, __ATOMIC_SEQ_CST) & flag;
 }
 
-static inline void gate_leave(void)
+/* `library` is NULL where the gate is shut. Otherwise the pass must be given to gate_leave. */
+struct gate_pass {
+    const struct library *library;
+    struct gate_counter *counter;
+};
+
+static inline void gate_leave(struct gate_pass pass)
 {
-    atomic_fetch_sub_explicit(&gate_thread.counter->inside, 1, memory_order_release);
+    if (pass.counter)
+        atomic_fetch_sub_explicit(&pass.counter->inside, 1, memory_order_release);
 }
 
-/* Returns the collector, after which gate_leave must be called; or NULL if `flag` is off. */
-static inline const struct library *gate_enter(unsigned flag)
+/* A caller with one record to report need not be counted if the collector bears a report during
+ * finalize: the record is either stored or comes after the stop. That saves a third of a mark. */
+static inline struct gate_pass gate_enter(unsigned flag, bool one_record)
 {
     if (!gate_allows(flag))
-        return NULL;
-    atomic_fetch_add(&gate_this_thread()->counter->inside, 1);
-    if (gate.flags & flag)
-        return atomic_load_explicit(&gate.library, memory_order_acquire);
-    gate_leave();
-    return NULL;
+        return (struct gate_pass){0};
+    struct gate_counter *counter = gate_this_thread()->counter;
+    struct gate_pass pass = {atomic_load_explicit(&gate.library, memory_order_acquire), NULL};
+    if (one_record && pass.library->traits->bears_late_reports)
+        return pass;
+    atomic_fetch_add(&counter->inside, 1);
+    pass.counter = counter;
+    if (gate_allows(flag) && pass.library == gate.library)
+        return pass;
+    gate_leave(pass);
+    return (struct gate_pass){0};
 }
 
 /* These two need control's lock. */
 void gate_open(const struct library *library, bool task_time);
 void gate_close(void);
+
+void gate_set_forked(bool forked);
 
 /* After gate_close, waits briefly for the calls that are still inside. */
 void gate_drain(void);

@@ -29,6 +29,7 @@ static const struct traits EMBEDDED = {.name = "embedded",
                                        .module_id = MSPROF_MODULE_GE,
                                        .takes_spans = true,
                                        .takes_markers = true,
+                                       .bears_late_reports = true,
                                        .pads_records = true};
 
 static struct {

@@ -20,11 +20,12 @@ struct traits {
     bool is_cann;
     bool takes_spans; /* ModelLoad and ModelExecute, stamped with CLOCK_MONOTONIC_RAW */
     bool takes_markers;
-    bool pads_records;      /* a record may be reported without its trailing zeros */
-    bool small_ring;        /* a burst of records makes finalize hang */
-    bool one_device;        /* so does a second set-device */
-    bool forgets_callbacks; /* at each finalize */
-    bool counts_inits;      /* each init needs a finalize of its own */
+    bool pads_records;       /* a record may be reported without its trailing zeros */
+    bool bears_late_reports; /* CANN frees its buffers without waiting for reporters */
+    bool small_ring;         /* a burst of records makes finalize hang */
+    bool one_device;         /* so does a second set-device */
+    bool forgets_callbacks;  /* at each finalize */
+    bool counts_inits;       /* each init needs a finalize of its own */
 };
 
 /* Once a library has recorded it is never unloaded, and this never changes: a thread that is late

@@ -62,7 +62,8 @@ static bool send_one(const struct model_record *model)
 {
     if (gate.library->traits->small_ring)
         keep_pace();
-    const struct library *library = gate_enter(GATE_RECORDING);
+    struct gate_pass pass = gate_enter(GATE_RECORDING, false);
+    const struct library *library = pass.library;
     if (!library)
         return true;
     int32_t span = MSPROF_OK, record = MSPROF_OK;
@@ -70,7 +71,7 @@ static bool send_one(const struct model_record *model)
         span = model->wants_span ? send_span(library, model) : MSPROF_OK;
         record = model->wants_record ? send_record(library, model) : MSPROF_OK;
     }
-    gate_leave();
+    gate_leave(pass);
     gate_count_refused(library, span);
     gate_count_refused(library, record);
     return span == MSPROF_OK && record == MSPROF_OK;

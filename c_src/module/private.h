@@ -15,6 +15,16 @@ char *ge_prof_private_log_take(int *level);
 
 bool ge_prof_private_is_initialised(void);
 
+/* The marker calls, for text with a length, which may hold NULs. A range that begins and ends in
+ * one place needs no id: its caller keeps the span. */
+ge_prof_domain *ge_prof_private_domain_get(const char *name, size_t size);
+bool ge_prof_private_domain_is_enabled(const ge_prof_domain *domain);
+void ge_prof_private_mark(const ge_prof_domain *domain, const char *text, size_t size);
+uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *text, size_t size);
+ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain);
+void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
+                              size_t size);
+
 /* These return JSON, in which paths keep their bytes, and start or create nothing. */
 char *ge_prof_private_describe_config(const char *path, const char *bytes, size_t size);
 char *ge_prof_private_describe_collector(const char *collector);

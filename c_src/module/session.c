@@ -2,6 +2,7 @@
 
 #include "module/capture.h"
 #include "module/control.h"
+#include "module/domains.h"
 #include "module/gate.h"
 #include "module/journal.h"
 #include "module/log.h"
@@ -18,7 +19,6 @@ static struct {
     pthread_mutex_t lock;
     struct config *_Atomic config; /* NULL until init */
     bool wanted;                   /* the switch is on or start was called, and stop was not */
-    atomic_bool must_resume;
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool journal_stays_on(const struct config *config)
@@ -74,7 +74,7 @@ static void forget_config(void)
 {
     config_free(atomic_exchange(&session.config, NULL));
     session.wanted = false;
-    session.must_resume = false;
+    gate_set_forked(false);
 }
 
 static ge_prof_result init_locked(const char *path, const char *text, const char *options)
@@ -85,6 +85,7 @@ static ge_prof_result init_locked(const char *path, const char *text, const char
         for (int which = STATUS_CAVEAT; which <= STATUS_OUTPUT; which++)
             status_set(which, NULL);
         explain_off(config, path || text);
+        domains_choose(config->domains);
         result = activate(config, config->on);
     }
     if (result) {
@@ -103,7 +104,7 @@ ge_prof_result ge_prof_init_with(const char *path, const char *text, const char 
 {
     KEEP_ERRNO;
     HOLD(&session.lock);
-    if (session.must_resume) /* a child's first init takes the place of its parent's */
+    if (gate_allows(GATE_FORKED)) /* a child's first init takes the place of its parent's */
         forget_config();
     if (session.config) {
         log_warning(
@@ -123,7 +124,7 @@ ge_prof_result ge_prof_init(const char *path)
 
 bool ge_prof_private_is_initialised(void)
 {
-    return session.config && !session.must_resume;
+    return session.config && !gate_allows(GATE_FORKED);
 }
 
 ge_prof_result session_deinit(void)
@@ -147,18 +148,18 @@ void ge_prof_deinit(void)
 
 static void resume_locked(void)
 {
-    if (!session.must_resume)
+    if (!gate_allows(GATE_FORKED))
         return;
     if (activate(session.config, session.wanted) != GE_PROF_OK) {
         log_warning("%s", ge_prof_error_message());
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
     }
-    session.must_resume = false;
+    gate_set_forked(false);
 }
 
 void session_resume(void)
 {
-    if (!session.must_resume && !control_is_forgotten())
+    if (!gate_allows(GATE_FORKED) && !control_is_forgotten())
         return;
     KEEP_ERRNO;
     HOLD(&session.lock);
@@ -176,7 +177,7 @@ ge_prof_result ge_prof_start(void)
     if (result)
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
     else
-        session.must_resume = false;
+        gate_set_forked(false);
     return result;
 }
 
@@ -186,7 +187,7 @@ void ge_prof_stop(void)
     HOLD(&session.lock);
     if (!session.config)
         return;
-    if (session.must_resume && session.wanted)
+    if (gate_allows(GATE_FORKED) && session.wanted)
         status_set(STATUS_WHY_IDLE, "the capture was stopped");
     session.wanted = false;
     resume_locked();
@@ -266,5 +267,5 @@ void ge_prof_status_free(ge_prof_status *status)
 void session_forked(void)
 {
     pthread_mutex_init(&session.lock, NULL);
-    session.must_resume = session.config != NULL;
+    gate_set_forked(session.config != NULL);
 }

@@ -7,11 +7,10 @@ from cffi import FFI
 
 
 def declarations(header: str) -> str:
-    """The header without what cffi cannot parse: the preprocessor and inline functions."""
+    """The header without the preprocessor's lines, which cffi cannot parse."""
     text = Path(header).read_text(encoding="utf-8")
     text = re.sub(r"^#ifdef __cplusplus\n.*?^#endif\n", "", text, flags=re.MULTILINE | re.DOTALL)
-    text = re.sub(r"^static inline .*?^}\n", "", text, flags=re.MULTILINE | re.DOTALL)
-    return re.sub(r"^#.*\n", "", text, flags=re.MULTILINE)
+    return re.sub(r"^#(.*\\\n)*.*\n", "", text, flags=re.MULTILINE)
 
 
 builder = FFI()

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 
 from ge_prof.analysis._capture import Capture
 from ge_prof.analysis._find import find
 from ge_prof.analysis._journal import read_journals
 from ge_prof.analysis._loads import loads_table
-from ge_prof.analysis._table import Table
+from ge_prof.analysis._markers import markers_table
+from ge_prof.analysis._spans import executions_table
+from ge_prof.analysis._table import Table, concat
 
 
 class Profile:
@@ -55,6 +59,20 @@ class Profile:
     def loads(self) -> Table:
         """One row for each load in each process."""
         return loads_table(self._journals, self._captures)
+
+    def _merge(self, decode: Callable[[Capture], Table]) -> Table:
+        # With no capture, an empty one gives the table its columns.
+        return concat([decode(c) for c in self._captures or [Capture(Path(os.devnull), [])]])
+
+    @cached_property
+    def executions(self) -> Table:
+        """One row for each execution of a model, in host time."""
+        return self._merge(executions_table)
+
+    @cached_property
+    def markers(self) -> Table:
+        """One row for each mark and each range."""
+        return self._merge(markers_table)
 
 
 def read(*paths: str | os.PathLike[str]) -> Profile:

@@ -7,8 +7,12 @@ from ge_prof.cli._plain import duration, size
 from ge_prof.cli._terminal import Column, Row, print_line, print_table
 
 MAX_LOADS = 200
+MAX_ROWS = 20
 STYLES = {"failed": "red", "unfinished": "yellow"}
 NOT_OM_SUFFIXES = (".onnx", ".ort")  # that these are not OM files is no news
+COUNT = Column("Count", "count", "{:,}".format)
+TOTAL = Column("Total", "total_ns", duration)
+SPREAD = [Column(name, f"{name.lower()}_ns", duration) for name in ("p50", "p99", "Max")]
 
 
 def _load_row(load: Row, many_hosts: bool) -> Row:
@@ -42,8 +46,27 @@ def _print_loads(loads: list[Row]) -> None:
     print_table(title, columns, [_load_row(load, many_hosts) for load in shown])
 
 
+def _print_top(title: str, columns: list[Column], rows: list[Row]) -> None:
+    if len(rows) > MAX_ROWS:
+        title += f" (the top {MAX_ROWS} of {len(rows):,}; --json has all)"
+    if rows:
+        print_table(title, columns, rows[:MAX_ROWS])
+
+
+def _marker_row(marker: Row) -> Row:
+    """Marks have no duration to show."""
+    return marker if marker["max_ns"] else marker | {c.key: None for c in (TOTAL, *SPREAD)}
+
+
 def print_report(summary: Summary) -> None:
     if summary["loads"]:
         _print_loads(summary["loads"])
+    model = Column("Model", "model")
+    _print_top("Executions, in host time", [model, COUNT, TOTAL, *SPREAD], summary["executions"])
+    _print_top(
+        "Markers",
+        [Column("Domain", "domain"), Column("Text", "name"), COUNT, TOTAL, *SPREAD],
+        [*map(_marker_row, summary["markers"][:MAX_ROWS]), *summary["markers"][MAX_ROWS:]],
+    )
     if summary["dropped"]:
         print_line(f"{summary['dropped']:,} records were dropped.", "yellow")

@@ -1,0 +1,131 @@
+/* The module and its functions. */
+#include "python/fast.h"
+
+static PyObject *flush_log;
+
+bool fast_flush_log_slowly(void)
+{
+    PyObject *result = PyObject_CallNoArgs(flush_log);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+struct marker_call {
+    PyObject *text;
+    ge_prof_domain *domain;
+};
+
+/* Wrong types are refused even while nothing is recorded, so that a capture never breaks a server.
+ */
+static inline bool read_call(const char *function, PyObject *self, PyObject *const *arguments,
+                             Py_ssize_t count, PyObject *keywords, struct marker_call *call)
+{
+    static const char *const of_module[] = {"text", "domain", NULL}, *const of_domain[] = {"text",
+                                                                                           NULL};
+    call->domain = domain_of(self);
+    if (count == 1 && !keywords)
+        return text_check(call->text = arguments[0]);
+    PyObject *sorted[2] = {NULL, NULL};
+    return arguments_sort(function, call->domain ? of_domain : of_module, arguments, count,
+                          keywords, sorted) &&
+           text_check(call->text = sorted[0]) &&
+           (call->domain || domain_resolve(sorted[1], &call->domain));
+}
+
+PyObject *fast_mark(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                    PyObject *keywords)
+{
+    struct marker_call call;
+    if (!read_call("mark", self, arguments, count, keywords, &call))
+        return NULL;
+    if (GE_PROF_MAY_RECORD()) {
+        struct text text = text_read(call.text);
+        ge_prof_private_mark(call.domain, text.data, text.size);
+        text_release(text);
+    }
+    if (!fast_flush_log())
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+PyObject *fast_range(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                     PyObject *keywords)
+{
+    struct marker_call call;
+    return read_call("range", self, arguments, count, keywords, &call)
+               ? span_new_range(call.domain, call.text)
+               : NULL;
+}
+
+PyObject *fast_range_start(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                           PyObject *keywords)
+{
+    struct marker_call call;
+    if (!read_call("range_start", self, arguments, count, keywords, &call))
+        return NULL;
+    struct text text = text_read(call.text);
+    uint64_t id = ge_prof_private_range_start(call.domain, text.data, text.size);
+    text_release(text);
+    return fast_flush_log() ? PyLong_FromUnsignedLongLong(id) : NULL;
+}
+
+PyObject *fast_range_end(PyObject *Py_UNUSED(self), PyObject *id)
+{
+    int overflow = 0;
+    long long number = id == Py_None ? 0 : PyLong_AsLongLongAndOverflow(id, &overflow);
+    if (number == -1 && PyErr_Occurred())
+        return NULL;
+    bool recorded = number > 0 && ge_prof_range_end((uint64_t)number);
+    return fast_flush_log() ? PyBool_FromLong(recorded) : NULL;
+}
+
+static PyObject *fast_execute(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                              Py_ssize_t count, PyObject *keywords)
+{
+    static const char *const names[] = {"model_id", NULL};
+    PyObject *id = count == 1 && !keywords ? arguments[0] : NULL;
+    if (!id && !arguments_sort("execute", names, arguments, count, keywords, &id))
+        return NULL;
+    int overflow = 0;
+    long long number =
+        id == Py_None ? GE_PROF_NO_MODEL_ID : PyLong_AsLongLongAndOverflow(id, &overflow);
+    if (number == -1 && PyErr_Occurred())
+        return NULL;
+    return span_new_execution(number >= 0 && number <= UINT32_MAX ? (uint32_t)number
+                                                                  : GE_PROF_NO_MODEL_ID);
+}
+
+enum { KEYWORDS = METH_FASTCALL | METH_KEYWORDS };
+
+static PyMethodDef functions[] = {
+    {"mark", FAST_CALL(fast_mark), KEYWORDS,
+     "mark(text, domain='default')\n--\n\nRecords an instant."},
+    {"range", FAST_CALL(fast_range), KEYWORDS,
+     "range(text, domain='default')\n--\n\n"
+     "Times a `with` block, or as a decorator, each call of a function, async or not."},
+    {"range_start", FAST_CALL(fast_range_start), KEYWORDS,
+     "range_start(text, domain='default')\n--\n\n"
+     "Starts a range. Returns an id for range_end, or 0 if it will not be recorded."},
+    {"range_end", fast_range_end, METH_O,
+     "range_end(range_id, /)\n--\n\n"
+     "Ends a range, on any thread, and returns whether it was recorded. An unknown id is "
+     "harmless."},
+    {"execute", FAST_CALL(fast_execute), KEYWORDS,
+     "execute(model_id)\n--\n\nTimes one execution of a model, in host time, as a `with` block."},
+    {"domain", FAST_CALL(domain_get), KEYWORDS, "domain(name)\n--\n\nThe Domain of that name."},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ge_prof._fast", .m_size = -1,
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__fast(void)
+{
+    PyObject *native = PyImport_ImportModule("ge_prof._native");
+    flush_log = native ? PyObject_GetAttrString(native, "flush_log") : NULL;
+    Py_XDECREF(native);
+    PyObject *module = flush_log ? PyModule_Create(&definition) : NULL;
+    if (module && !(domain_add_type(module) && span_add_type(module)))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,82 @@
+/* ge_prof._fast: the calls that a server makes for each request.
+ *
+ * It is written by hand because cffi gives up the GIL on every call, after which a busy process
+ * can take milliseconds to get it back. Nothing here gives it up, and it guards all state here. */
+#ifndef GE_PROF_FAST_H
+#define GE_PROF_FAST_H
+
+#undef _GNU_SOURCE /* Python.h defines it again */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "module/private.h"
+
+#define FAST_CALL(function) (PyCFunction)(void (*)(void))(function)
+
+/* ---- arguments.c ---- */
+
+/* Sorts a fast call's arguments into `out`, in the order of `names`, which ends with NULL. The
+ * first is required; those not given are NULL. Returns false with an exception set. */
+bool arguments_sort(const char *function, const char *const *names, PyObject *const *arguments,
+                    Py_ssize_t count, PyObject *keywords, PyObject **out);
+
+bool text_check_slowly(PyObject *text);
+
+/* Whether it is str or bytes; if not, an exception is set. */
+static inline bool text_check(PyObject *text)
+{
+    return PyUnicode_CheckExact(text) || text_check_slowly(text);
+}
+
+/* The bytes of checked text, valid until text_release. Never fails: no memory gives no text. */
+struct text {
+    const char *data;
+    size_t size;
+    PyObject *owner;
+};
+
+struct text text_read(PyObject *text);
+
+static inline void text_release(struct text text)
+{
+    Py_XDECREF(text.owner);
+}
+
+/* ---- domain.c ---- */
+
+/* From a name, a Domain, None or NULL. Returns false with an exception set. */
+bool domain_resolve(PyObject *argument, ge_prof_domain **domain);
+PyObject *domain_get(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
+                     PyObject *keywords);
+bool domain_add_type(PyObject *module);
+
+/* ---- span.c ---- */
+
+PyObject *span_new_range(ge_prof_domain *domain, PyObject *text);
+PyObject *span_new_execution(uint32_t model_id);
+bool span_add_type(PyObject *module);
+
+/* ---- fast.c ---- */
+
+/* The module's functions, and with `self` a Domain, that type's methods. */
+PyObject *fast_mark(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                    PyObject *keywords);
+PyObject *fast_range(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                     PyObject *keywords);
+PyObject *fast_range_start(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                           PyObject *keywords);
+PyObject *fast_range_end(PyObject *self, PyObject *id);
+
+/* The domain that `self` stands for, if it is a Domain; else NULL. */
+ge_prof_domain *domain_of(PyObject *self);
+
+/* Passes on messages that the library has queued. Returns false with an exception set. */
+bool fast_flush_log_slowly(void);
+
+static inline bool fast_flush_log(void)
+{
+    return !__atomic_load_n(&ge_prof_private_log_waiting, __ATOMIC_RELAXED) ||
+           fast_flush_log_slowly();
+}
+
+#endif
