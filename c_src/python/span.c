@@ -2,6 +2,13 @@
  * its thread's, so tasks that take turns on a thread cannot mix up their spans. */
 #include "python/fast.h"
 
+#include <structmember.h>
+
+/* In the limited API from Python 3.12; earlier versions have them too, with the same meaning. */
+#define HAS_VECTORCALL (1UL << 11)
+#define VECTORCALL_FLAG ((size_t)1 << (8 * sizeof(size_t) - 1))
+typedef PyObject *vectorcall_fn(PyObject *, PyObject *const *, size_t, PyObject *);
+
 /* Where the outer uses began, while one object is entered several times at once. */
 struct outer {
     ge_prof_span span;
@@ -9,7 +16,8 @@ struct outer {
 };
 
 struct span_object {
-    PyObject_HEAD PyObject *text; /* NULL for an execution */
+    PyObject_HEAD vectorcall_fn *call;
+    PyObject *text; /* NULL for an execution */
     ge_prof_domain *domain;
     uint32_t model_id;
     ge_prof_span span;
@@ -17,6 +25,7 @@ struct span_object {
 };
 
 static PyTypeObject *span_type;
+static vectorcall_fn call;
 
 static PyObject *make(PyObject *text, ge_prof_domain *domain, uint32_t model_id)
 {
@@ -24,6 +33,7 @@ static PyObject *make(PyObject *text, ge_prof_domain *domain, uint32_t model_id)
     if (!self)
         return NULL;
     Py_XINCREF(text);
+    self->call = call;
     self->text = text;
     self->domain = domain;
     self->model_id = model_id;
@@ -103,17 +113,65 @@ static PyObject *fresh(PyObject *object, PyObject *Py_UNUSED(nothing))
     return make(self->text, self->domain, self->model_id);
 }
 
-static PyObject *decorate(PyObject *self, PyObject *arguments, PyObject *keywords)
+static PyObject *decorate(PyObject *self, PyObject *function)
 {
-    static char *names[] = {"", NULL};
-    PyObject *function;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O", names, &function))
-        return NULL;
     PyObject *module = PyImport_ImportModule("ge_prof._decorate");
     PyObject *result =
         module ? PyObject_CallMethod(module, "decorate", "OO", self, function) : NULL;
     Py_XDECREF(module);
     return result;
+}
+
+/* A `with` statement would make two bound methods, which costs a third of its time. So a span is
+ * its own __enter__ and __exit__, and tells those calls and a decorator's apart by their length. */
+static PyObject *call(PyObject *self, PyObject *const *arguments, size_t count, PyObject *keywords)
+{
+    enum { ENTER = 0, DECORATE = 1, EXIT = 3 };
+    count &= ~VECTORCALL_FLAG;
+    if (count == ENTER && !keywords)
+        return enter(self, NULL);
+    if (count == EXIT && !keywords)
+        return leave(self, arguments, EXIT);
+    if (count == DECORATE && !keywords)
+        return decorate(self, arguments[0]);
+    PyErr_SetString(PyExc_TypeError, "a span decorates one function");
+    return NULL;
+}
+
+static PyObject *call_with_tuple(PyObject *self, PyObject *tuple, PyObject *keywords)
+{
+    Py_ssize_t count = PyTuple_Size(tuple);
+    PyObject *first = count ? PyTuple_GetItem(tuple, 0) : NULL;
+    return call(self, &first, (size_t)count, keywords && PyDict_Size(keywords) ? keywords : NULL);
+}
+
+/* The descriptor that does that. Asked of the class, as by ExitStack, it gives the real method. */
+struct shortcut {
+    PyObject_HEAD PyObject *method;
+};
+
+static PyObject *shortcut_get(PyObject *self, PyObject *span, PyObject *Py_UNUSED(type))
+{
+    return Py_NewRef(span && span != Py_None ? span : ((struct shortcut *)self)->method);
+}
+
+static bool add_shortcuts(void)
+{
+    static const char *const names[] = {"__enter__", "__exit__"};
+    static PyType_Slot slots[] = {{Py_tp_descr_get, shortcut_get}, {0}};
+    static PyType_Spec spec = {"ge_prof._fast.Shortcut", sizeof(struct shortcut), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(&spec);
+    bool added = type != NULL;
+    for (int i = 0; added && i < 2; i++) {
+        struct shortcut *shortcut = PyObject_New(struct shortcut, type);
+        added = shortcut &&
+                (shortcut->method = PyObject_GetAttrString((PyObject *)span_type, names[i])) &&
+                PyObject_SetAttrString((PyObject *)span_type, names[i], (PyObject *)shortcut) == 0;
+        Py_XDECREF((PyObject *)shortcut);
+    }
+    Py_XDECREF((PyObject *)type);
+    return added;
 }
 
 bool span_add_type(PyObject *module)
@@ -124,16 +182,20 @@ bool span_add_type(PyObject *module)
         {"_fresh", fresh, METH_NOARGS, "Another like it, not entered."},
         {0},
     };
+    static PyMemberDef members[] = {
+        {"__vectorcalloffset__", T_PYSSIZET, offsetof(struct span_object, call), READONLY, NULL},
+        {0}};
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Times a block, or as a decorator, each call of a function."},
         {Py_tp_methods, methods},
-        {Py_tp_call, decorate},
+        {Py_tp_members, members},
+        {Py_tp_call, call_with_tuple},
         {Py_tp_dealloc, destroy},
         {0},
     };
     static PyType_Spec spec = {
         "ge_prof._fast.Span", sizeof(struct span_object), 0,
-        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE, slots};
+        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | HAS_VECTORCALL, slots};
     span_type = (PyTypeObject *)PyType_FromSpec(&spec);
-    return span_type && PyModule_AddType(module, span_type) == 0;
+    return span_type && add_shortcuts() && PyModule_AddType(module, span_type) == 0;
 }
