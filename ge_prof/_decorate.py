@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
@@ -29,7 +30,11 @@ def decorate(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
     async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         with fresh():
             inner = function(*args, **kwargs)
+            # The wrapper closes it; an event loop that knew of it would close it at the same time.
+            hooks = sys.get_asyncgen_hooks()
+            sys.set_asyncgen_hooks(None, None)
             step = inner.asend(None)
+            sys.set_asyncgen_hooks(*hooks)
             while True:  # what `yield from` would do, if these had it
                 try:
                     item = await step
@@ -45,10 +50,10 @@ def decorate(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
 
     if isinstance(function, staticmethod | classmethod):
         return type(function)(decorate(span, function.__func__))
-    if not callable(function):
+    if not callable(function) or isinstance(function, type):
         raise TypeError(f"only a function can be decorated, not {type(function).__name__}")
     wrapper: Callable[..., Any] = plain
-    if inspect.iscoroutinefunction(function):
+    if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
         wrapper = coroutine
     elif inspect.isasyncgenfunction(function):
         wrapper = async_generator

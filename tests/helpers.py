@@ -67,3 +67,8 @@ def logged(level=logging.WARNING):
     logger.setLevel(level)
     logger.addHandler(handler)
     return messages
+
+
+def counts(folder="prof"):
+    """How many markers the report has of each text."""
+    return {marker["name"]: marker["count"] for marker in report(folder)["markers"]}

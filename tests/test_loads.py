@@ -128,7 +128,7 @@ def test_any_name_survives_the_journal_and_the_dictionary():
     ge_prof.deinit()
     assert loads("name") == [('模型 "1"\\',), ("two\nlines",), ("nul\ufffd",), ("x" * 4096,)]
     next(Path("prof").glob("*.jsonl")).unlink()
-    assert loads("name") == [('模型 "1"\\',), ("two lines",), ("nul\ufffd",), ("x" * 4096,)]
+    assert loads("name") == [('模型 "1"\\',), ("two\nlines",), ("nul\ufffd",), ("x" * 4096,)]
 
 
 @pytest.mark.parametrize("wide", [True, False])

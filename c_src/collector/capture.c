@@ -47,7 +47,7 @@ static unsigned write_batch(void)
         ring_free_block(batch.emptied[i]);
     if (slices->error) {
         trouble_count(slices->unwritten - unwritten);
-        trouble_report(TROUBLE_LOSS, "cannot write to %s: %s; records are dropped and counted",
+        trouble_report(TROUBLE_WRITE, "cannot write to %s: %s; records are dropped and counted",
                        capture.folder.path, describe(slices->error));
     }
     names_flush();

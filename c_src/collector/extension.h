@@ -9,8 +9,9 @@
 #define COLLECTOR_EXTENSION_SYMBOL "ge_prof_collector_extension"
 #define COLLECTOR_EXTENSION_VERSION 1
 
-/* Called on any thread, with no lock of the collector's held that a report call needs. */
-typedef void collector_listener(const char *trouble);
+/* Called on any thread, with no lock of the collector's held that a report call needs. `of_disk` is
+ * for trouble with the output folder's disk, which the journal may have met too. */
+typedef void collector_listener(const char *trouble, bool of_disk);
 
 struct collector_extension {
     uint32_t version;

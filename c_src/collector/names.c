@@ -53,10 +53,7 @@ static struct name *make(uint16_t stream, uint64_t key, const char *text, size_t
                                                    "%u_%u:", (unsigned)(key >> 32), (unsigned)key)
                                         : snprintf(name->line, PREFIX_SIZE, "%" PRIu64 ":", key);
     char *clean = name->line + prefix;
-    size_t size = utf8_copy_clean(clean, room, &text, &length);
-    for (size_t i = 0; i < size; i++)
-        if (clean[i] == '\n' || clean[i] == '\r') /* the format has no escapes */
-            clean[i] = ' ';
+    size_t size = utf8_copy_line(clean, room, &text, &length);
     clean[size] = '\n';
     size_t copied = stream == STREAM_TYPES ? size : 0;
     memcpy(clean + size + 1, clean, copied);
@@ -106,8 +103,8 @@ static void add(uint16_t stream, uint64_t key, const char *text, size_t length)
     KEEP_ERRNO;
     struct name *name = make(stream, key, text, length);
     if (!name || !insert(name))
-        trouble_report(TROUBLE_LOSS, "the name dictionary is full (%d MB); new names show as ids",
-                       MAX_MEGABYTES);
+        trouble_report(TROUBLE_NAMES_FULL,
+                       "the name dictionary is full (%d MB); new names show as ids", MAX_MEGABYTES);
 }
 
 bool names_has(uint64_t id)

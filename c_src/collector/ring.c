@@ -143,31 +143,33 @@ void ring_count_refused(uint64_t records)
     trouble_count(records);
 }
 
-/* Returns false if the writer is stalled. */
-static bool wait_for_progress(uint32_t seen)
+/* Returns false if the writer is stalled, or if it moves and others keep taking the room. */
+static bool wait_for_progress(uint32_t seen, uint64_t *last_chance)
 {
     if (ring.stalled_until == seen + 1)
         return false;
     ring_wake_writer();
     uint64_t now = clock_raw_ns(), deadline = now + RING_WAIT_MS * NS_PER_MS;
-    for (; ring.progress == seen && now < deadline; now = clock_raw_ns())
-        wakeup_wait(&ring.progress, seen, deadline - now);
-    if (ring.progress != seen)
-        return true;
-    ring.stalled_until = seen + 1;
-    trouble_report(TROUBLE_LOSS,
-                   "the disk has not kept up for %d ms; records are dropped until it does",
-                   RING_WAIT_MS);
+    if (!*last_chance)
+        *last_chance = now + (RING_LONGEST_WAIT_MS - RING_WAIT_MS) * NS_PER_MS;
+    if (now <= *last_chance) {
+        for (; ring.progress == seen && now < deadline; now = clock_raw_ns())
+            wakeup_wait(&ring.progress, seen, deadline - now);
+        if (ring.progress != seen)
+            return true;
+        ring.stalled_until = seen + 1;
+    }
+    trouble_report(TROUBLE_STALL, "the disk is not keeping up; records are dropped until it does");
     return false;
 }
 
 enum ring_result ring_append(RingEntry entry, const void *data)
 {
     enum ring_result result = ring_try_append(entry, data);
-    while (result == RING_FULL) {
+    for (uint64_t last_chance = 0; result == RING_FULL;) {
         uint32_t seen = ring.progress;
         result = ring_try_append(entry, data);
-        if (result == RING_FULL && !wait_for_progress(seen)) {
+        if (result == RING_FULL && !wait_for_progress(seen, &last_chance)) {
             ring_count_refused(entry.records);
             break;
         }

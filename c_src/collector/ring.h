@@ -6,11 +6,13 @@
 
 #define RING_MAX_ENTRY 16384
 #define RING_WAIT_MS 200
+#define RING_LONGEST_WAIT_MS 1000
 
 enum ring_result { RING_STORED, RING_CLOSED, RING_FULL };
 
 /* When the ring is full, waits up to RING_WAIT_MS for the writer to move. If it does not, this
- * entry and all later ones are dropped at once, and counted, until it does. */
+ * entry and all later ones are dropped at once, and counted, until it does. Behind a
+ * writer that moves, and other threads that take the room, it gives up in RING_LONGEST_WAIT_MS. */
 enum ring_result ring_append(RingEntry entry, const void *data);
 
 /* Neither waits nor counts a drop. */

@@ -27,7 +27,7 @@ void trouble_report(enum trouble kind, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    listener(message);
+    listener(message, kind == TROUBLE_WRITE || kind == TROUBLE_STALL);
 }
 
 void trouble_listen(collector_listener *listener)

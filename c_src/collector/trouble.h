@@ -5,7 +5,15 @@
 #include "collector/extension.h"
 #include "text/buffer.h"
 
-enum trouble { TROUBLE_LOSS, TROUBLE_AGING, TROUBLE_NO_SHM, TROUBLE_KINDS };
+enum trouble {
+    TROUBLE_WRITE,
+    TROUBLE_STALL,
+    TROUBLE_BAD_RECORD,
+    TROUBLE_NAMES_FULL,
+    TROUBLE_AGING,
+    TROUBLE_NO_SHM,
+    TROUBLE_KINDS
+};
 
 /* Tells the listener, once in a capture for each kind. */
 PRINTF_LIKE(2) void trouble_report(enum trouble kind, const char *format, ...);

@@ -25,7 +25,7 @@ static struct {
 static ge_prof_domain *find_or_add(const char *text, size_t size)
 {
     char name[MAX_NAME + 1];
-    size_t length = utf8_copy_clean(name, MAX_NAME, &text, &size);
+    size_t length = utf8_copy_line(name, MAX_NAME, &text, &size);
     name[length] = '\0';
     if (!length)
         return &default_domain;

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define DRAIN_LIMIT_NS (500 * NS_PER_MS) /* longer than a call can wait for a full ring */
+#define DRAIN_LIMIT_NS (500 * NS_PER_MS) /* longer than a call waits for a stalled disk */
 #define DRAIN_STEP_NS (20 * NS_PER_US)
 
 struct gate gate;

@@ -161,8 +161,11 @@ static void warn(int error)
     if (journal.warned)
         return;
     journal.warned = true;
-    status_warn_once("cannot write to %s: %s; its events are dropped and counted", journal.path,
-                     error == ENOENT ? "it has been deleted" : strerror(error));
+    struct buffer text = {0};
+    buffer_format(&text, "cannot write to %s: %s; its events are dropped and counted", journal.path,
+                  error == ENOENT ? "it has been deleted" : strerror(error));
+    status_warn_of(buffer_text(&text), true);
+    buffer_free(&text);
 }
 
 void journal_write(const char *event, uint64_t time_ns, struct buffer *members)

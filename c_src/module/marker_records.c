@@ -58,7 +58,7 @@ static uint32_t count_pieces(const char *text, size_t size)
     char piece[PIECE_SIZE];
     uint32_t count = 0;
     for (; size; count++)
-        utf8_copy_clean(piece, sizeof piece, &text, &size);
+        utf8_copy_line(piece, sizeof piece, &text, &size);
     return count;
 }
 
@@ -98,7 +98,7 @@ bool marker_send(const struct library *library, const struct marker *marker)
     size_t left = marker_text_limit(text, marker->size);
     bool whole = true;
     do {
-        size_t used = utf8_copy_clean(info->text, PIECE_SIZE, &text, &left);
+        size_t used = utf8_copy_line(info->text, PIECE_SIZE, &text, &left);
         if (info->piece == 0)
             info->pieceCount = 1 + count_pieces(text, left);
         int32_t result = report(library, &record, used);

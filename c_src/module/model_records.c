@@ -3,6 +3,7 @@
 #include "module/gate.h"
 #include "module/models.h"
 #include "posix/clocks.h"
+#include "text/utf8.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,9 +41,11 @@ static int32_t send_span(const struct library *library, const struct model_recor
 /* The vendor's analyser names a model only from a record inside its ModelLoad span. */
 static int32_t send_record(const struct library *library, const struct model_record *model)
 {
-    char number[16];
+    char number[16], name[LOAD_MAX_TEXT + 1];
     (void)snprintf(number, sizeof number, "%u", model->model_id);
-    const char *name = model->name ? model->name : number;
+    const char *given = model->name ? model->name : number;
+    size_t size = strlen(given);
+    name[utf8_copy_line(name, LOAD_MAX_TEXT, &given, &size)] = '\0';
     bool in_span = library->traits->takes_spans;
     MsprofExeomLoadInfo load = {.modelId = model->model_id,
                                 .modelName = library->hash(name, strlen(name))};

@@ -15,7 +15,7 @@ static struct {
     pthread_mutex_t lock;
     char *texts[STATUS_TEXT_COUNT];
     const struct collector_extension *followed[MAX_FOLLOWED];
-    atomic_bool warned;
+    atomic_bool warned, warned_of_disk;
     _Atomic uint64_t dropped;
 } status = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -24,8 +24,10 @@ void status_set(enum status_text which, const char *text)
     HOLD(&status.lock);
     free(status.texts[which]);
     status.texts[which] = text ? strdup(text) : NULL;
-    if (which == STATUS_TROUBLE)
+    if (which == STATUS_TROUBLE) {
         status.warned = false;
+        status.warned_of_disk = false;
+    }
 }
 
 char *status_copy(enum status_text which)
@@ -55,7 +57,13 @@ char *status_copy_reason(bool recording)
 
 void status_warn(const char *trouble)
 {
-    log_warning("%s", trouble);
+    status_warn_of(trouble, false);
+}
+
+void status_warn_of(const char *trouble, bool of_disk)
+{
+    if (!of_disk || !atomic_exchange(&status.warned_of_disk, true))
+        log_warning("%s", trouble);
     HOLD(&status.lock);
     char *before = status.texts[STATUS_TROUBLE];
     if (before && strlen(before) > MAX_TROUBLE)
@@ -89,7 +97,7 @@ uint64_t status_own_dropped(void)
 
 void status_follow(const struct collector_extension *extension)
 {
-    extension->listen(status_warn);
+    extension->listen(status_warn_of);
     HOLD(&status.lock);
     int place = 0;
     while (place < MAX_FOLLOWED - 1 && status.followed[place] &&

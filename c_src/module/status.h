@@ -22,6 +22,8 @@ char *status_copy_reason(bool recording);
 
 /* Logs trouble and adds it to the reason. */
 void status_warn(const char *trouble);
+/* The same. One fault of a disk shows in several ways, so only the first of those is logged. */
+void status_warn_of(const char *trouble, bool of_disk);
 /* The same, but only for the first call since the trouble was last cleared. */
 PRINTF_LIKE(1) void status_warn_once(const char *format, ...);
 

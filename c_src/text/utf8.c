@@ -1,5 +1,6 @@
 #include "text/utf8.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 size_t utf8_decode(const char *text, size_t size, uint32_t *character)
@@ -36,17 +37,20 @@ size_t utf8_encode(uint32_t character, char out[UTF8_MAX_BYTES])
     return length;
 }
 
-size_t utf8_copy_clean(char *out, size_t room, const char **text, size_t *size)
+static inline size_t copy(char *out, size_t room, const char **text, size_t *size, bool one_line)
 {
+    enum { CONTROL_PICTURES = 0x2400 };
     const char *at = *text, *end = at + *size;
     size_t written = 0;
     while (at < end && written < room) {
-        if ((signed char)*at > 0) {
+        if ((signed char)*at > '\r') {
             out[written++] = *at++;
             continue;
         }
         uint32_t character;
         size_t taken = utf8_decode(at, (size_t)(end - at), &character);
+        if (one_line && (character == '\n' || character == '\r'))
+            character += CONTROL_PICTURES;
         char encoded[UTF8_MAX_BYTES];
         size_t length = utf8_encode(taken && character ? character : UTF8_REPLACEMENT, encoded);
         if (length > room - written)
@@ -58,4 +62,14 @@ size_t utf8_copy_clean(char *out, size_t room, const char **text, size_t *size)
     *size = (size_t)(end - at);
     *text = at;
     return written;
+}
+
+size_t utf8_copy_clean(char *out, size_t room, const char **text, size_t *size)
+{
+    return copy(out, room, text, size, false);
+}
+
+size_t utf8_copy_line(char *out, size_t room, const char **text, size_t *size)
+{
+    return copy(out, room, text, size, true);
 }

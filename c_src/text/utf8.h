@@ -18,6 +18,10 @@ size_t utf8_encode(uint32_t character, char out[UTF8_MAX_BYTES]);
  * byte. Advances *text, reduces *size and returns the bytes written. Adds no terminator. */
 size_t utf8_copy_clean(char *out, size_t room, const char **text, size_t *size);
 
+/* The same, with U+240A and U+240D for line feed and carriage return. A capture's dictionaries,
+ * and the vendor's exports, end a record at a line break. Our reader turns them back. */
+size_t utf8_copy_line(char *out, size_t room, const char **text, size_t *size);
+
 /* The character that a pair of UTF-16 units stands for, or 0 if they are not a surrogate pair. */
 static inline uint32_t utf16_join(uint32_t high, uint32_t low)
 {

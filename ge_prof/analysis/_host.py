@@ -32,6 +32,11 @@ WELL_KNOWN_TYPES = {
 }
 
 
+def restore_breaks(text: str) -> str:
+    """ge_prof writes line breaks as their pictures, since the vendor's formats have no escapes."""
+    return text.replace("\u240a", "\n").replace("\u240d", "\r")
+
+
 def info_layout(
     record: type[ctypes.Structure], payload: type[ctypes.Structure] | dict[str, tuple[str, int]]
 ) -> Layout:
@@ -94,7 +99,7 @@ class Host:
                 for line in text.split("\n"):
                     key, colon, value = line.partition(":")
                     if colon:
-                        entries[key] = value.removesuffix("\r")
+                        entries[key] = restore_breaks(value.removesuffix("\r"))
         return entries
 
     @cached_property

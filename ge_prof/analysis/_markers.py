@@ -8,7 +8,7 @@ import numpy as np
 
 from ge_prof.analysis import _abi as abi
 from ge_prof.analysis._capture import Capture
-from ge_prof.analysis._host import info_layout
+from ge_prof.analysis._host import info_layout, restore_breaks
 from ge_prof.analysis._records import select
 from ge_prof.analysis._table import Array, Table, Text
 
@@ -62,7 +62,7 @@ def _text_column(capture: Capture, texts: list[bytes]) -> Text:
     labels = [text.decode("utf-8", "replace") for text in cut]
     if any("\ufffd" in a and a.encode() != b for a, b in zip(labels, cut, strict=True)):
         capture.host.folder.warn("marker text that is not UTF-8 was repaired", "data")
-    return Text.coded(codes, labels)
+    return Text.coded(codes, [restore_breaks(label) for label in labels])
 
 
 def markers_table(capture: Capture) -> Table:
