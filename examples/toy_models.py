@@ -1,5 +1,9 @@
-"""Small ONNX models with random weights, for machines that have no Ascend device."""
+"""Small ONNX models with random weights, for machines that have no Ascend device.
 
+python examples/toy_models.py [FOLDER]
+"""
+
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -24,3 +28,10 @@ def write_model(path: Path, width: int, layers: int) -> Path:
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
     )
     return path
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "models")
+    folder.mkdir(exist_ok=True)
+    print(write_model(folder / "classifier.onnx", width=256, layers=4))
+    print(write_model(folder / "detector.onnx", width=256, layers=48))

@@ -2,6 +2,7 @@
 
 from ge_prof._errors import CollectorError, ConfigError, Error
 from ge_prof._fast import Domain, domain, execute, mark, range, range_end, range_start
+from ge_prof._instrument import instrument, uninstrument
 from ge_prof._loads import ModelLoad, model_load, models, report_model_load, report_model_unload
 from ge_prof._paths import collector_path, get_include, library_path
 from ge_prof._session import deinit, enabled, init, profiling, set_device, start, status, stop
@@ -22,6 +23,7 @@ __all__ = [
     "execute",
     "get_include",
     "init",
+    "instrument",
     "library_path",
     "mark",
     "model_load",
@@ -36,4 +38,5 @@ __all__ = [
     "start",
     "status",
     "stop",
+    "uninstrument",
 ]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from contextvars import ContextVar
 
+from ge_prof import _process
 from ge_prof._native import (
     NO_DEVICE,
     NO_MODEL_ID,
@@ -67,12 +69,16 @@ class ModelLoad:
         number = whole_number(device, 0, 2**31)
         self._device = NO_DEVICE if number is None else number
         self._load = 0
+        self._outer: ModelLoad | None = None
 
     def _begin(self) -> int:
         load: int = lib.ge_prof_load_begin(self._path, self._name, self._device)
         return load
 
     def __enter__(self) -> ModelLoad:
+        _process.start_if_armed()
+        self._outer = unclaimed_load.get()
+        unclaimed_load.set(self)
         self._load = self._begin()
         return self
 
@@ -82,6 +88,7 @@ class ModelLoad:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        unclaimed_load.set(self._outer)
         cause = None if error is None else _describe(error)
         code = 0 if self.code is None else whole_number(self.code, -(2**63), 2**63)
         if code is None and cause is None:
@@ -90,11 +97,17 @@ class ModelLoad:
         model_id = lib.ge_prof_load_end(
             self._load, NO_MODEL_ID if given is None else given, code or 0, to_c(cause)
         )
+        self._load = 0
         if model_id != NO_MODEL_ID and self.model_id is None:
             self.model_id = model_id
         elif model_id != NO_MODEL_ID and given is None:
             warn(f"{self.model_id!r} is not a model id, so the model is reported as {model_id}")
         flush_log()
+
+
+# The `model_load` block that this code is inside. A hooked loader fills that in, rather than
+# reporting the same load a second time.
+unclaimed_load: ContextVar[ModelLoad | None] = ContextVar("unclaimed_load", default=None)
 
 
 def model_load(
@@ -116,6 +129,7 @@ def model_load(
 
 def report_model_load(model_id: int, name: str | None) -> None:
     """Reports a load that has succeeded, with no duration: GE's one-call form."""
+    _process.start_if_armed()
     lib.ge_prof_model_report_load(_checked_id(model_id), _name_to_c(name))
     flush_log()
 

@@ -69,6 +69,15 @@ def warn(message: str) -> None:
     log(lib.GE_PROF_LOG_WARNING, message)
 
 
+def journal(event: str, time_ns: int, **fields: object) -> None:
+    """Adds an event to the journal, if that is on."""
+    import json
+
+    members = "".join(f",{json.dumps(name)}:{json.dumps(value)}" for name, value in fields.items())
+    lib.ge_prof_private_journal(event.encode(), time_ns, members.encode())
+    flush_log()
+
+
 def check(result: int) -> None:
     """Delivers messages, then raises if `result` is a failure."""
     message = from_c(lib.ge_prof_error_message())

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
 import os
+import time
 
+from ge_prof import _process
 from ge_prof._errors import ConfigError
 from ge_prof._native import check, ffi, flush_log, from_c, lib, path_from_c, path_to_c, to_c
 from ge_prof._snapshots import Status
@@ -70,14 +71,17 @@ def init(
         "domains": domains,
     }
     options = {name: value for name, value in given.items() if value is not None}
+    is_first = not lib.ge_prof_private_is_initialised()
+    began_ns = time.time_ns()
     check(lib.ge_prof_init_with(path, text, _to_json(options, "options") if options else ffi.NULL))
+    if is_first:
+        _process.begin(began_ns)
     return status()
 
 
 def deinit() -> None:
     """Ends our capture, closes the journal and forgets the config. Also runs at exit."""
-    lib.ge_prof_deinit()
-    flush_log()
+    _process.end()
 
 
 class profiling:
@@ -107,7 +111,9 @@ def start() -> Status:
 
     Raises ConfigError or CollectorError.
     """
+    _process.start_if_armed()
     check(lib.ge_prof_start())
+    _process.close_when_a_worker_ends()
     return status()
 
 
@@ -124,6 +130,7 @@ def set_device(device: int) -> None:
     """
     if not 0 <= device <= MAX_DEVICE_ID:
         raise ValueError(f"{device} is not a device id")
+    _process.start_if_armed()
     lib.ge_prof_device_open(device)
     flush_log()
 
@@ -148,12 +155,9 @@ def status() -> Status:
             output=path_from_c(raw.output),
             journal=path_from_c(raw.journal),
             dropped=raw.dropped,
+            failed_loads=raw.failed_loads,
             reason=from_c(raw.reason),
         )
     finally:
         lib.ge_prof_status_free(raw)
         flush_log()
-
-
-# Registered at import, so that it runs after the program's own handlers, which may unload models.
-atexit.register(deinit)

@@ -46,6 +46,8 @@ class Status(_Snapshot):
     """The journal's file, while it is on."""
     dropped: int
     """Records lost by this process. With CANN's collectors, a lower bound."""
+    failed_loads: int
+    """Loads that have failed in this process, whether or not anything was recording."""
     reason: str | None
     """Why nothing, or not everything, is recorded."""
 

@@ -93,6 +93,7 @@ typedef struct ge_prof_status {
     const char *journal;   /* the journal's file while it is on, or NULL */
     const char *reason;    /* why nothing, or not everything, is recorded; or NULL */
     uint64_t dropped;      /* records lost by this process; with CANN, a lower bound */
+    uint64_t failed_loads; /* in this process, whether or not anything was recording */
 } ge_prof_status;
 
 /* A snapshot, to be given to ge_prof_status_free. NULL if memory runs out. */

@@ -8,7 +8,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["startup", "markers"]
+BENCHMARKS = ["startup", "markers", "server"]
 
 
 def main() -> int:

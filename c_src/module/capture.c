@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,7 @@
 static struct {
     bool announces; /* we called MsprofInit, so START may depend on our set-device */
     bool announced;
+    atomic_bool has_forked;
     char folder[PATH_MAX]; /* of our last capture, where the collector tells */
 } capture;
 
@@ -46,12 +48,17 @@ const char *capture_launcher_reason(void)
 }
 
 /* Why we must not call MsprofInit, or NULL. */
-static const char *reason_to_listen(const struct config *config, const struct library *library)
+static const char *reason_to_listen(const struct config *config, const struct library *library,
+                                    bool from_outside)
 {
     if (config->attach)
         return "only listening, as \"attach\" is set: waiting for another party's START";
     if (!library->traits->is_cann)
         return NULL;
+    struct device open[MSPROF_MAX_DEVICES];
+    if (from_outside && capture.has_forked && !library_cann_is_initialised() && !devices_list(open))
+        return "this looks like a server's master, which has forked and not used CANN; a capture "
+               "here would spoil its later workers";
     if (loaded_has("libge_dbg.so"))
         return "only listening: GE's own libge_dbg.so is loaded, and owns the capture";
     if (library->traits->one_device && library_cann_is_in_use())
@@ -208,7 +215,7 @@ static ge_prof_result initialise_in_folder(const struct config *config,
     return result;
 }
 
-static ge_prof_result join_or_open(const struct config *config, bool may_open)
+static ge_prof_result join_or_open(const struct config *config, bool from_outside)
 {
     struct library_choice choice;
     ge_prof_result result = library_choose(config->collector, &choice);
@@ -217,12 +224,12 @@ static ge_prof_result join_or_open(const struct config *config, bool may_open)
     if (result)
         return result;
     const struct library *before = control_view().library;
-    const char *reason = reason_to_listen(config, choice.library);
+    const char *reason = reason_to_listen(config, choice.library, from_outside);
     capture.announces = false;
     result = listen_to(choice.library);
     if (!result && reason)
         status_set(STATUS_WHY_IDLE, reason);
-    else if (!result && may_open && !control_view().recording)
+    else if (!result && !control_view().recording)
         result = initialise_in_folder(config, &choice);
     if (result && choice.library != before) {
         control_ignore();
@@ -232,12 +239,17 @@ static ge_prof_result join_or_open(const struct config *config, bool may_open)
     return result;
 }
 
-ge_prof_result capture_open(const struct config *config)
+void capture_note_fork(bool is_parent)
+{
+    capture.has_forked = is_parent;
+}
+
+ge_prof_result capture_open(const struct config *config, bool from_outside)
 {
     if (control_view().owner == OWNER_SELF)
         return GE_PROF_OK;
     status_set(STATUS_TROUBLE, NULL);
-    return join_or_open(config, true);
+    return join_or_open(config, from_outside);
 }
 
 ge_prof_result capture_listen(const struct config *config)

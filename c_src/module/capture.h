@@ -5,8 +5,12 @@
 #include "module/config.h"
 #include "module/devices.h"
 
-/* Succeeds, with the reason in the status, where it may only listen. */
-ge_prof_result capture_open(const struct config *config);
+/* Succeeds, with the reason in the status, where it may only listen. `from_outside` is for a
+ * capture that the program itself did not ask for. */
+ge_prof_result capture_open(const struct config *config, bool from_outside);
+
+/* Says that the process has forked, so that it may be a server's master. Needs no lock. */
+void capture_note_fork(bool is_parent);
 
 /* Opens nothing, but follows the captures that others open. */
 ge_prof_result capture_listen(const struct config *config);

@@ -120,6 +120,7 @@ static void read_document(struct config *config, const char *text)
         return;
     }
     note_liberties(text, &document, findings);
+    config->is_blank = document.root.kind == JSON_END;
     struct json_token sections[SECTION_COUNT] = {{0}};
     if (document.root.kind == JSON_OBJECT)
         find_sections(document.root, sections, findings);
@@ -135,6 +136,12 @@ static void read_document(struct config *config, const char *text)
     }
     config_read_profiler(config, sections[PROFILER]);
     config_read_options(config, sections[OPTIONS]);
+    bool direct = config->collector && strcmp(config->collector, "direct") == 0;
+    if (config->watch || direct)
+        findings_add(findings, FINDING_ADVICE, FOR_BOTH, sections[OPTIONS].start,
+                     "if acl.init is given this file with its switch on, it opens CANN's capture "
+                     "itself, and \"%s\" cannot work; give acl.init another file, or none",
+                     direct ? "direct" : "watch");
 }
 
 static void apply_overrides(struct config *config, const char *options)
@@ -157,17 +164,18 @@ static void apply_overrides(struct config *config, const char *options)
     config->findings = of_document;
 }
 
-struct config *config_read_keeping_text(const char *path, const char *bytes, size_t size,
-                                        char **text)
+struct config *config_read_keeping_text(struct config_source source, char **text)
 {
     struct config *config = calloc(1, sizeof *config);
     if (!config)
         return NULL;
-    bool is_file = path && !bytes;
-    config->source = strdup(is_file ? path : "config");
-    config->path = is_file ? path_absolute(path) : NULL;
-    *text = is_file ? config_text_read(path, &config->findings)
-                    : config_text_decode(bytes ? bytes : "", size, &config->findings);
+    bool is_file = source.path && !source.bytes;
+    config->source = strdup(is_file ? source.path : "config");
+    config->path = is_file ? path_absolute(source.path) : NULL;
+    config->base = path_absolute(source.base ? source.base : ".");
+    *text = is_file ? config_text_read(source.path, &config->findings)
+                    : config_text_decode(source.bytes ? source.bytes : "", source.size,
+                                         &config->findings);
     if (*text)
         read_document(config, *text);
     findings_locate(&config->findings, *text);
@@ -178,14 +186,30 @@ struct config *config_read_keeping_text(const char *path, const char *bytes, siz
     return NULL;
 }
 
-struct config *config_read(const char *path, const char *bytes, size_t size, const char *options)
+struct config *config_read(struct config_source source, const char *options)
 {
     char *text = NULL;
-    struct config *config = config_read_keeping_text(path, bytes, size, &text);
+    struct config *config = config_read_keeping_text(source, &text);
     free(text);
     if (config && options)
         apply_overrides(config, options);
     return config;
+}
+
+void config_swap_profiler(struct config *one, struct config *other)
+{
+#define SWAP(field)                                                                                \
+    do {                                                                                           \
+        __auto_type kept = one->field;                                                             \
+        one->field = other->field;                                                                 \
+        other->field = kept;                                                                       \
+    } while (0)
+    SWAP(has_profiler);
+    SWAP(on);
+    SWAP(output);
+    SWAP(profiler[DIALECT_FULL]);
+    SWAP(profiler[DIALECT_NANO]);
+    SWAP(doubtful);
 }
 
 ge_prof_result config_verdict(const struct config *config)
@@ -208,11 +232,17 @@ void config_free(struct config *config)
     findings_free(&config->findings);
     for (char **domain = config->domains; domain && *domain; domain++)
         free(*domain);
-    void *owned[] = {config->source,      config->path,
-                     config->output,      config->profiler[0],
-                     config->profiler[1], config->doubtful,
-                     config->collector,   config->journal,
-                     config->domains,     config};
+    void *owned[] = {config->source,
+                     config->path,
+                     config->output,
+                     config->profiler[0],
+                     config->profiler[1],
+                     config->doubtful,
+                     config->collector,
+                     config->journal,
+                     config->domains,
+                     config->base,
+                     config};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
 }

@@ -11,9 +11,10 @@
 struct config {
     char *source; /* its name in messages */
     char *path;   /* absolute; NULL unless it came from a file */
+    char *base;   /* where its relative paths start; NULL for the working folder */
     struct findings findings;
 
-    bool has_profiler, on;
+    bool is_blank, has_profiler, on;
     char *output;                  /* absolute */
     char *profiler[DIALECT_COUNT]; /* clean objects for MsprofInit, with the switch on */
     char *doubtful;                /* the keys that went through unknown, quoted; or NULL */
@@ -24,13 +25,22 @@ struct config {
     char **domains; /* ended by NULL; NULL for all */
 };
 
-/* Reads `bytes`, else the file at `path`, else nothing, then applies `options` if not NULL. What
- * is wrong is among the findings. Returns NULL only if memory runs out. */
-struct config *config_read(const char *path, const char *bytes, size_t size, const char *options);
+struct config_source {
+    const char *path;
+    const char *bytes; /* if not NULL, these are read and not the file */
+    size_t size;
+    const char *base; /* or NULL */
+};
+
+/* Applies `options` too, if not NULL. What is wrong is among the findings. Returns NULL only if
+ * memory runs out. */
+struct config *config_read(struct config_source source, const char *options);
 
 /* The same, with no options. Sets *text to the config as UTF-8, to be freed, or to NULL. */
-struct config *config_read_keeping_text(const char *path, const char *bytes, size_t size,
-                                        char **text);
+struct config *config_read_keeping_text(struct config_source source, char **text);
+
+/* Exchanges what the two have from their "profiler" objects. */
+void config_swap_profiler(struct config *one, struct config *other);
 
 /* Turns the first error among the findings into this thread's error. */
 ge_prof_result config_verdict(const struct config *config);

@@ -23,7 +23,7 @@ static void replace(char **field, char *value)
     *field = value;
 }
 
-static char *read_collector(const struct config_member *member)
+static char *read_collector(const char *base, const struct config_member *member)
 {
     char *text = config_value_text(member), *result = NULL;
     if (!text)
@@ -34,7 +34,7 @@ static char *read_collector(const struct config_member *member)
     if (keyword.start)
         result = strndup(keyword.start, (size_t)keyword.length);
     else if (strchr(text, '/') || strstr(text, ".so"))
-        result = config_value_folder(text, member->value.start, member->findings);
+        result = config_value_folder(base, text, member->value.start, member->findings);
     else if (guess.best.start)
         FAIL(member, "\"collector\" cannot be \"%.64s\"; did you mean \"%.*s\"?", text,
              guess.best.length, guess.best.start);
@@ -45,11 +45,12 @@ static char *read_collector(const struct config_member *member)
     return result;
 }
 
-static char *read_journal(const struct config_member *member)
+static char *read_journal(const char *base, const struct config_member *member)
 {
     char *text = config_value_text(member);
-    char *folder =
-        text && *text ? config_value_folder(text, member->value.start, member->findings) : NULL;
+    char *folder = text && *text
+                       ? config_value_folder(base, text, member->value.start, member->findings)
+                       : NULL;
     free(text);
     return folder;
 }
@@ -106,9 +107,9 @@ static void read_option(struct config *config, const struct word *name,
 {
     bool given = member->value.kind != JSON_NULL;
     if (word_is(name, "collector")) {
-        replace(&config->collector, given ? read_collector(member) : NULL);
+        replace(&config->collector, given ? read_collector(config->base, member) : NULL);
     } else if (word_is(name, "journal")) {
-        replace(&config->journal, given ? read_journal(member) : NULL);
+        replace(&config->journal, given ? read_journal(config->base, member) : NULL);
     } else if (word_is(name, "attach")) {
         config->attach = given && read_flag(member);
     } else if (word_is(name, "watch")) {

@@ -234,7 +234,8 @@ void config_read_profiler(struct config *config, struct json_token section)
         check_meaning(&reader, section, config->on);
     }
     config->output = config_value_folder(
-        output->text && *output->text ? output->text : DEFAULT_OUTPUT, output->at, reader.findings);
+        config->base, output->text && *output->text ? output->text : DEFAULT_OUTPUT, output->at,
+        reader.findings);
     for (int dialect = 0; dialect < DIALECT_COUNT; dialect++) {
         if (config->output)
             config->profiler[dialect] = write_clean(&reader, config->output, dialect);

@@ -244,7 +244,8 @@ char *config_value_read(const struct config_key *key, const struct config_member
     }
 }
 
-char *config_value_folder(const char *path, const char *at, struct findings *findings)
+char *config_value_folder(const char *base, const char *path, const char *at,
+                          struct findings *findings)
 {
     if ((size_t)slice_trim(path, strlen(path)).length != strlen(path) ||
         strstr(path, FULL_WIDTH_SLASH))
@@ -255,6 +256,8 @@ char *config_value_folder(const char *path, const char *at, struct findings *fin
     const char *home = getenv("HOME");
     bool in_home = home && *home && path[0] == '~' && (path[1] == '/' || !path[1]);
     struct buffer expanded = {0};
+    if (base && *(in_home ? home : path) != '/')
+        buffer_format(&expanded, "%s/", base);
     buffer_format(&expanded, "%s%s", in_home ? home : "", path + in_home);
     char *absolute = expanded.failed ? NULL : path_absolute(expanded.data);
     if (!absolute)

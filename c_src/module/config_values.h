@@ -23,7 +23,9 @@ void config_value_check_range(const struct config_key *key, const struct config_
 /* A string value as it stands, or NULL with an error among the findings. */
 char *config_value_text(const struct config_member *member);
 
-/* Makes a folder's path absolute, with ~ for the home folder. NULL after an error. */
-char *config_value_folder(const char *path, const char *at, struct findings *findings);
+/* Makes a folder's path absolute, from `base` if that is not NULL, with ~ for the home folder. NULL
+ * after an error. */
+char *config_value_folder(const char *base, const char *path, const char *at,
+                          struct findings *findings);
 
 #endif

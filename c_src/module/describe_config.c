@@ -81,7 +81,8 @@ static void add_document(struct buffer *out, const char *text)
 char *ge_prof_private_describe_config(const char *path, const char *bytes, size_t size)
 {
     char *text = NULL;
-    struct config *config = config_read_keeping_text(path, bytes, size, &text);
+    struct config *config =
+        config_read_keeping_text((struct config_source){path, bytes, size, NULL}, &text);
     if (!config) {
         free(text);
         return NULL;

@@ -1,5 +1,6 @@
 /* Makes a fork safe, and has the child start clean. Locks are taken here in the order that holds
  * everywhere, after the session's. */
+#include "module/capture.h"
 #include "module/control.h"
 #include "module/devices.h"
 #include "module/domains.h"
@@ -35,6 +36,7 @@ static void before_fork(void)
     status_lock();
     log_lock();
     cann_initialised = initialised;
+    capture_note_fork(true);
 }
 
 static void after_fork(void)
@@ -55,6 +57,7 @@ static void in_child(void)
     after_fork();
     if (cann_initialised)
         library_ban_cann();
+    capture_note_fork(false);
     gate_forget();
     control_forget();
     models_forget();

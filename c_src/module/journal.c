@@ -10,7 +10,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -89,7 +88,9 @@ static int open_file(void)
     journal.fd = file_open(AT_FDCWD, journal.path, 0);
     if (journal.fd < 0 || fstat(journal.fd, &status) != 0)
         return errno;
-    flock(journal.fd, LOCK_EX | LOCK_NB); /* tells readers that the process is alive */
+    /* Tells readers that the process is alive. Unlike a flock, they can test it without taking it.
+     */
+    fcntl(journal.fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
     journal.size = (uint64_t)status.st_size;
     journal.file_made = journal.size == 0;
     if (!journal.file_made)

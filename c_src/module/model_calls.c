@@ -2,6 +2,7 @@
 
 #include "module/devices.h"
 #include "module/models.h"
+#include "module/private.h"
 #include "module/session.h"
 #include "module/status.h"
 #include "posix/threads.h"
@@ -69,4 +70,12 @@ void ge_prof_models_free(ge_prof_model **models)
     for (ge_prof_model **model = models; model && *model; model++)
         model_clear(*model);
     free(models);
+}
+
+void ge_prof_private_journal(const char *event, uint64_t time_ns, const char *members)
+{
+    struct buffer copy = {0};
+    buffer_add_text(&copy, members);
+    session_resume();
+    models_journal_other(event, time_ns, &copy);
 }

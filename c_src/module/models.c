@@ -24,6 +24,7 @@ static struct {
     struct list ended; /* failed or unloaded, and waiting for a journal */
     void *by_id;       /* a tsearch tree of the loaded ones */
     uint64_t last_number, forgotten;
+    _Atomic uint64_t failures;
     uint32_t next_own_id;
 } models = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -63,13 +64,25 @@ static void journal_live(void)
 }
 
 /* Each file starts with the models that are loaded, so that it can be read alone. */
-static bool journal(struct load *load)
+static void rotate_if_full(void)
 {
     if (journal_rotate_if_full()) {
         journal_live();
         journal_end_preamble();
     }
+}
+
+static bool journal(struct load *load)
+{
+    rotate_if_full();
     return load_journal(load);
+}
+
+void models_journal_other(const char *event, uint64_t time_ns, struct buffer *members)
+{
+    HOLD(&models.lock);
+    rotate_if_full();
+    journal_write(event, time_ns, members);
 }
 
 static void leave_live(struct load *load)
@@ -147,6 +160,7 @@ uint32_t models_end(uint64_t number, struct load_outcome outcome)
     if (outcome.timed)
         load->model.duration_ns = (int64_t)(now - load->begin_raw_ns);
     if (failed) {
+        models.failures++;
         load_fail(load, outcome.code, outcome.error);
         retire(load);
         return GE_PROF_NO_MODEL_ID;
@@ -163,6 +177,11 @@ void models_unload(uint32_t model_id)
     struct load *load = find_loaded(model_id);
     if (load)
         unload(load);
+}
+
+uint64_t models_failures(void)
+{
+    return models.failures;
 }
 
 ge_prof_model **models_copy(void)
@@ -244,4 +263,5 @@ void models_forget(void)
             load_free(list_remove(&models.live, load));
     }
     models.forgotten = 0;
+    models.failures = 0;
 }

@@ -19,8 +19,14 @@ struct load_outcome {
 uint32_t models_end(uint64_t number, struct load_outcome outcome);
 void models_unload(uint32_t model_id);
 
+/* The loads that have failed in this process. */
+uint64_t models_failures(void);
+
 /* As ge_prof_models_get. */
 ge_prof_model **models_copy(void);
+
+/* Adds an event that is no part of a load. It frees `members`. */
+void models_journal_other(const char *event, uint64_t time_ns, struct buffer *members);
 
 /* Writes all that a journal which has just opened lacks. */
 void models_journal_all(void);

@@ -15,6 +15,19 @@ char *ge_prof_private_log_take(int *level);
 
 bool ge_prof_private_is_initialised(void);
 
+/* For the watcher. These do nothing unless ge_prof is initialised. A start from outside opens no
+ * CANN capture in a server's master. Rereading takes the file's "profiler" object for later
+ * captures, and changes nothing if the file is blank or wrong. */
+char *ge_prof_private_describe_session(void);
+ge_prof_result ge_prof_private_start_from_outside(void);
+ge_prof_result ge_prof_private_reread_config(void);
+
+/* For the hooks. After acl.init, CANN may be there to listen to, or to record with again. */
+void ge_prof_private_note_acl_init(void);
+
+/* `members` is JSON, with a comma before each member. */
+void ge_prof_private_journal(const char *event, uint64_t time_ns, const char *members);
+
 /* The marker calls, for text with a length, which may hold NULs. A range that begins and ends in
  * one place needs no id: its caller keeps the span. */
 ge_prof_domain *ge_prof_private_domain_get(const char *name, size_t size);

@@ -40,13 +40,13 @@ static ge_prof_result open_journal(const struct config *config)
 }
 
 /* Opens the journal, and a capture if one is wanted. A failure leaves both as they were. */
-static ge_prof_result activate(const struct config *config, bool wanted)
+static ge_prof_result activate(const struct config *config, bool wanted, bool from_outside)
 {
     bool opens_journal = (wanted || journal_stays_on(config)) && !journal_file_number();
     ge_prof_result result = opens_journal ? open_journal(config) : GE_PROF_OK;
     if (result)
         return result;
-    result = wanted ? capture_open(config) : capture_listen(config);
+    result = wanted ? capture_open(config, from_outside) : capture_listen(config);
     if (opens_journal && result)
         journal_discard();
     else if (opens_journal)
@@ -70,6 +70,12 @@ static void explain_off(const struct config *config, bool given)
     buffer_free(&text);
 }
 
+static enum dialect dialect_in_use(void)
+{
+    const struct library *library = control_view().library;
+    return library ? library->traits->dialect : DIALECT_FULL;
+}
+
 static void forget_config(void)
 {
     config_free(atomic_exchange(&session.config, NULL));
@@ -79,23 +85,26 @@ static void forget_config(void)
 
 static ge_prof_result init_locked(const char *path, const char *text, const char *options)
 {
-    struct config *config = config_read(path, text, text ? strlen(text) : 0, options);
+    /* `ge-prof run` says where it was started, since the program may have moved before it inits. */
+    const char *of_run = getenv("GE_PROF_CONFIG");
+    const char *base =
+        path && of_run && strcmp(path, of_run) == 0 ? getenv("GE_PROF_RUN_FOLDER") : NULL;
+    struct config *config =
+        config_read((struct config_source){path, text, text ? strlen(text) : 0, base}, options);
     ge_prof_result result = config_verdict(config);
     if (!result) {
         for (int which = STATUS_CAVEAT; which <= STATUS_OUTPUT; which++)
             status_set(which, NULL);
         explain_off(config, path || text);
         domains_choose(config->domains);
-        result = activate(config, config->on);
+        result = activate(config, config->on, false);
     }
     if (result) {
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
         config_free(config);
         return result;
     }
-    const struct library *library = control_view().library;
-    findings_warn(&config->findings, config->source, config->path != NULL,
-                  library ? library->traits->dialect : DIALECT_FULL);
+    findings_warn(&config->findings, config->source, config->path != NULL, dialect_in_use());
     session.config = config;
     return GE_PROF_OK;
 }
@@ -150,7 +159,7 @@ static void resume_locked(void)
 {
     if (!gate_allows(GATE_FORKED))
         return;
-    if (activate(session.config, session.wanted) != GE_PROF_OK) {
+    if (activate(session.config, session.wanted, false) != GE_PROF_OK) {
         log_warning("%s", ge_prof_error_message());
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
     }
@@ -167,18 +176,77 @@ void session_resume(void)
     control_register_again();
 }
 
-ge_prof_result ge_prof_start(void)
+static ge_prof_result start_locked(bool from_outside)
 {
-    KEEP_ERRNO;
-    HOLD(&session.lock);
-    if (!session.config)
-        return init_locked(NULL, "{\"profiler\":{\"switch\":\"on\"}}", NULL);
-    ge_prof_result result = activate(session.config, true);
+    ge_prof_result result = activate(session.config, true, from_outside);
     if (result)
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
     else
         gate_set_forked(false);
     return result;
+}
+
+ge_prof_result ge_prof_start(void)
+{
+    KEEP_ERRNO;
+    HOLD(&session.lock);
+    return session.config ? start_locked(false)
+                          : init_locked(NULL, "{\"profiler\":{\"switch\":\"on\"}}", NULL);
+}
+
+ge_prof_result ge_prof_private_start_from_outside(void)
+{
+    HOLD(&session.lock);
+    return session.config ? start_locked(true) : GE_PROF_OK;
+}
+
+void ge_prof_private_note_acl_init(void)
+{
+    HOLD(&session.lock);
+    resume_locked();
+    if (session.config && control_view().owner == OWNER_NONE &&
+        activate(session.config, session.wanted, false) != GE_PROF_OK)
+        status_warn(ge_prof_error_message());
+}
+
+ge_prof_result ge_prof_private_reread_config(void)
+{
+    HOLD(&session.lock);
+    resume_locked();
+    struct config *config = session.config;
+    if (!config || !config->path)
+        return GE_PROF_OK;
+    struct config *fresh =
+        config_read((struct config_source){.path = config->path, .base = config->base}, NULL);
+    ge_prof_result result = config_verdict(fresh);
+    if (!result && fresh->is_blank) /* as a file is, while it is being written */
+        result = log_error(GE_PROF_ERROR_CONFIG, "%s: it is empty", config->path);
+    bool moves_journal = !result && !config->journal && strcmp(config->output, fresh->output) != 0;
+    if (moves_journal) {
+        free(fresh->journal);
+        fresh->journal = NULL;
+        result = open_journal(fresh);
+        if (result)
+            open_journal(config);
+        models_journal_all();
+    }
+    if (!result) {
+        findings_warn(&fresh->findings, fresh->source, true, dialect_in_use());
+        config_swap_profiler(config, fresh);
+    }
+    config_free(fresh);
+    return result;
+}
+
+char *ge_prof_private_describe_session(void)
+{
+    HOLD(&session.lock);
+    const struct config *config = session.config;
+    struct buffer out = {0};
+    buffer_format(&out, "{\"watch\":%d,\"on\":%d", config && config->watch, config && config->on);
+    buffer_add_path_member(&out, "path", config ? config->path : NULL);
+    buffer_add_text(&out, "}");
+    return buffer_take(&out);
 }
 
 void ge_prof_stop(void)
@@ -250,6 +318,7 @@ ge_prof_status *ge_prof_status_get(void)
             .journal = status_copy(STATUS_JOURNAL),
             .reason = status_copy_reason(view.recording),
             .dropped = status_all_dropped(),
+            .failed_loads = models_failures(),
         };
     return status;
 }

@@ -11,7 +11,7 @@ from ge_prof._describe import Description, describe_collector
 BACK = "libprofimpl.so"
 
 
-def _collector(option: str | None) -> Description:
+def collector_facts(option: str | None) -> Description:
     found = describe_collector(option)
     searched = ["the process", "the loader's path", "$ASCEND_HOME_PATH/lib64"]
     # A library given by its path may be complete in itself.
@@ -28,7 +28,7 @@ def _collector(option: str | None) -> Description:
     }
 
 
-def _folder(path: str) -> Description:
+def folder_facts(path: str) -> Description:
     existing = Path(path)
     while not os.path.lexists(existing):
         existing = existing.parent
@@ -60,8 +60,8 @@ def _why(config: Description) -> str:
 
 def forecast(config: Description) -> Description:
     """`works` is false where the config asks for something that this machine cannot give."""
-    collector, output = _collector(config["collector"]), _folder(config["output"])
-    journal = _folder(config["journal"]) if config["journal"] else output
+    collector, output = collector_facts(config["collector"]), folder_facts(config["output"])
+    journal = folder_facts(config["journal"]) if config["journal"] else output
     records = config["on"] or config["attach"]
     journals = records or config["watch"] or config["journal"]
     can_record = collector["name"] is not None and not collector["inert"]

@@ -11,9 +11,20 @@ import sys
 from collections.abc import Sequence
 
 from ge_prof._errors import Error
+from ge_prof._request import MAX_SECONDS
 from ge_prof.cli._plain import printable
 
 FOLDERS_HELP = "a capture, or any folder above captures and journals"
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text.strip().removesuffix("s"))
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds <= MAX_SECONDS:
+        raise argparse.ArgumentTypeError(f"give a number above 0 and up to {MAX_SECONDS}")
+    return seconds
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,6 +45,17 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("files", nargs="+", metavar="FILE", help="an acl.json or an .om file")
     check.add_argument("--nano", action="store_true", help="judge for CANN's nano collector")
     check.add_argument("--json", action="store_true", help="print everything as JSON")
+
+    config_help = "acl.json (default: $GE_PROF_CONFIG)"
+    config = os.environ.get("GE_PROF_CONFIG") or None
+    run = command("run", "run a command with its Python processes' model loaders hooked")
+    run.add_argument("--config", default=config, required=not config, help=config_help)
+    run.add_argument("program", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
+    run.set_defaults(usage_error=run.error)
+
+    capture = command("capture", 'ask the live workers of a config with "watch" for a capture')
+    capture.add_argument("--config", default=config, required=not config, help=config_help)
+    capture.add_argument("--seconds", type=_seconds, required=True, metavar="N", help="how long")
 
     report = command("report", "show what captures and journals hold")
     report.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)

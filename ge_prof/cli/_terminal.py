@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,3 +55,21 @@ def print_table(title: str, columns: Sequence[Column], rows: Sequence[Row]) -> N
     with console.capture() as rendered:
         console.print(table)
     print("".join(f"{line.rstrip()}\n" for line in rendered.get().splitlines()))
+
+
+@contextlib.contextmanager
+def progress(title: str, total: float, always: bool = False) -> Iterator[Callable[[float], None]]:
+    """Shows a bar on a terminal, and gives the function that moves it to a position.
+
+    With `always`, a log gets the title.
+    """
+    if not sys.stderr.isatty():
+        if always:
+            print(title, file=sys.stderr, flush=True)
+        yield lambda position: None
+        return
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda position: bar.update(task, completed=position)

@@ -15,7 +15,8 @@ static void require_strict(const char *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct config *config = config_read(NULL, (const char *)data, size, "{\"attach\":true}");
+    struct config *config = config_read(
+        (struct config_source){.bytes = (const char *)data, .size = size}, "{\"attach\":true}");
     for (int dialect = 0; dialect < DIALECT_COUNT && !config->findings.has_error; dialect++)
         require_strict(config->profiler[dialect]);
     config_free(config);

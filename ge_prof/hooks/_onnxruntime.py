@@ -1,0 +1,29 @@
+"""Hooks for ONNX Runtime."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ge_prof._loads import model_load
+from ge_prof.hooks._patching import Function, Patches, Sessions, argument, path_or_none, reported
+
+_sessions = Sessions()
+
+
+def _load(original: Function) -> Function:
+    def wrapper(self: object, /, *args: Any, **kwargs: Any) -> None:
+        path = path_or_none(argument(args, kwargs, 0, "path_or_bytes"))
+        with reported(model_load(path)) as load:
+            original(self, *args, **kwargs)
+        _sessions.add(self, load)
+
+    return wrapper
+
+
+def patch(module: Any, patches: Patches) -> None:
+    session = getattr(module, "InferenceSession", None)
+    if session is None:
+        return
+    patches.wrap(session, "__init__", _load)
+    for name in ("run", "run_with_iobinding", "run_with_ort_values"):
+        patches.wrap(session, name, _sessions.timed)

@@ -1,0 +1,119 @@
+"""What every loader's hooks are made of. None of it may change what the program sees."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ge_prof._fast import execute
+from ge_prof._loads import ModelLoad, report_model_unload, unclaimed_load
+from ge_prof._native import warn
+
+Function = Callable[..., Any]
+_ABSENT = object()
+
+
+class _Quietly:
+    """A fault in our own bookkeeping is one warning. At shutdown, even that may fail."""
+
+    def __init__(self) -> None:
+        self._warn: Callable[[str], None] | None = warn
+        self._ours = Exception
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not isinstance(error, self._ours):
+            return False
+        report, self._warn = self._warn, None
+        try:
+            if report:
+                report(f"a hook failed, so some loads may go unreported: {error!r}")
+        except self._ours:
+            pass
+        return True
+
+
+quietly = _Quietly()
+
+
+class Patches:
+    def __init__(self) -> None:
+        self._made: dict[tuple[int, str], tuple[object, object, Function]] = {}
+
+    def wrap(self, owner: object, name: str, wrapper_of: Callable[[Function], Function]) -> None:
+        """Does nothing if the function is absent, as in older releases, or is wrapped already."""
+        original = getattr(owner, name, None)
+        if not callable(original) or (id(owner), name) in self._made:
+            return
+        wrapper = functools.wraps(original)(wrapper_of(original))
+        self._made[id(owner), name] = owner, vars(owner).get(name, _ABSENT), wrapper
+        setattr(owner, name, wrapper)
+
+    def undo(self) -> None:
+        """A wrapper that someone else has since wrapped has to stay."""
+        for key, (owner, before, wrapper) in list(self._made.items()):
+            name = key[1]
+            if vars(owner).get(name) is not wrapper:
+                continue
+            del self._made[key]
+            if before is _ABSENT:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, before)
+
+
+def argument(args: tuple[Any, ...], kwargs: dict[str, Any], place: int, name: str = "") -> Any:
+    return args[place] if place < len(args) else kwargs.get(name)
+
+
+def path_or_none(value: object) -> str | os.PathLike[str] | None:
+    return value if isinstance(value, str | os.PathLike) else None
+
+
+@contextlib.contextmanager
+def reported(load: ModelLoad) -> Iterator[ModelLoad]:
+    """Reports `load`, unless the program has a `model_load` block of its own around this one."""
+    own = unclaimed_load.get()
+    if own is None or not own._load:  # a task keeps the context of a block that has ended
+        with load:
+            unclaimed_load.set(None)
+            yield load
+    else:
+        unclaimed_load.set(None)
+        yield own
+
+
+class Sessions:
+    """The models of a loader whose objects have no ids."""
+
+    def __init__(self) -> None:
+        self._loads: dict[int, ModelLoad] = {}
+
+    def add(self, session: object, load: ModelLoad) -> None:
+        with quietly:
+            self.remove(id(session))
+            weakref.finalize(session, self.remove, id(session)).atexit = False
+            self._loads[id(session)] = load
+
+    def remove(self, key: int) -> None:
+        with quietly:
+            if load := self._loads.pop(key, None):
+                report_model_unload(load.model_id)
+
+    def timed(self, original: Function) -> Function:
+        """Wraps a method that executes the model."""
+        find, span = self._loads.get, execute
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            load = find(id(args[0])) if args else None
+            model_id = load.model_id if load else None
+            with span(model_id if type(model_id) is int else None):
+                return original(*args, **kwargs)
+
+        return wrapper

@@ -1,0 +1,108 @@
+"""Hooks for pyACL's models. Its arguments are positional, and a failure is a non-zero code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ge_prof._fast import execute
+from ge_prof._loads import ModelLoad, report_model_unload, whole_number
+from ge_prof._native import ffi, lib
+from ge_prof.hooks import _pyacl_devices as devices
+from ge_prof.hooks._patching import Function, Patches, argument, path_or_none, reported
+from ge_prof.hooks._pyacl_devices import Arguments, after
+
+PATH_OPTION = 2  # ACL_MDL_PATH_PTR
+MAX_CONFIGS = 1024
+
+_paths: dict[int, str] = {}  # by config handle
+_loaded: set[int] = set()
+
+
+class _MemoryLoad(ModelLoad):
+    def __init__(self, args: Arguments) -> None:
+        super().__init__(None, None, devices.current())
+        self._address, self._size = (whole_number(argument(args, {}, i), 0, 2**64) for i in (0, 1))
+
+    def _begin(self) -> int:
+        data = ffi.cast("void *", self._address or 0)
+        load: int = lib.ge_prof_load_begin_memory(data, self._size or 0, self._name, self._device)
+        return load
+
+
+def _from_file(args: Arguments) -> ModelLoad:
+    return ModelLoad(path_or_none(argument(args, {}, 0)), None, devices.current())
+
+
+def _from_config(args: Arguments) -> ModelLoad:
+    handle = whole_number(argument(args, {}, 0), 0, 2**64)
+    return ModelLoad(_paths.get(handle or 0), None, devices.current())
+
+
+def _load(describe: Callable[[Arguments], ModelLoad], original: Function) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with reported(describe(args)) as load:
+            result = original(*args, **kwargs)
+            if isinstance(result, tuple) and len(result) == 2:
+                load.model_id, load.code = result
+                if load.code == 0 and isinstance(load.model_id, int):
+                    _loaded.add(load.model_id)
+        return result
+
+    return wrapper
+
+
+def _execute(original: Function) -> Function:
+    span = execute
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with span(args[0] if args and type(args[0]) is int else None):
+            return original(*args, **kwargs)
+
+    return wrapper
+
+
+def _unloaded(args: Arguments) -> None:
+    _loaded.discard(args[0])
+    report_model_unload(args[0])
+
+
+def _option_set(args: Arguments) -> None:
+    handle, option, value = args[:3]
+    if isinstance(value, str) and (option == PATH_OPTION or handle not in _paths):
+        if len(_paths) >= MAX_CONFIGS:
+            del _paths[next(iter(_paths))]
+        _paths[handle] = value
+
+
+def _finalized(args: Arguments) -> None:
+    while _loaded:
+        report_model_unload(_loaded.pop())
+    devices.close_all()
+
+
+LOADS = {
+    "load_from_file": _from_file,
+    "load_from_file_with_mem": _from_file,
+    "bundle_load_from_file": _from_file,
+    "load_from_mem": _MemoryLoad,
+    "load_from_mem_with_mem": _MemoryLoad,
+    "load_with_config": _from_config,
+}
+
+
+def patch(acl: Any, patches: Patches) -> None:
+    models = getattr(acl, "mdl", None)
+    if models is None:  # some other package called acl
+        return
+    for name, describe in LOADS.items():
+        patches.wrap(models, name, partial(_load, describe))
+    for name in ("execute", "execute_async"):
+        patches.wrap(models, name, _execute)
+    for name in ("unload", "bundle_unload"):
+        patches.wrap(models, name, after(_unloaded))
+    patches.wrap(models, "set_config_opt", after(_option_set))
+    patches.wrap(models, "destroy_config_handle", after(lambda args: _paths.pop(args[0], None)))
+    patches.wrap(acl, "finalize", after(_finalized))
+    devices.patch(acl, patches)
