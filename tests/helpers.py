@@ -10,6 +10,8 @@ from ge_prof.analysis import read
 from ge_prof.analysis._summary import summarise
 
 ROOT = Path(__file__).resolve().parents[1]
+LOADERS = ROOT / "tests/standins/loaders"  # on PYTHONPATH, it gives acl and ais_bench
+EXAMPLES = ROOT / "examples"
 ON = {"profiler": {"switch": "on", "output": "prof"}}
 OFF = {"profiler": {"switch": "off", "output": "prof"}}
 
@@ -72,3 +74,8 @@ def logged(level=logging.WARNING):
 def counts(folder="prof"):
     """How many markers the report has of each text."""
     return {marker["name"]: marker["count"] for marker in report(folder)["markers"]}
+
+
+def executions(folder="prof"):
+    """How many executions the report has of each model."""
+    return {entry["model"]: entry["count"] for entry in report(folder)["executions"]}

@@ -38,7 +38,7 @@ class Result:
         compared = self.theirs is not None
         beside = "" if self.theirs is None else f"{self.peer}: {self._amount(self.theirs)}"
         goal = "" if self.limit is None else f"≤ {self.limit:.3g}{'×' if compared else ''}"
-        ratio = f"{self.figure:.3g}×" if compared else ""
+        ratio = f"{self.figure:#.3g}×" if compared else ""
         cells = [self.what, self._amount(self.ours).strip(), beside, ratio, goal]
         return "| " + " | ".join(cells) + (" **missed** |" if self.missed else " |")
 

@@ -1,0 +1,162 @@
+"""A stand-in for pyACL: positional arguments, integer pointers, and codes instead of exceptions.
+
+Where a libprofapi.so is on the loader's path, it calls that as aclInit and the runtime do. Its
+models copy 16 bytes of input to their output. A load waits while `<path>.hold` exists.
+"""
+
+import ctypes
+import itertools
+import json
+import os
+import sys
+import time
+import types
+from pathlib import Path
+
+BAD_PARAMETER, ALREADY_INITIALISED, NO_CONTEXT = 100000, 100002, 107002
+DEVICES, TENSOR_SIZE = 2, 16
+
+try:
+    _profapi = ctypes.CDLL("libprofapi.so")
+except OSError:
+    _profapi = None
+
+rt = sys.modules["acl.rt"] = types.ModuleType("acl.rt")
+mdl = sys.modules["acl.mdl"] = types.ModuleType("acl.mdl")
+_state = types.SimpleNamespace(initialised=False, devices=set(), models=set())
+_objects, _handles = {}, itertools.count(0x1000)
+
+
+def _in(module):
+    def add(function):
+        setattr(module, function.__name__, function)
+        return function
+
+    return add
+
+
+def _new(value):
+    _objects[handle := next(_handles)] = value
+    return handle
+
+
+def _destroy(handle, /):
+    return BAD_PARAMETER if _objects.pop(handle, None) is None else 0
+
+
+def init(path=None, /):
+    if _state.initialised:
+        return ALREADY_INITIALISED
+    _state.initialised = True
+    profiler = json.loads(Path(path).read_text()).get("profiler") if path else None
+    text = json.dumps(profiler).encode()
+    if _profapi:
+        return (
+            _profapi.MsprofInit(1, text, len(text))
+            if profiler
+            else _profapi.MsprofInit(0xFF, None, 0)
+        )
+    return 0
+
+
+def finalize():
+    _state.initialised, _state.devices, _state.models = False, set(), set()
+    return _profapi.MsprofFinalize() if _profapi else 0
+
+
+def create_data_buffer(address, size, /):
+    return _new((address, size))
+
+
+def _open(device):
+    if not 0 <= device < DEVICES:
+        return BAD_PARAMETER
+    if device not in _state.devices and _profapi:
+        visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "0,1").split(",")
+        _profapi.MsprofNotifySetDevice(0, int(visible[device]), ctypes.c_bool(True))
+    _state.devices.add(device)
+    return 0
+
+
+@_in(rt)
+def set_device(device, /):
+    return _open(device)
+
+
+@_in(rt)
+def create_context(device, /):
+    return _new(device), _open(device)
+
+
+@_in(rt)
+def reset_device(device, /):
+    _state.devices.discard(device)
+    return 0
+
+
+@_in(rt)
+def malloc(size, policy, /):
+    memory = ctypes.create_string_buffer(size)
+    _objects[ctypes.addressof(memory)] = memory
+    return ctypes.addressof(memory), 0
+
+
+@_in(rt)
+def memcpy(to, room, source, size, kind, /):
+    ctypes.memmove(to, source, min(size, room))
+    return 0
+
+
+def _load(is_model):
+    if not _state.devices or not is_model:
+        return 0, BAD_PARAMETER if _state.devices else NO_CONTEXT
+    model_id = next(number for number in itertools.count(1) if number not in _state.models)
+    _state.models.add(model_id)
+    return model_id, 0
+
+
+def _load_file(path, /, *memory):
+    if not isinstance(path, str):
+        raise TypeError("args parse failed")
+    while os.path.exists(f"{path}.hold"):
+        time.sleep(0.01)
+    return _load(os.path.isfile(path) and Path(path).read_bytes()[:4] == b"IMOD")
+
+
+@_in(mdl)
+def set_config_opt(handle, option, value, /):
+    _objects[handle][option] = value
+    return 0
+
+
+@_in(mdl)
+def add_dataset_buffer(dataset, buffer, /):
+    _objects[dataset].append(_objects[buffer])
+    return dataset, 0
+
+
+@_in(mdl)
+def execute(model_id, inputs, outputs, /):
+    if inputs in _objects:
+        ctypes.memmove(_objects[outputs][0][0], _objects[inputs][0][0], TENSOR_SIZE)
+    return 0 if model_id in _state.models else BAD_PARAMETER
+
+
+@_in(mdl)
+def unload(model_id, /):
+    code = 0 if model_id in _state.models else BAD_PARAMETER
+    _state.models.discard(model_id)
+    return code
+
+
+destroy_data_buffer = rt.free = rt.destroy_context = _destroy
+mdl.destroy_desc = mdl.destroy_dataset = mdl.destroy_config_handle = _destroy
+rt.set_context = lambda context, /: 0
+mdl.load_from_file = mdl.load_from_file_with_mem = mdl.bundle_load_from_file = _load_file
+mdl.load_from_mem = mdl.load_from_mem_with_mem = lambda address, size, /, *memory: _load(size)
+mdl.load_with_config = lambda handle, /: _load_file(_objects[handle][2])
+mdl.execute_async = lambda model_id, inputs, outputs, stream, /: execute(model_id, inputs, outputs)
+mdl.create_desc = mdl.create_config_handle = lambda: _new({})
+mdl.create_dataset = lambda: _new([])
+mdl.get_desc = lambda description, model_id, /: 0
+mdl.get_input_size_by_index = mdl.get_output_size_by_index = lambda *_: TENSOR_SIZE

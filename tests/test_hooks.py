@@ -1,0 +1,268 @@
+"""`instrument`: loaders are reported, and the program sees no difference."""
+
+import ctypes
+import gc
+import importlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+
+import ge_prof
+from helpers import EXAMPLES, LOADERS, OFF, ON, ROOT, executions, journal_events, loads, logged
+from om_files import write_om
+
+WITH_LOADERS = {"PYTHONPATH": f"{LOADERS}:{EXAMPLES}"}
+isolated = pytest.mark.isolated(env=WITH_LOADERS)
+on_cann = pytest.mark.cann("full", env=WITH_LOADERS)
+
+
+def ready_acl():
+    ge_prof.instrument()
+    ge_prof.init(ON)
+    import acl
+
+    assert (acl.init(), acl.rt.set_device(0)) == (0, 0)
+    write_om(Path("det.om"), name=b"in_header")
+    return acl
+
+
+@isolated
+def test_every_pyacl_load_execute_and_unload_is_reported():
+    acl = ready_acl()
+    image = ctypes.create_string_buffer(Path("det.om").read_bytes())
+    address, size = ctypes.addressof(image), len(image) - 1
+    handle = acl.mdl.create_config_handle()
+    acl.mdl.set_config_opt(handle, 2, "det.om")
+    results = [
+        acl.mdl.load_from_file("det.om"),
+        acl.mdl.load_from_file_with_mem("det.om", 0, 0, 0, 0),
+        acl.mdl.bundle_load_from_file("det.om"),
+        acl.mdl.load_with_config(handle),
+        acl.mdl.load_from_mem(address, size),
+        acl.mdl.load_from_mem_with_mem(address, size, 0, 0, 0, 0),
+        acl.mdl.load_from_mem(8, 1000),  # as device memory is, this is unreadable
+    ]
+    assert results == [(model_id, 0) for model_id in range(1, 8)]
+    assert acl.mdl.execute(1, 0, 0) == acl.mdl.execute_async(5, 0, 0, 0) == acl.mdl.unload(1) == 0
+    assert [model.model_id for model in ge_prof.models()] == [2, 3, 4, 5, 6, 7]
+    acl.finalize()
+    assert ge_prof.models() == []
+    known = ("Ascend310P3", 0)
+    expected = [("det", *known)] * 4 + [("in_header", *known)] * 2 + [(None, None, 0)]
+    assert loads("name", "soc", "device") == expected
+    assert executions() == {"det": 1, "in_header": 1}
+
+
+@isolated
+def test_codes_and_exceptions_pass_through_and_are_failures():
+    warnings, acl = logged(), ready_acl()
+    assert acl.mdl.load_from_file("missing.om") == (0, 100000)
+    for call in (lambda: acl.mdl.load_from_file(5), lambda: acl.mdl.load_from_file(Path("det.om"))):
+        with pytest.raises(TypeError, match="args parse failed"):
+            call()
+    with pytest.raises(TypeError, match="required positional"):
+        acl.mdl.execute()
+    assert acl.mdl.execute("one", 0, 0) == acl.mdl.unload(9) == acl.rt.set_device(7) == 100000
+    errors = ["code 100000", "TypeError: args parse failed", "TypeError: args parse failed"]
+    assert loads("result", "error") == [("failed", error) for error in errors]
+    assert (ge_prof.status().failed_loads, warnings) == (3, [])
+
+
+@isolated
+def test_loads_go_to_their_threads_device_and_a_first_open_is_timed():
+    acl = ready_acl()
+    acl.rt.set_device(0)
+    context, _ = acl.rt.create_context(1)
+
+    def load_in_context():
+        acl.rt.set_context(context)
+        acl.mdl.load_from_file("det.om")
+
+    acl.rt.set_device(0)
+    acl.mdl.load_from_file("det.om")
+    thread = threading.Thread(target=load_in_context)
+    thread.start()
+    thread.join()
+    assert loads("device") == [(0,), (1,)]
+    opens = [event for event in journal_events() if event["event"] == "device_open"]
+    assert [(e["device"], e["call"], e["code"]) for e in opens] == [
+        (0, "set_device", 0),
+        (1, "create_context", 0),
+    ]
+    jsonschema.validate(opens[0], json.loads((ROOT / "ge_prof/schemas/journal.json").read_text()))
+
+
+@isolated
+@pytest.mark.parametrize("imported_first", [True, False])
+def test_it_may_come_before_or_after_the_import_and_twice_and_be_undone(imported_first):
+    if imported_first:
+        importlib.import_module("acl")
+    ge_prof.instrument()
+    acl = ready_acl()
+    acl.mdl.load_from_file("det.om")
+    assert type(acl.__loader__).__name__ == "SourceFileLoader"
+    ge_prof.uninstrument()
+    assert acl.mdl.load_from_file is acl._load_file
+    acl.mdl.load_from_file("det.om")
+    ge_prof.instrument()
+    acl.mdl.load_from_file("det.om")
+    assert loads("model_id") == [(1,), (3,)]
+
+
+@isolated
+def test_a_programs_own_model_load_block_is_not_reported_twice():
+    acl = ready_acl()
+    with ge_prof.model_load("det.om", name="mine"):
+        acl.mdl.load_from_file("det.om")
+    acl.mdl.load_from_file("det.om")
+    assert loads("name", "model_id") == [("mine", 1), ("det", 2)]
+
+
+@isolated
+def test_onnx_runtime_sessions_get_ids_of_their_own_and_unload_when_collected():
+    ge_prof.instrument()
+    ge_prof.init(ON)
+    from onnxruntime import InferenceSession
+
+    from toy_models import write_model
+
+    path = write_model(Path("cls.onnx"), width=4, layers=1)
+    sessions = [InferenceSession(path_or_bytes=path), InferenceSession(path.read_bytes())]
+    for session in sessions:
+        assert session.run(None, {"x": np.zeros((1, 4), np.float32)})[0].tolist() == [[0] * 4]
+    with pytest.raises(Exception, match="NO_SUCHFILE"):
+        InferenceSession("missing.onnx")
+    ids = [model.model_id for model in ge_prof.models()]
+    assert min(ids) >= 0xF0000000
+    del sessions, session
+    gc.collect()
+    assert ge_prof.models() == []
+    assert loads("name", "result") == [("cls", "ok"), (None, "ok"), ("missing", "failed")]
+    assert executions() == {"cls": 1, str(ids[1]): 1}
+
+
+@isolated
+def test_ais_bench_is_hooked_even_where_its_class_was_imported_by_name():
+    from ais_bench.infer.interface import InferSession
+
+    ready_acl()
+    session = InferSession(1, model_path="det.om")
+    assert session.infer([1], mode="dymshape") == [[1], "dymshape"]
+    with pytest.raises(RuntimeError, match="100000"):
+        InferSession(0, "missing.om")
+    session.free_resource()
+    assert ge_prof.models() == []
+    assert loads("name", "device", "result") == [("det", 1, "ok"), ("missing", 0, "failed")]
+    assert executions() == {"det": 1}
+
+
+TEARDOWN_IN_DEL = f"""
+import ge_prof, acl
+ge_prof.instrument()
+ge_prof.init({ON})
+
+class Net:
+    def __init__(self):
+        acl.init(), acl.rt.set_device(0)
+        self.calls = acl.mdl.execute, acl.mdl.unload, acl.rt.reset_device, acl.finalize
+        self.id, _ = acl.mdl.load_from_file("det.om")
+
+    def __del__(self):
+        execute, unload, reset_device, finalize = self.calls
+        print(execute(self.id, 0, 0), unload(self.id), reset_device(0), finalize())
+
+net = Net()
+net.cycle = net
+"""
+
+
+@isolated
+def test_teardown_in_del_at_shutdown_is_silent():
+    write_om(Path("det.om"))
+    done = subprocess.run([sys.executable, "-c", TEARDOWN_IN_DEL], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0 0 0 0\n", "")
+
+
+ORDERS = {
+    "ge_prof first": (["ge_prof", "init", "device"], "self"),
+    "between": (["init", "ge_prof", "device"], "self"),
+    "ge_prof last": (["init", "device", "load", "ge_prof"], "self"),
+    "before acl.init with the config": (["ge_prof", "init with config", "device"], "self"),
+    "after acl.init with the config": (["init with config", "device", "ge_prof"], "other"),
+    "off, before acl is imported": (["ge_prof off", "init with config", "device"], "other"),
+    "a second life of acl": (["ge_prof", "init", "device", "finalize", "init", "device"], "self"),
+}
+
+
+@pytest.mark.cann("full", env=WITH_LOADERS | {"ASCEND_RT_VISIBLE_DEVICES": "4,5"})
+@pytest.mark.parametrize("order", ORDERS)
+def test_ownership_and_devices_come_out_right_in_every_order(cann, order):
+    def acl():
+        return importlib.import_module("acl")
+
+    Path("acl.json").write_text(json.dumps(ON))
+    write_om(Path("det.om"))
+    ge_prof.instrument()
+    steps, owner = ORDERS[order]
+    actions = {
+        "ge_prof": lambda: ge_prof.init(ON),
+        "ge_prof off": lambda: ge_prof.init(OFF),
+        "init": lambda: acl().init(),
+        "init with config": lambda: acl().init("acl.json"),
+        "device": lambda: acl().rt.set_device(1),
+        "load": lambda: acl().mdl.load_from_file("det.om"),
+        "finalize": lambda: acl().finalize(),
+    }
+    for step in steps if "load" in steps else [*steps, "load"]:
+        actions[step]()
+    cann.finish_replays()
+    assert (ge_prof.status().recording, ge_prof.status().owner) == (True, owner)
+    assert (cann.loads(), set(cann.devices())) == ([(1, "det")], {5})
+    ge_prof.deinit()
+    assert cann.is_capturing() == (owner == "other")
+
+
+@on_cann
+def test_a_device_that_was_reset_is_not_announced_to_a_later_capture(cann):
+    ge_prof.instrument()
+    import acl
+
+    acl.init(), acl.rt.set_device(0), acl.rt.create_context(1), acl.rt.reset_device(0)
+    ge_prof.init(ON)
+    assert cann.devices() == [0, 1, 1]
+
+
+@isolated
+def test_the_example_loads_om_files_where_acl_imports():
+    command = [sys.executable, EXAMPLES / "load_models.py", write_om(Path("det.om")), "none.om"]
+    assert "pyACL" in subprocess.check_output(command, text=True)
+    assert loads("name", "result") == [("det", "ok"), ("none", "failed")]
+
+
+@isolated
+def test_prometheus_gets_loads_failures_and_drops():
+    import prometheus_client
+
+    from ge_prof.hooks.prometheus import Collector
+
+    registry = prometheus_client.CollectorRegistry()
+    registry.register(Collector())
+    acl = ready_acl()
+    os.link("det.om", 'a"\n.om')
+    for path in ("det.om", "det.om", 'a"\n.om', "missing.om"):
+        acl.mdl.load_from_file(path)
+    value = registry.get_sample_value
+    assert (
+        value("ge_prof_model_load_duration_seconds", {"model": "det"})
+        == ge_prof.models()[1].duration_ns / 1e9
+    )
+    names = ["model_load_failures_total", "loaded_models", "dropped_records_total", "recording"]
+    assert [value(f"ge_prof_{name}") for name in names] == [1, 3, 0, 1]
+    assert b'model="a\\"\\n"' in prometheus_client.generate_latest(registry)

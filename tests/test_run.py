@@ -1,0 +1,133 @@
+"""`ge-prof run`."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from helpers import LOADERS, OFF, ON, captures, loads
+from isolation import environment
+from om_files import write_om
+
+FAMILY = """
+import multiprocessing, os, subprocess, sys
+
+def load(name):
+    import acl
+    acl.init(), acl.rt.set_device(0)
+    acl.mdl.load_from_file(os.path.join(os.environ["MODELS"], name + ".om"))
+
+if __name__ == "__main__":
+    import acl
+    os.makedirs("elsewhere", exist_ok=True)
+    here = os.path.abspath(__file__)
+    os.chdir("elsewhere")
+    if sys.argv[1:]:
+        sys.exit(load(sys.argv[1]))
+    for method in ("fork", "spawn", "forkserver"):
+        child = multiprocessing.get_context(method).Process(target=load, args=[method])
+        child.start()
+        child.join()
+    subprocess.run(["sh", "-c", 'exec "$0" "$1" exec', sys.executable, here], check=True)
+    print(os.getpid())
+"""
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    def run(*command, config=ON, env=None):
+        (tmp_path / "acl.json").write_text(json.dumps(config))
+        env = {"PYTHONPATH": LOADERS, "MODELS": tmp_path} | (env or {})
+        return cli("run", "--config", "acl.json", "--", *command, env=env)
+
+    return run
+
+
+def test_every_python_process_below_it_is_hooked_and_closes_its_capture(run, tmp_path):
+    names = ["fork", "spawn", "forkserver", "exec"]
+    for name in names:
+        write_om(tmp_path / f"{name}.om")
+    (tmp_path / "family.py").write_text(FAMILY)
+    done = run(sys.executable, tmp_path / "family.py")
+    assert (done.returncode, done.stderr) == (0, "")
+    found = loads("name", "pid", folder=tmp_path / "prof")
+    assert [name for name, _ in found] == names
+    assert len({pid for _, pid in found} - {int(done.stdout)}) == 4
+    assert [(c / "host/end_info").exists() for c in captures(tmp_path / "prof")] == [True] * 4
+
+
+def test_a_process_that_loads_nothing_writes_nothing_and_leaves_cann_alone(run, standins, tmp_path):
+    cann = standins.cann("full", tmp_path / "violations")
+    code = "import acl; print('libprofimpl' in open('/proc/self/maps').read())"
+    assert run(sys.executable, "-c", code, env=cann.environment()).stdout == "False\n"
+    assert os.listdir(tmp_path) == ["acl.json"]
+
+
+def test_the_users_own_sitecustomize_still_runs(run, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('mine')\nMINE = 1")
+    code = "import sys, sitecustomize; print(sitecustomize.MINE, 'ge_prof' in sys.modules)"
+    done = run(sys.executable, "-c", code, env={"PYTHONPATH": tmp_path})
+    assert done.stdout.endswith("mine\n1 True\n")
+
+
+def test_a_python_without_ge_prof_borrows_it(run, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    code = "import acl; acl.mdl.load_from_file('x.om')"
+    assert run(tmp_path / "bare/bin/python", "-c", code).stderr == ""
+    assert loads("name", folder=tmp_path / "prof") == [("x",)]
+
+
+def test_it_becomes_the_command(run, tmp_path):
+    assert run("sh", "-c", "exit 7").returncode == 7
+    assert run("sh", "-c", "kill -PIPE $$").returncode == -signal.SIGPIPE
+    assert run("echo", "--config", "--", "-h").stdout == "--config -- -h\n"
+    assert (run("no-such-program").returncode, run("/").returncode, run().returncode) == (
+        127,
+        126,
+        2,
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "ge_prof",
+        "run",
+        "--config",
+        "acl.json",
+        "sh",
+        "-c",
+        "echo $$",
+    ]
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment(), stdout=subprocess.PIPE
+    ) as child:
+        assert int(child.stdout.read()) == child.pid
+
+
+@pytest.mark.parametrize(
+    ("config", "refusal"),
+    [
+        ({"profiler": {"switch": "maybe"}}, "acl.json:1:25"),
+        ({"profiler": {"switch": "on", "output": "acl.json/x"}}, "output folder"),
+        (OFF | {"ge_prof": {"journal": "/proc/x"}}, "journal folder"),
+        (ON | {"ge_prof": {"collector": "cann"}}, "libprofapi.so"),
+        ({"profiler": {"Switch": True, "result_path": "p", "task_tme": "l0"}}, None),
+        (
+            {"profiler": {"switch": "off", "output": "/proc/x"}, "ge_prof": {"collector": "cann"}},
+            None,
+        ),
+    ],
+)
+def test_it_refuses_a_config_only_where_init_would(run, config, refusal):
+    done = run("echo", "ran", config=config)
+    assert (done.returncode, done.stdout) == ((1, "") if refusal else (0, "ran\n"))
+    assert (refusal or "") in done.stderr
+
+
+def test_a_config_that_breaks_later_is_a_warning_and_the_program_goes_on(run):
+    code = "import acl; open('acl.json', 'w').write('{'); print(acl.init(), acl.rt.set_device(0))"
+    done = run(sys.executable, "-c", code)
+    assert (done.returncode, done.stdout) == (0, "0 0\n")
+    assert done.stderr.count("profiling is off") == 1

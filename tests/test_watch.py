@@ -1,0 +1,223 @@
+"""The `watch` option and `ge-prof capture`, with this process as the worker."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import ge_prof
+from ge_prof._watcher import POLL_SECONDS
+from helpers import captures, journal_events, loads, logged, stream, wait_until
+
+isolated = pytest.mark.isolated
+
+
+def config(switch, output="prof"):
+    return json.dumps(
+        {"profiler": {"switch": switch, "output": output}, "ge_prof": {"watch": True}}
+    )
+
+
+def watch(switch="off"):
+    Path("acl.json").write_text(config(switch))
+    ge_prof.init("acl.json")
+
+
+def recording():
+    return ge_prof.status().recording
+
+
+def let_it_look():
+    time.sleep(4 * POLL_SECONDS)
+
+
+def start_capture(seconds):
+    command = [
+        sys.executable,
+        "-m",
+        "ge_prof",
+        "capture",
+        "--config",
+        "acl.json",
+        "--seconds",
+        str(seconds),
+    ]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def capture(seconds=0.3):
+    with start_capture(seconds) as command:
+        return command.stdout.read(), command.wait()
+
+
+def in_place(text):
+    Path("acl.json").write_text(text)
+
+
+def by_rename(text):
+    Path("new").write_text(text)
+    os.rename("new", "acl.json")
+
+
+def as_kubernetes_does(text):
+    version = f"..{time.monotonic_ns()}"
+    os.mkdir(version)
+    Path(version, "acl.json").write_text(text)
+    os.symlink(version, "..data_tmp")
+    os.rename("..data_tmp", "..data")
+    if not os.path.lexists("acl.json"):
+        os.symlink("..data/acl.json", "acl.json")
+
+
+@isolated
+@pytest.mark.parametrize("how", ["in_place", "by_rename", "as_kubernetes_does"])
+def test_flipping_the_switch_starts_and_stops_a_capture(how):
+    write = globals()[how]
+    write(config("off"))
+    ge_prof.init("acl.json")
+    ge_prof.report_model_load(1, "early")
+    write(config("on"))
+    wait_until(recording)
+    write(config("off"))
+    wait_until(lambda: "stopped" in ge_prof.status().reason)
+    assert stream(*captures(), "unaging.additional.hash_dic").endswith(b":early\n")
+
+
+@isolated
+def test_a_flip_takes_the_files_other_settings_from_the_first_working_folder():
+    watch()
+    ge_prof.report_model_load(1, "early")
+    home = Path.cwd()
+    os.chdir("prof")
+    (home / "acl.json").write_text(config("on", output="moved"))
+    wait_until(recording)
+    assert Path(ge_prof.status().output).parent == home / "moved"
+    assert loads("name", folder=home) == [("early",)]
+
+
+@isolated
+def test_a_broken_empty_or_missing_file_changes_nothing_and_warns_once():
+    warnings = logged()
+    watch("on")
+    in_place(config("off")[:-9])
+    wait_until(lambda: warnings)
+    for damage in (lambda: in_place(""), lambda: os.unlink("acl.json")):
+        damage()
+        let_it_look()
+    assert recording()
+    assert len(warnings) == 1
+    in_place(config("off"))
+    wait_until(lambda: not recording())
+
+
+@isolated
+def test_deinit_ends_the_watcher():
+    watch()
+    ge_prof.deinit()
+    assert threading.active_count() == 1
+
+
+@isolated
+def test_an_idle_worker_answers_and_stops_by_itself():
+    watch()
+    ge_prof.report_model_load(1, "early")
+    output, status = capture()
+    (folder,) = captures()
+    assert status == 0
+    assert f"1 of 1 workers answered.\n  pid {os.getpid()}: {folder.resolve()}\n" in output
+    assert (folder / "host/end_info").exists()
+    assert b":early\n" in stream(folder, "unaging.additional.hash_dic")
+    assert not Path("prof/ge_prof_request.json").exists()
+
+
+@isolated
+def test_a_killed_command_leaves_a_capture_that_ends_and_a_request_with_no_path():
+    watch()
+    with start_capture(3) as command:
+        wait_until(recording)
+        assert "another `ge-prof capture`" in capture()[0]
+        command.kill()
+    request = json.loads(Path("prof/ge_prof_request.json").read_text())
+    assert request.keys() == {"version", "id", "seconds", "deadline_ns"}
+    wait_until(lambda: not recording())
+    assert capture()[1] == 0
+    assert len(captures()) == 2
+
+
+@isolated
+def test_a_request_cannot_choose_the_folder_and_junk_is_ignored():
+    warnings = logged()
+    watch()
+    request = Path("prof/ge_prof_request.json")
+    fields = {"id": "x", "seconds": 0.1, "deadline_ns": time.time_ns() + 10**11}
+    for junk in (
+        "{",
+        "[1]",
+        json.dumps(fields | {"seconds": 1e9}),
+        json.dumps(fields | {"id": "old", "deadline_ns": 1}),
+    ):
+        request.write_text(junk)
+        time.sleep(1.5 * POLL_SECONDS)
+    assert captures() == []
+    request.write_text(json.dumps(fields | {"output": "evil", "path": "evil"}))
+    wait_until(captures)
+    assert (sorted(os.listdir()), warnings) == (["acl.json", "prof"], [])
+
+
+@isolated
+def test_a_capture_that_was_running_goes_on():
+    watch("on")
+    output, status = capture()
+    assert (status, recording()) == (0, True)
+    assert "recording already" in output
+
+
+@isolated
+def test_it_fails_if_nobody_answers_and_says_who_did_not():
+    in_place(config("off"))
+    output, status = capture()
+    assert (status, os.listdir()) == (1, ["acl.json"])
+    assert "nobody answered" in output
+    ge_prof.init({}, journal="prof")
+    output, status = capture()
+    assert status == 1
+    assert f"0 of 1 workers answered.\n  pid {os.getpid()}: did not answer" in output
+
+
+def test_a_worker_that_gets_no_start_says_so(cann):
+    watch()
+    output, status = capture()
+    assert (status, cann.is_capturing()) == (1, False)
+    assert "recorded nothing: waiting for the collector's START" in output
+
+
+def test_a_capture_that_acl_init_owns_is_named_and_left_running(cann):
+    cann.open_capture()
+    watch()
+    cann.finish_replays()
+    assert "acl.init" in capture()[0]
+    assert cann.is_capturing()
+
+
+def test_a_master_opens_no_cann_capture_on_request(cann):
+    watch()
+    if (pid := os.fork()) == 0:
+        os._exit(0)
+    os.waitpid(pid, 0)
+    assert "a server's master" in capture()[0]
+    assert cann.count("MsprofInit") == 0
+    assert [event["recorded"] for event in journal_events() if event["event"] == "answer"] == [
+        False
+    ] * 2
+
+
+def test_check_warns_against_giving_the_file_to_acl_init(cli, tmp_path):
+    (tmp_path / "acl.json").write_text(config("off"))
+    done = cli("check", "acl.json")
+    assert done.returncode == 0
+    assert "give acl.init another file" in done.stdout
