@@ -79,6 +79,11 @@ PyObject *fast_range_end(PyObject *Py_UNUSED(self), PyObject *id)
     return fast_flush_log() ? PyBool_FromLong(recorded) : NULL;
 }
 
+static uint32_t to_model_id(long long number)
+{
+    return number >= 0 && number <= UINT32_MAX ? (uint32_t)number : GE_PROF_NO_MODEL_ID;
+}
+
 static PyObject *fast_execute(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                               Py_ssize_t count, PyObject *keywords)
 {
@@ -91,8 +96,28 @@ static PyObject *fast_execute(PyObject *Py_UNUSED(module), PyObject *const *argu
         id == Py_None ? GE_PROF_NO_MODEL_ID : PyLong_AsLongLongAndOverflow(id, &overflow);
     if (number == -1 && PyErr_Occurred())
         return NULL;
-    return span_new_execution(number >= 0 && number <= UINT32_MAX ? (uint32_t)number
-                                                                  : GE_PROF_NO_MODEL_ID);
+    return span_new_execution(to_model_id(number));
+}
+
+/* call_timed(model_id, function, args, kwargs), for the hooks: no `with`, and no id is an error. */
+static PyObject *fast_call_timed(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                 Py_ssize_t count)
+{
+    if (count != 4 || !PyTuple_CheckExact(arguments[2]) || !PyDict_CheckExact(arguments[3]))
+        return PyErr_Format(PyExc_TypeError,
+                            "call_timed takes an id, a function, a tuple and a dict");
+    ge_prof_span span = GE_PROF_MAY_RECORD() ? ge_prof_execute_begin() : (ge_prof_span){0};
+    PyObject *result = PyObject_Call(arguments[1], arguments[2], arguments[3]);
+    if (!span.capture)
+        return result;
+    int overflow = 0;
+    ge_prof_execute_end(span,
+                        to_model_id(PyLong_CheckExact(arguments[0])
+                                        ? PyLong_AsLongLongAndOverflow(arguments[0], &overflow)
+                                        : -1));
+    if (result && !fast_flush_log())
+        Py_CLEAR(result);
+    return result;
 }
 
 enum { KEYWORDS = METH_FASTCALL | METH_KEYWORDS };
@@ -113,6 +138,7 @@ static PyMethodDef functions[] = {
     {"execute", FAST_CALL(fast_execute), KEYWORDS,
      "execute(model_id)\n--\n\nTimes one execution of a model, in host time, as a `with` block."},
     {"domain", FAST_CALL(domain_get), KEYWORDS, "domain(name)\n--\n\nThe Domain of that name."},
+    {"call_timed", FAST_CALL(fast_call_timed), METH_FASTCALL, NULL},
     {0},
 };
 

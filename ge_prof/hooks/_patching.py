@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ge_prof._fast import execute
+from ge_prof._fast import call_timed
 from ge_prof._loads import ModelLoad, report_model_unload, unclaimed_load
 from ge_prof._native import warn
 
@@ -108,12 +108,10 @@ class Sessions:
 
     def timed(self, original: Function) -> Function:
         """Wraps a method that executes the model."""
-        find, span = self._loads.get, execute
+        find, call = self._loads.get, call_timed
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             load = find(id(args[0])) if args else None
-            model_id = load.model_id if load else None
-            with span(model_id if type(model_id) is int else None):
-                return original(*args, **kwargs)
+            return call(load and load.model_id, original, args, kwargs)
 
         return wrapper

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ge_prof._fast import execute
+from ge_prof._fast import call_timed
 from ge_prof._loads import ModelLoad, report_model_unload, whole_number
 from ge_prof._native import ffi, lib
 from ge_prof.hooks import _pyacl_devices as devices
@@ -54,11 +54,10 @@ def _load(describe: Callable[[Arguments], ModelLoad], original: Function) -> Fun
 
 
 def _execute(original: Function) -> Function:
-    span = execute
+    call = call_timed
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with span(args[0] if args and type(args[0]) is int else None):
-            return original(*args, **kwargs)
+        return call(args[0] if args else None, original, args, kwargs)
 
     return wrapper
 
