@@ -76,7 +76,7 @@ class ModelLoad:
         return load
 
     def __enter__(self) -> ModelLoad:
-        _process.start_if_armed()
+        _process.start_if_armed(on_device=False)
         self._outer = unclaimed_load.get()
         unclaimed_load.set(self)
         self._load = self._begin()
@@ -129,7 +129,7 @@ def model_load(
 
 def report_model_load(model_id: int, name: str | None) -> None:
     """Reports a load that has succeeded, with no duration: GE's one-call form."""
-    _process.start_if_armed()
+    _process.start_if_armed(on_device=False)
     lib.ge_prof_model_report_load(_checked_id(model_id), _name_to_c(name))
     flush_log()
 

@@ -7,7 +7,6 @@ import atexit
 import os
 import sys
 
-from ge_prof._errors import Error
 from ge_prof._native import flush_log, lib, warn
 
 TYPE_CHECKING = False
@@ -20,18 +19,24 @@ class _State:
         self.lock = _thread.RLock()  # for the deferred start
         self.armed_config: str | None = None
         self.watcher: Watcher | None = None
-        self.closes_with_worker = False
+        self.closes_with_worker = self.warned = False
+        self.follows_forks = False
 
 
 _state = _State()
 
 
-def arm(config: str) -> None:
+def arm(config: str | None) -> None:
     """Has `init` run at the process's first use of a model or a device."""
     _state.armed_config = config
 
 
-def start_if_armed() -> None:
+def armed_config() -> str | None:
+    return _state.armed_config
+
+
+def start_if_armed(on_device: bool = True) -> None:
+    """A start that fails, as on a config that is being edited, is tried again at the next call."""
     if _state.armed_config is None:
         return
     from ge_prof._session import init
@@ -39,11 +44,13 @@ def start_if_armed() -> None:
     with _state.lock:
         try:
             if _state.armed_config is not None and not lib.ge_prof_private_is_initialised():
+                lib.ge_prof_private_hold_cann_back(not on_device)
                 init(_state.armed_config)
-        except Error as error:
-            warn(f"profiling is off: {error}")
-        finally:
             _state.armed_config = None
+        except Exception as error:
+            if not _state.warned:
+                _state.warned = True
+                warn(f"profiling is off, or incomplete: {error}")
 
 
 class start_afterwards:
@@ -74,6 +81,9 @@ def begin(began_ns: int) -> None:
     if session["watch"]:
         from ge_prof._watcher import Watcher
 
+        if not _state.follows_forks:  # only now: threading's own handler must have run before it
+            _state.follows_forks = True
+            os.register_at_fork(after_in_child=_watch_in_child)
         _state.watcher = Watcher(session["path"], bool(session["on"]), began_ns)
 
 
@@ -106,10 +116,18 @@ def _end_in_worker() -> None:
 def _in_forked_child() -> None:
     _state.lock = _thread.RLock()
     close_when_a_worker_ends()
+
+
+def _watch_in_child() -> None:
     if _state.watcher:
         _state.watcher = _state.watcher.for_child()
 
 
-os.register_at_fork(after_in_child=_in_forked_child)
+# A fork waits for a deferred start, so that no child inherits half of one.
+os.register_at_fork(
+    before=lambda: _state.lock.acquire(),
+    after_in_parent=lambda: _state.lock.release(),
+    after_in_child=_in_forked_child,
+)
 # Registered at import, so that it runs after the program's own handlers, which may unload models.
 atexit.register(end)

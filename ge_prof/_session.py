@@ -93,17 +93,19 @@ class profiling:
     def __init__(self, config: Config = None, **options: Any) -> None:
         self._config = config
         self._options = options
-        self._outermost: list[bool] = []
+        self._entries: list[tuple[bool, str | None]] = []
 
     def __enter__(self) -> Status:
-        outermost = not lib.ge_prof_private_is_initialised()
+        entry = not lib.ge_prof_private_is_initialised(), _process.armed_config()
         result = init(self._config, **self._options)
-        self._outermost.append(outermost)
+        self._entries.append(entry)
         return result
 
     def __exit__(self, *exception: object) -> None:
-        if self._outermost.pop():
+        outermost, deferred = self._entries.pop()
+        if outermost:
             deinit()
+            _process.arm(deferred)  # `ge-prof run` goes on after the program's own block
 
 
 def start() -> Status:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -32,6 +33,13 @@ def _signature(path: str) -> Signature:
     except OSError:
         return ()
     return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def _is_idle_helper() -> bool:
+    """A process forked by multiprocessing is no worker until it calls ge_prof or a model."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    is_helper = multiprocessing is not None and multiprocessing.parent_process() is not None
+    return is_helper and not lib.ge_prof_private_is_initialised()
 
 
 @dataclass
@@ -80,7 +88,7 @@ class Watcher:
             try:
                 if self._timed and (closing or time.monotonic() >= self._timed.ends):
                     self._finish(self._timed)
-                if not closing:
+                if not closing and not _is_idle_helper():
                     self._follow_config()
                     self._follow_requests()
             except Exception as error:  # a handler of the server's logger may raise anything

@@ -126,8 +126,60 @@ def test_it_refuses_a_config_only_where_init_would(run, config, refusal):
     assert (refusal or "") in done.stderr
 
 
-def test_a_config_that_breaks_later_is_a_warning_and_the_program_goes_on(run):
-    code = "import acl; open('acl.json', 'w').write('{'); print(acl.init(), acl.rt.set_device(0))"
-    done = run(sys.executable, "-c", code)
+BROKEN_FOR_A_WHILE = """
+import acl, os
+os.rename("acl.json", "aside")
+print(acl.init(), acl.rt.set_device(0))
+os.rename("aside", "acl.json")
+acl.mdl.load_from_file("later.om")
+"""
+OWN_BLOCK = """
+import acl, ge_prof
+with ge_prof.profiling({}):
+    pass
+acl.mdl.load_from_file("later.om")
+"""
+CPU_LOAD_THEN_DEVICE = """
+import ge_prof
+ge_prof.report_model_load(1, "on the cpu")
+print("libprofimpl" in open("/proc/self/maps").read())
+ge_prof.set_device(0)
+print(ge_prof.status().recording)
+"""
+FORKS_WHILE_WATCHING = """
+import ge_prof, multiprocessing, os, time
+ge_prof.report_model_load(1, "det")
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.map(time.sleep, [0.6, 0.6])
+if os.fork():
+    os.wait()
+else:
+    time.sleep(0.6)
+"""
+
+
+def test_a_config_that_breaks_later_is_one_warning_until_it_is_mended(run, tmp_path):
+    done = run(sys.executable, "-c", BROKEN_FOR_A_WHILE)
     assert (done.returncode, done.stdout) == (0, "0 0\n")
     assert done.stderr.count("profiling is off") == 1
+    assert loads("name", folder=tmp_path) == [("later",)]
+
+
+def test_it_goes_on_after_the_programs_own_profiling_block(run, tmp_path):
+    run(sys.executable, "-c", OWN_BLOCK)
+    assert loads("name", folder=tmp_path) == [("later",)]
+
+
+def test_a_load_on_the_cpu_does_not_initialise_cann(run, standins, tmp_path):
+    cann = standins.cann("full", tmp_path / "violations")
+    assert (
+        run(sys.executable, "-c", CPU_LOAD_THEN_DEVICE, env=cann.environment()).stdout
+        == "False\nTrue\n"
+    )
+
+
+def test_with_watch_a_forked_worker_has_a_journal_and_an_idle_pool_has_none(run, tmp_path):
+    config = OFF | {"ge_prof": {"watch": True}}
+    done = run(sys.executable, "-W", "ignore", "-c", FORKS_WHILE_WATCHING, config=config)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert len(os.listdir(tmp_path / "prof")) == 2

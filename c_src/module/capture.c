@@ -27,7 +27,7 @@
 static struct {
     bool announces; /* we called MsprofInit, so START may depend on our set-device */
     bool announced;
-    atomic_bool has_forked;
+    atomic_bool has_forked, holds_cann_back;
     char folder[PATH_MAX]; /* of our last capture, where the collector tells */
 } capture;
 
@@ -56,7 +56,10 @@ static const char *reason_to_listen(const struct config *config, const struct li
     if (!library->traits->is_cann)
         return NULL;
     struct device open[MSPROF_MAX_DEVICES];
-    if (from_outside && capture.has_forked && !library_cann_is_initialised() && !devices_list(open))
+    bool unused = !library_cann_is_initialised() && !devices_list(open);
+    if (unused && capture.holds_cann_back)
+        return WAITING_FOR_DEVICE;
+    if (unused && from_outside && capture.has_forked)
         return "this looks like a server's master, which has forked and not used CANN; a capture "
                "here would spoil its later workers";
     if (loaded_has("libge_dbg.so"))
@@ -237,6 +240,11 @@ static ge_prof_result join_or_open(const struct config *config, bool from_outsid
             library_release(choice.library);
     }
     return result;
+}
+
+bool capture_hold_cann_back(bool hold)
+{
+    return atomic_exchange(&capture.holds_cann_back, hold);
 }
 
 void capture_note_fork(bool is_parent)

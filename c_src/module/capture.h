@@ -9,6 +9,9 @@
  * capture that the program itself did not ask for. */
 ge_prof_result capture_open(const struct config *config, bool from_outside);
 
+/* While this is on, ge_prof is not the first to initialise CANN. Returns what it was before. */
+bool capture_hold_cann_back(bool hold);
+
 /* Says that the process has forked, so that it may be a server's master. Needs no lock. */
 void capture_note_fork(bool is_parent);
 

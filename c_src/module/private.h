@@ -25,6 +25,10 @@ ge_prof_result ge_prof_private_reread_config(void);
 /* For the hooks. After acl.init, CANN may be there to listen to, or to record with again. */
 void ge_prof_private_note_acl_init(void);
 
+/* For a start that a load on the CPU has set off, perhaps in a server's master: until a device is
+ * opened, or start is called, ge_prof is not the first to initialise CANN. */
+void ge_prof_private_hold_cann_back(bool hold);
+
 /* `members` is JSON, with a comma before each member. */
 void ge_prof_private_journal(const char *event, uint64_t time_ns, const char *members);
 

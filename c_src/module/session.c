@@ -146,6 +146,7 @@ ge_prof_result session_deinit(void)
     control_ignore();
     journal_close();
     forget_config();
+    capture_hold_cann_back(false);
     status_set(STATUS_WHY_IDLE, NULL);
     return result;
 }
@@ -190,6 +191,7 @@ ge_prof_result ge_prof_start(void)
 {
     KEEP_ERRNO;
     HOLD(&session.lock);
+    capture_hold_cann_back(false);
     return session.config ? start_locked(false)
                           : init_locked(NULL, "{\"profiler\":{\"switch\":\"on\"}}", NULL);
 }
@@ -200,13 +202,23 @@ ge_prof_result ge_prof_private_start_from_outside(void)
     return session.config ? start_locked(true) : GE_PROF_OK;
 }
 
+static void activate_again(void)
+{
+    if (session.config && control_view().owner == OWNER_NONE &&
+        activate(session.config, session.wanted, false) != GE_PROF_OK)
+        status_warn(ge_prof_error_message());
+}
+
+void ge_prof_private_hold_cann_back(bool hold)
+{
+    capture_hold_cann_back(hold);
+}
+
 void ge_prof_private_note_acl_init(void)
 {
     HOLD(&session.lock);
     resume_locked();
-    if (session.config && control_view().owner == OWNER_NONE &&
-        activate(session.config, session.wanted, false) != GE_PROF_OK)
-        status_warn(ge_prof_error_message());
+    activate_again();
 }
 
 ge_prof_result ge_prof_private_reread_config(void)
@@ -272,6 +284,10 @@ ge_prof_result session_open_device(struct device device)
     HOLD(&session.lock);
     resume_locked();
     devices_add(device);
+    if (capture_hold_cann_back(false) && control_view().owner == OWNER_NONE) {
+        activate_again(); /* which announces the devices */
+        return GE_PROF_OK;
+    }
     return capture_announce(device);
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ge_prof._loads import model_load
+from ge_prof._native import lib
 from ge_prof.hooks._patching import Function, Patches, Sessions, argument, path_or_none, reported
 
 _sessions = Sessions()
@@ -16,6 +17,7 @@ def _load(original: Function) -> Function:
         with reported(model_load(path)) as load:
             original(self, *args, **kwargs)
         _sessions.add(self, load)
+        lib.ge_prof_private_note_acl_init()  # its CANN provider calls aclInit itself
 
     return wrapper
 

@@ -49,6 +49,7 @@ def _init(original: Function) -> Function:
         # acl.init goes first, so that a capture which its own config asks for is its own.
         result = original(*args, **kwargs)
         with quietly:
+            lib.ge_prof_private_hold_cann_back(False)
             lib.ge_prof_private_note_acl_init()
             _process.start_if_armed()
             flush_log()

@@ -9,11 +9,24 @@ from typing import Any
 from ge_prof._session import deinit
 from ge_prof.hooks._patching import Function, Patches, quietly
 
+_fatal: set[int] = set()  # the signals that would have ended the process before uvicorn took them
+
+
+def _serve(original: Function) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        _fatal.clear()
+        _fatal.update(
+            n for n in (signal.SIGTERM, signal.SIGINT) if signal.getsignal(n) == signal.SIG_DFL
+        )
+        return await original(*args, **kwargs)
+
+    return wrapper
+
 
 def _shutdown(original: Function) -> Function:
     async def wrapper(self: object, /, *args: Any, **kwargs: Any) -> Any:
         result = await original(self, *args, **kwargs)
-        if {signal.SIGTERM, signal.SIGINT} & set(getattr(self, "_captured_signals", ())):
+        if _fatal.intersection(getattr(self, "_captured_signals", ())):
             with quietly:
                 deinit()
         return result
@@ -22,4 +35,6 @@ def _shutdown(original: Function) -> Function:
 
 
 def patch(module: Any, patches: Patches) -> None:
-    patches.wrap(getattr(module, "Server", None), "shutdown", _shutdown)
+    server = getattr(module, "Server", None)
+    patches.wrap(server, "serve", _serve)
+    patches.wrap(server, "shutdown", _shutdown)
