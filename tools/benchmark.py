@@ -8,12 +8,18 @@ import importlib
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["startup", "markers", "server"]
+BENCHMARKS = ["startup", "markers", "server", "analysis"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
+    parser.add_argument(
+        "--msprof",
+        type=Path,
+        metavar="PATH",
+        help="the vendor's msprof.py, as the peer of analysis",
+    )
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")

@@ -45,6 +45,7 @@ class Folder:
         self.device = device
         self.ring: Ring | None = None
         self._warnings = warnings
+        self.has_gaps = False  # some slices of the streams read so far are missing
 
     def warn(self, message: str, name: str = "") -> None:
         self._warnings.append(f"{self.path / name}: {message}")
@@ -154,6 +155,7 @@ class Folder:
         tail = self.ring.tails.get(f"{self.path.name}/data/{stream}") if self.ring else None
         numbers = [n for n in self._slices[stream] if not tail or n <= tail.last_slice]
         if numbers and (missing := numbers[-1] + 1 - len(numbers)):
+            self.has_gaps = True
             cause = "are missing: deleted under a storage limit, or not copied"
             self.warn(f"{missing} slice(s) {cause}", f"data/{stream}")
         starts = [i for i, n in enumerate(numbers) if i == 0 or n != numbers[i - 1] + 1] or [0]

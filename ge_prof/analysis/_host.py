@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +30,10 @@ WELL_KNOWN_TYPES = {
     (abi.MSPROF_LEVEL_MODEL, abi.MSPROF_MODEL_EXECUTE): "ModelExecute",
     (abi.MSPROF_LEVEL_MODEL, abi.MSPROF_MODEL_LOAD): "ModelLoad",
     (abi.MSPROF_LEVEL_NODE, abi.MSPROF_NODE_LAUNCH): "launch",
+    (abi.MSPROF_LEVEL_RUNTIME, 0): "KERNEL_AICORE",
+    (abi.MSPROF_LEVEL_RUNTIME, 1): "KERNEL_AICPU",
+    (abi.MSPROF_LEVEL_RUNTIME, 66): "KERNEL_AIVEC",
+    (abi.MSPROF_LEVEL_RUNTIME, 98): "FLIP_TASK",
 }
 
 
@@ -67,9 +72,13 @@ class Spans:
     item: Array
     first_paired: int
 
-    def rows_named(self, level: int, name: str) -> Array:
-        wanted = np.array([kind == (level, name) for kind in self.kinds], bool)
+    def rows_where(self, test: Callable[[int, str], bool]) -> Array:
+        """The rows whose level and name pass."""
+        wanted = np.array([test(*kind) for kind in self.kinds], bool)
         return np.flatnonzero(wanted[self.kind]) if wanted.any() else np.empty(0, np.intp)
+
+    def rows_named(self, level: int, name: str) -> Array:
+        return self.rows_where(lambda *kind: kind == (level, name))
 
 
 def _pair_events(events: Array) -> tuple[Array, Array]:
@@ -119,6 +128,11 @@ class Host:
     def texts(self, ids: Array) -> Text:
         return Text.named(ids, self.text_of)
 
+    def has_texts(self, ids: Array) -> Array:
+        """Which of these ids the dictionary has."""
+        labels, codes = factorize(ids)
+        return np.array([str(label) in self._texts for label in labels.tolist()], bool)[codes]
+
     def type_name(self, level: int, number: int) -> str:
         name = self._types.get(f"{level}_{number}")
         return name or WELL_KNOWN_TYPES.get((level, number), str(number))
@@ -143,6 +157,8 @@ class Host:
     @cached_property
     def spans(self) -> Spans:
         stored = self.folder.records(r"(un)?aging\.(api_event|ge_prof_spans)\.data", SPAN)
+        # The runtime leaves a start of 0 in a span that was under way when the capture began.
+        stored = select(stored, stored["beginTime"] != 0)
         records, first_paired = self._close_events(stored)
         keys, kind = factorize(records["level"].astype(np.int64) << 32 | records["type"])
         kinds = [(key >> 32, self.type_name(*divmod(key, 2**32))) for key in keys.tolist()]

@@ -57,3 +57,24 @@ def loads_table(journals: list[Journal], captures: list[Capture]) -> Table:
             replayed.setdefault(key, load)
     loads += replayed.values()
     return from_rows(sorted(loads, key=lambda load: load["start_ns"]), COLUMNS)
+
+
+def device_opens_table(journals: list[Journal]) -> Table:
+    opens: list[dict[str, Any]] = [
+        {"host": journal.host, "pid": journal.pid, "start_ns": event["time_ns"]}
+        | {"device": event.get("device"), "duration_ns": event.get("duration_ns")}
+        | {"call": str(event.get("call")), "result": "ok" if event.get("code") == 0 else "failed"}
+        for journal in journals
+        for event in journal.events
+        if event["event"] == "device_open"
+    ]
+    kinds = {
+        "host": str,
+        "pid": int,
+        "device": int,
+        "call": str,
+        "start_ns": int,
+        "duration_ns": int,
+        "result": str,
+    }
+    return from_rows(sorted(opens, key=lambda row: row["start_ns"]), kinds)

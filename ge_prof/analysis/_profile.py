@@ -8,12 +8,34 @@ from functools import cached_property
 from pathlib import Path
 
 from ge_prof.analysis._capture import Capture
+from ge_prof.analysis._device.biu import biu_table
+from ge_prof.analysis._device.counters import counters_table
+from ge_prof.analysis._device.device import Device
+from ge_prof.analysis._device.iterations import iterations_table
+from ge_prof.analysis._device.tasks import tasks_table
 from ge_prof.analysis._find import find
+from ge_prof.analysis._folder import Folder
 from ge_prof.analysis._journal import read_journals
-from ge_prof.analysis._loads import loads_table
+from ge_prof.analysis._launches import Launches
+from ge_prof.analysis._loads import device_opens_table, loads_table
 from ge_prof.analysis._markers import markers_table
-from ge_prof.analysis._spans import executions_table
+from ge_prof.analysis._spans import executions_table, spans_table
 from ge_prof.analysis._table import Table, concat
+from ge_prof.analysis._tensors import tensors_table
+
+TABLES = (
+    "loads",
+    "device_opens",
+    "executions",
+    "markers",
+    "spans",
+    "tasks",
+    "iterations",
+    "tensors",
+    "counters",
+    "biu",
+)
+NOWHERE = Path(os.devnull)  # decoding it gives a table its columns and no rows
 
 
 class Profile:
@@ -51,18 +73,35 @@ class Profile:
     @property
     def dropped(self) -> int:
         """Records that were issued and not stored. CANN does not count all of its own."""
-        return sum(source.dropped for source in self._captures) + sum(
-            source.dropped for source in self._journals
-        )
+        return sum(c.dropped for c in self._captures) + sum(j.dropped for j in self._journals)
+
+    def _merge(self, decode: Callable[[Capture], Table]) -> Table:
+        return concat([decode(capture) for capture in self._captures or [Capture(NOWHERE, [])]])
+
+    @cached_property
+    def _devices(self) -> list[tuple[Capture, Device]]:
+        devices = []
+        for capture in self._captures:
+            if capture.devices:
+                launches = Launches(capture.host)
+                devices += [(capture, Device(folder, launches)) for folder in capture.devices]
+        if devices:
+            return devices
+        nothing = Capture(NOWHERE, [])
+        return [(nothing, Device(Folder(NOWHERE, 0, []), Launches(nothing.host)))]
+
+    def _merge_devices(self, decode: Callable[[Capture, Device], Table]) -> Table:
+        return concat([decode(capture, device) for capture, device in self._devices])
 
     @cached_property
     def loads(self) -> Table:
         """One row for each load in each process."""
         return loads_table(self._journals, self._captures)
 
-    def _merge(self, decode: Callable[[Capture], Table]) -> Table:
-        # With no capture, an empty one gives the table its columns.
-        return concat([decode(c) for c in self._captures or [Capture(Path(os.devnull), [])]])
+    @cached_property
+    def device_opens(self) -> Table:
+        """One row for each time that a hooked process opened a device."""
+        return device_opens_table(self._journals)
 
     @cached_property
     def executions(self) -> Table:
@@ -73,6 +112,36 @@ class Profile:
     def markers(self) -> Table:
         """One row for each mark and each range."""
         return self._merge(markers_table)
+
+    @cached_property
+    def spans(self) -> Table:
+        """One row for each span on the host: API calls, launches, loads and executions."""
+        return self._merge(spans_table)
+
+    @cached_property
+    def tensors(self) -> Table:
+        """One row for each input and output of each launch, from L1 up."""
+        return self._merge(tensors_table)
+
+    @cached_property
+    def tasks(self) -> Table:
+        """One row for each task and sub-task that ran on a device."""
+        return self._merge_devices(tasks_table)
+
+    @cached_property
+    def iterations(self) -> Table:
+        """One row for each run of a model on a device."""
+        return self._merge_devices(iterations_table)
+
+    @cached_property
+    def counters(self) -> Table:
+        """One row for each task or block whose hardware counters were read."""
+        return self._merge_devices(counters_table)
+
+    @cached_property
+    def biu(self) -> Table:
+        """One row for each change in the units that a core is using."""
+        return self._merge_devices(biu_table)
 
 
 def read(*paths: str | os.PathLike[str]) -> Profile:

@@ -2,27 +2,94 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from ge_prof.analysis._groups import aggregate
 from ge_prof.analysis._profile import Profile
+from ge_prof.analysis._table import Table, text
 
 VERSION = 1
-SECTIONS = ("loads", "executions", "markers", "apis", "ops")
+NOTHING = "profiling was on, but no model was loaded and nothing was recorded"
+NO_TYPES = 'operators have no type at L0, and some here have none; set "task_time" to "l1" for it'
+NO_NAMES = (
+    "no device task could be tied to an operator, as the host's launch records are missing; "
+    "start the capture before the model is loaded"
+)
 
+Entry = dict[str, Any]
 Summary = dict[str, Any]
 
 
+def operator_tasks(profile: Profile) -> Table:
+    tasks: Table = profile.tasks[
+        text(profile.tasks, "op_name").where(lambda name: name is not None)
+    ]
+    return tasks
+
+
+def _ops(profile: Profile) -> list[Entry]:
+    return aggregate(
+        operator_tasks(profile), {"model": "model", "name": "op_name", "type": "op_type"}
+    )
+
+
+def _apis(profile: Profile) -> list[Entry]:
+    """Without the spans that were made of two events, as in the vendor's statistics."""
+    spans = profile.spans
+    stored = spans[np.flatnonzero(~spans["from_events"])] if spans["from_events"].any() else spans
+    return aggregate(stored, {"level": "level", "name": "name"})
+
+
+def _models(ops: list[Entry], runs: list[Entry]) -> list[Entry]:
+    """Device time for each model: the sum of its operators, and its runs from start to end."""
+    blank = {
+        "tasks": 0,
+        "total_ns": 0,
+        "iterations": 0,
+        "p50_ns": None,
+        "p99_ns": None,
+        "max_ns": None,
+    }
+    models = {entry["model"]: {"model": entry["model"]} | blank for entry in (*ops, *runs)}
+    for op in ops:
+        models[op["model"]]["tasks"] += op["count"]
+        models[op["model"]]["total_ns"] += op["total_ns"]
+    for run in runs:
+        spread = {key: run[key] for key in ("p50_ns", "p99_ns", "max_ns")}
+        models[run["model"]] |= {"iterations": run["count"]} | spread
+    return sorted(models.values(), key=lambda model: -model["total_ns"])
+
+
+SECTIONS: dict[str, Callable[[Profile], list[Entry]]] = {
+    "loads": lambda profile: list(profile.loads),
+    "device_opens": lambda profile: list(profile.device_opens),
+    "executions": lambda profile: aggregate(profile.executions, {"model": "model"}),
+    "markers": lambda profile: aggregate(profile.markers, {"domain": "domain", "name": "name"}),
+    "apis": _apis,
+    "ops": _ops,
+    "tasks": lambda profile: aggregate(profile.tasks, {"type": "task_type"}),
+}
+
+
 def has_data(summary: Summary) -> bool:
-    return any(summary[section] for section in SECTIONS)
+    return any(summary[section] for section in (*SECTIONS, "models"))
 
 
-def summarise(profile: Profile) -> Summary:
-    summary: Summary = {"version": VERSION, **{section: [] for section in SECTIONS}}
-    summary["loads"] = list(profile.loads)
-    summary["executions"] = aggregate(profile.executions, {"model": "model"})
-    summary["markers"] = aggregate(profile.markers, {"domain": "domain", "name": "name"})
+def summarise(profile: Profile, progress: Callable[[float], object] = float) -> Summary:
+    """`progress` is told how many of SECTIONS are done."""
+    summary: Summary = {"version": VERSION}
+    for done, (name, entries_of) in enumerate(SECTIONS.items()):
+        progress(done)
+        summary[name] = entries_of(profile)
+    summary["models"] = _models(summary["ops"], aggregate(profile.iterations, {"model": "model"}))
     summary |= {"dropped": profile.dropped, "warnings": profile.warnings}
+    if any(op["type"] is None for op in summary["ops"]):
+        summary["warnings"].append(NO_TYPES)
+    if summary["tasks"] and not summary["ops"]:
+        summary["warnings"].append(NO_NAMES)
     if not has_data(summary) and not summary["warnings"]:
-        summary["warnings"] = ["profiling was on, but no model was loaded and nothing was recorded"]
+        summary["warnings"].append(NOTHING)
     return summary

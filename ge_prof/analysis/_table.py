@@ -24,6 +24,8 @@ def distinct(values: Array) -> Array:
 def factorize(values: Array) -> tuple[Array, Array]:
     """The sorted distinct values, and each value's place among them."""
     labels = distinct(values)
+    if len(labels) == 1:
+        return labels, np.zeros(len(values), np.int32)
     return labels, np.searchsorted(labels, values).astype(np.int32)
 
 
@@ -79,6 +81,8 @@ class Text:
 
     def replace(self, mask: Array, other: Text) -> Text:
         """This column, with `other`'s text in the masked rows."""
+        if not mask.any():
+            return self
         codes = np.where(mask, other.codes + len(self.labels), self.codes)
         return Text.coded(codes, self.labels + other.labels)
 

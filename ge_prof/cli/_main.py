@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib
 import io
+import math
 import os
 import signal
 import sys
@@ -25,6 +26,16 @@ def _seconds(text: str) -> float:
     if not 0 < seconds <= MAX_SECONDS:
         raise argparse.ArgumentTypeError(f"give a number above 0 and up to {MAX_SECONDS}")
     return seconds
+
+
+def _percent(text: str) -> float:
+    try:
+        percent = float(text.strip().rstrip("%％"))
+    except ValueError:
+        percent = -1
+    if not 0 <= percent < math.inf or (0 < percent < 1 and text.strip()[-1] not in "%％"):
+        raise argparse.ArgumentTypeError("give a percentage, such as 20%")
+    return percent
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -60,6 +71,29 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "show what captures and journals hold")
     report.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)
     report.add_argument("--json", action="store_true", help="print everything as JSON")
+    report.add_argument("--html", metavar="FILE", help="also write one self-contained page")
+
+    export = command("export", "write captures as a timeline or as tables")
+    export.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)
+    export.add_argument("--format", choices=["trace", "csv", "parquet"], required=True)
+    export.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="OUT",
+        help="a file for a trace; a folder for tables",
+    )
+
+    diff = command("diff", "compare two runs, model by model")
+    diff.add_argument("old", metavar="OLD", help=FOLDERS_HELP)
+    diff.add_argument("new", metavar="NEW", help="the same, for the run under test")
+    diff.add_argument(
+        "--fail-over",
+        type=_percent,
+        metavar="PERCENT",
+        help="exit 1 if a model is slower by more than this, as in 20%%, or newly fails",
+    )
+    diff.add_argument("--json", action="store_true", help="print everything as JSON")
     return parser
 
 

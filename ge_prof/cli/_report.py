@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import argparse
 import json
+from pathlib import Path
 
 from ge_prof.analysis import read
-from ge_prof.analysis._summary import has_data, summarise
+from ge_prof.analysis._summary import SECTIONS, has_data, summarise
 from ge_prof.cli._plain import print_warnings
+from ge_prof.cli._progress import progress
 
 
 def run(options: argparse.Namespace) -> int:
-    summary = summarise(read(*options.folders))
+    with progress("Reading", len(SECTIONS)) as advance_to:
+        profile = read(*options.folders)
+        summary = summarise(profile, advance_to)
     if options.json:
         print(json.dumps(summary))
     else:
@@ -20,4 +24,9 @@ def run(options: argparse.Namespace) -> int:
         print_report(summary)
     if not options.json or not has_data(summary):
         print_warnings(summary["warnings"])
+    if options.html and has_data(summary):
+        from ge_prof.cli._report_html import page
+
+        Path(options.html).parent.mkdir(parents=True, exist_ok=True)
+        Path(options.html).write_text(page(profile, summary, options.folders), encoding="utf-8")
     return 0 if has_data(summary) else 1

@@ -61,7 +61,7 @@ def _init(original: Function) -> Function:
 def _note_open(call: str, device: int, result: Any, began_ns: int, duration_ns: int) -> None:
     context, code = result if isinstance(result, tuple) else (None, result)
     # Programs set the device again on each thread, or for each request, and that opens nothing.
-    if device not in _opened:
+    if device not in _opened and device >= 0:
         code = whole_number(code, -(2**63), 2**63)
         journal(
             "device_open", began_ns, device=device, call=call, duration_ns=duration_ns, code=code

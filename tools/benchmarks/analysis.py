@@ -1,0 +1,130 @@
+"""Whole commands on large captures, beside the vendor's analyser if its path is given."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import Result, interleave
+from prof_folders import ACL, FLIP_TASK, LOAD, MODEL, ProfFolder
+
+MILLION = 10**6
+APIS, THREADS, OPERATORS = 20, 4, 200
+WRAP = 2**16
+# The peak of a command and its children, which a process as large as this one would inflate.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
+"""
+
+
+def span_capture(parent: Path, count: int) -> Path:
+    folder = ProfFolder()
+    for api in range(APIS):
+        folder.types[ACL, 0x30001 + api] = f"aclrtCall{api}"
+    for number in range(APIS * THREADS):
+        folder.thread = 100 + number % THREADS
+        folder.span(ACL, 0x30001 + number // THREADS, 1, 1)
+    (name,) = folder.streams
+    words = np.resize(np.frombuffer(folder.streams[name], "<u8"), (count, 5))
+    words[:, 2] = 10**6 + 5000 * np.arange(count)
+    words[:, 3] = words[:, 2] + np.random.default_rng(0).integers(200, 4000, count, np.uint64)
+    folder.streams[name] = bytearray(words.data)
+    return folder.write(parent)
+
+
+def task_capture(parent: Path, count: int) -> Path:
+    """The hardest case: each task has its own launch and node record, and their ids wrap."""
+    folder = ProfFolder()
+    folder.model_name(10, 1, "model")
+    folder.span(MODEL, LOAD, 5, 10_000 * count, 1)
+    for number in range(count):
+        time_ns, (wraps, task) = 1000 + 5000 * number, divmod(number, WRAP)
+        ticks = time_ns // 20 + 50
+        if wraps and not task:
+            folder.track(time_ns - 10, 2, wraps << 16, FLIP_TASK)
+            folder.flip(2, wraps, 0, ticks - 1)
+        folder.launch(time_ns, 2, wraps << 16 | task, f"op_{number % OPERATORS}", "Conv2D")
+        folder.task(2, task, ticks, ticks + 100 + number % 97)
+    return folder.write(parent)
+
+
+class Command:
+    """Each run gives its time, and leaves its peak memory in `peak`."""
+
+    def __init__(self, *arguments: str | Path) -> None:
+        self.command = [sys.executable, *arguments]
+        self.peak = 0.0
+
+    def measure(self) -> float:
+        began = time.perf_counter_ns()
+        self.peak = float(
+            subprocess.check_output([sys.executable, "-S", "-c", PEAK, *self.command])
+        )
+        return time.perf_counter_ns() - began
+
+
+def _beside_vendor(
+    ours: Command, msprof: Path, kind: str, capture: Path
+) -> tuple[float, float, float]:
+    """Our time around one run of theirs, their time, and their peak. It writes into its copy."""
+    copy = capture.parent.with_name("vendor") / capture.name
+    shutil.copytree(capture, copy)
+    theirs = Command(msprof, "export", kind, "-dir", copy)
+    before = [ours.measure() for _ in range(3)]
+    their_time = theirs.measure()
+    our_time = float(np.median(before + [ours.measure() for _ in range(3)]))
+    if not list(
+        copy.glob(
+            "mindstudio_profiler_output/api_statistic*"
+            if kind == "summary"
+            else "mindstudio_profiler_output/msprof*.json"
+        )
+    ):
+        raise RuntimeError("msprof exported nothing")
+    shutil.rmtree(copy)
+    return our_time, their_time, theirs.peak
+
+
+def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
+    ge_prof = partial(Command, "-m", "ge_prof")
+    spans = span_capture(folder / "spans", MILLION)
+    report = ge_prof("report", spans)
+    trace = ge_prof("export", spans, "--format", "trace", "-o", folder / "trace.json")
+    if options.msprof:
+        ours, theirs, peak = _beside_vendor(report, options.msprof, "summary", spans)
+        yield Result(
+            "`report`, a million spans", ours, "s", 1 / 30, "msprof export summary", theirs
+        )
+        yield Result("Its peak memory", report.peak, "MB", 1 / 4, "the same", peak)
+        ours, theirs, peak = _beside_vendor(trace, options.msprof, "timeline", spans)
+        yield Result(
+            "Trace export, a million spans", ours, "s", 1 / 15, "msprof export timeline", theirs
+        )
+        yield Result("Its peak memory", trace.peak, "MB", None, "the same", peak)
+    else:
+        yield Result("Trace export, a million spans (no --msprof given)", trace.measure(), "s")
+    trials = {
+        "spans": report.measure,
+        "more": ge_prof("report", span_capture(folder / "more", 10 * MILLION)).measure,
+        "tasks": ge_prof("report", task_capture(folder / "tasks", MILLION)).measure,
+    }
+    os.sync()
+    times = interleave(trials, 5)
+    yield Result("`report`, ten million spans", times["more"], "s", 12, "a million", times["spans"])
+    yield Result(
+        "`report`, a million device tasks",
+        times["tasks"],
+        "s",
+        4,
+        "a million spans",
+        times["spans"],
+    )
