@@ -9,6 +9,7 @@ import numpy as np
 from ge_prof.analysis._table import Array
 
 NS_PER_US = 1000
+LONGEST_NS = 2.0**62  # only a damaged stamp comes near it
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Clock:
         """From signed tick counts."""
         if self.mhz == NS_PER_US:
             return ticks
-        rounded: Array = np.rint(ticks * (NS_PER_US / self.mhz)).astype(np.int64)
+        exact = np.clip(ticks * (NS_PER_US / self.mhz), -LONGEST_NS, LONGEST_NS)
+        rounded: Array = np.rint(exact, out=exact).astype(np.int64)
         return rounded
 
     def time(self, stamps: Array) -> Array:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ge_prof.analysis._clock import NS_PER_US, Clock
-from ge_prof.analysis._records import Layout, cut, join
+from ge_prof.analysis._records import Bytes, Layout, allocate, cut, join
 from ge_prof.analysis._ring import Ring, Tail
 from ge_prof.analysis._table import Array
 
@@ -132,14 +132,14 @@ class Folder:
     def streams(self, pattern: str) -> list[str]:
         return [name for name in self._slices if re.fullmatch(pattern, name)]
 
-    def _load(self, stream: str, numbers: list[int], tail: Tail | None, last: bool) -> bytearray:
+    def _load(self, stream: str, numbers: list[int], tail: Tail | None, last: bool) -> Bytes:
         """Consecutive slices, read into one buffer."""
         paths = [self.path / "data" / f"{stream}.slice_{n}" for n in numbers]
         sizes = [path.stat().st_size if path.exists() else 0 for path in paths]
         if tail and numbers and numbers[-1] == tail.last_slice:
             sizes[-1] = min(sizes[-1], tail.size)
         pending = tail.data if tail and last else b""
-        data = bytearray(sum(sizes) + len(pending))
+        data = allocate(sum(sizes) + len(pending))
         filled = 0
         for path, size in zip(paths, sizes, strict=True):
             try:
@@ -147,10 +147,11 @@ class Folder:
                     filled += file.readinto(view[filled : filled + size])
             except OSError as error:
                 self.warn(str(error.strerror), f"data/{path.name}")
-        data[filled:] = pending
-        return data
+        end = filled + len(pending)
+        data[filled:end] = bytes(pending)
+        return data if end == len(data) else bytearray(data[:end])
 
-    def runs(self, stream: str) -> Iterator[bytearray]:
+    def runs(self, stream: str) -> Iterator[Bytes]:
         """The stream's bytes, in one piece for each run of consecutive slices."""
         tail = self.ring.tails.get(f"{self.path.name}/data/{stream}") if self.ring else None
         numbers = [n for n in self._slices[stream] if not tail or n <= tail.last_slice]

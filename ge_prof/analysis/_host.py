@@ -101,7 +101,7 @@ class Host:
     def _dictionary(self, name: str) -> dict[str, str]:
         entries = {}
         for stream in self.folder.streams(rf"(un)?aging\.additional\.{name}"):
-            for data in self.folder.runs(stream):
+            for data in map(bytes, self.folder.runs(stream)):
                 text = data.decode("utf-8", "replace")
                 if "\ufffd" in text and "\ufffd".encode() not in data:
                     self.folder.warn("names that are not UTF-8 were repaired", f"data/{stream}")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import mmap
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,19 @@ from ge_prof.analysis._table import Array
 MAX_BREAKS = 1000  # in one stream; past that it is not a stream of these records
 MAX_CANDIDATES = 100_000
 CONFIRMATIONS = 3
+LARGE = 4 << 20
+
+Bytes = bytearray | mmap.mmap
+
+
+def allocate(size: int) -> Bytes:
+    """Huge pages take most of the cost out of a large buffer's first use."""
+    if size < LARGE:
+        return bytearray(size)
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
 
 
 def fields_of(struct: type[ctypes.Structure], base: int = 0) -> dict[str, tuple[Any, int]]:
@@ -40,7 +55,7 @@ class Layout:
     magic: int | None = None
     magic_at: int = 0
 
-    def marked(self, data: bytearray, start: int, count: int) -> Array:
+    def marked(self, data: Bytes, start: int, count: int) -> Array:
         """Which of `count` records from `start` have the magic number."""
         if self.magic is None or not count:
             return np.ones(count, bool)
@@ -48,11 +63,11 @@ class Layout:
         result: Array = magics == self.magic
         return result
 
-    def starts_at(self, data: bytearray, start: int) -> bool:
+    def starts_at(self, data: Bytes, start: int) -> bool:
         count = min((len(data) - start) // self.dtype.itemsize, CONFIRMATIONS)
         return count > 0 and bool(self.marked(data, start, count).all())
 
-    def next_start(self, data: bytearray, start: int) -> int | None:
+    def next_start(self, data: Bytes, start: int) -> int | None:
         assert self.magic is not None
         mark = self.magic.to_bytes(2, "little")
         for _ in range(MAX_CANDIDATES):
@@ -63,7 +78,7 @@ class Layout:
         return None
 
 
-def _good_run(data: bytearray, start: int, layout: Layout) -> int:
+def _good_run(data: Bytes, start: int, layout: Layout) -> int:
     """How many whole records follow one another from `start`. Windows keep the work linear."""
     size = layout.dtype.itemsize
     total = (len(data) - start) // size
@@ -93,7 +108,7 @@ def select(records: Array, rows: Array) -> Array:
     return chosen
 
 
-def cut(data: bytearray, layout: Layout) -> tuple[list[Array], int]:
+def cut(data: Bytes, layout: Layout) -> tuple[list[Array], int]:
     """The runs of whole records, and the number of bytes that belong to none."""
     size = layout.dtype.itemsize
     runs: list[Array] = []

@@ -36,7 +36,7 @@ KERNEL_ENGINES |= {"KERNEL_MIX_AIC": "MIX_AIC", "KERNEL_MIX_AIV": "MIX_AIV"}
 
 def _carries_operator(tasks: Tasks, is_listed: Array) -> Array:
     """So that no time counts twice, an operator is either a task's listed sub-tasks or, if it has
-    none, the whole task. That is the vendor's choice too."""
+    none, the whole task. The vendor chooses so too, and at L0 always takes the whole task."""
     carries: Array = (tasks.context == UNKNOWN) | is_listed
     if is_listed.any():
         keys, wholes = tasks.stream << 32 | tasks.task, np.flatnonzero(tasks.context == UNKNOWN)
@@ -68,7 +68,10 @@ def _from_host(
     # A kernel launched by itself stands for its operator, and from L1 up, for its type too.
     bare = (take(launches.launch, rows) < 0) & take(launches.is_operator, rows, False)
     names = np.where(bare, kernels, names)
-    if host.folder.json("sample.json").get("prof_level") != "level0":
+    settings = host.folder.json("sample.json")
+    if settings.get("prof_level", settings.get("profLevel")) in ("level0", "l0"):
+        is_listed[:] = False
+    else:
         types = np.where(bare, kernels, types)
         is_listed |= bare & (tasks.context == 0)
     other = ~_carries_operator(tasks, is_listed)

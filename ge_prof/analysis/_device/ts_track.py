@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ge_prof.analysis._folder import Folder
-from ge_prof.analysis._records import dtype_of, join, select
+from ge_prof.analysis._records import Bytes, dtype_of, join, select
 from ge_prof.analysis._table import Array
 
 TIMELINE, KEYPOINT, FLIP = 3, 10, 14
@@ -32,7 +32,7 @@ FIELDS = {
 DAVID_KEYPOINT = (40, _KEYPOINT | {"tag": ("<u2", 32), "stream": ("<u2", 34), "task": ("<u4", 36)})
 
 
-def _run_length(data: bytearray, start: int, size: int) -> int:
+def _run_length(data: Bytes, start: int, size: int) -> int:
     """How many records of one size follow one another. Short runs are not worth an array."""
     total, expected = (len(data) - start) // size, data[start + 2 : start + 4]
     count = 1
@@ -51,7 +51,7 @@ def _run_length(data: bytearray, start: int, size: int) -> int:
     return count
 
 
-def _runs(data: bytearray) -> Iterator[tuple[int, int, int]]:
+def _runs(data: Bytes) -> Iterator[tuple[int, int, int]]:
     """The start, record size and count of each run."""
     at = 0
     while at + HEADER.size <= len(data):
@@ -82,9 +82,11 @@ def read_ts_track(folder: Folder, is_david: bool) -> dict[int, Array]:
     result = {}
     for kind, (size, fields) in (FIELDS | ({KEYPOINT: DAVID_KEYPOINT} if is_david else {})).items():
         dtype, parts = dtype_of(size, fields | {"kind": ("u1", 1)}), []
-        for stored_size, data in by_size.items():
+        for stored_size, stored in by_size.items():
             if stored_size >= size:  # a later release may lengthen a record
-                records: Array = np.ndarray(len(data) // stored_size, dtype, data, 0, stored_size)
+                records: Array = np.ndarray(
+                    len(stored) // stored_size, dtype, stored, 0, stored_size
+                )
                 parts.append(select(records, records["kind"] == kind))
         result[kind] = join(parts, dtype)
     return result

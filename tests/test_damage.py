@@ -1,0 +1,160 @@
+"""Damaged and unusual captures: all that can be read is read, and a warning names the rest."""
+
+import io
+import json
+import os
+import random
+import shutil
+
+import pytest
+
+from ge_prof.analysis import read
+from ge_prof.analysis._profile import TABLES
+from ge_prof.analysis._trace import write_trace
+from helpers import report
+from prof_folders import ACL, EXECUTE, LOAD, MODEL, ProfFolder
+
+SPANS = "host/data/unaging.api_event.data.slice_{}"
+LOG = "device_0/data/stars_soc.data.0.slice_{}"
+
+
+def sample(chip="milan", **identity):
+    """Ten runs of one operator, which last 1 to 10 ticks."""
+    folder = ProfFolder(chip, **identity)
+    folder.span(MODEL, LOAD, 5, 50, 1)
+    folder.model_name(20, 1, "det")
+    folder.launch(10, 2, 0, "conv", "Conv2D")
+    for run in range(1, 11):
+        folder.span(MODEL, EXECUTE, 1000 * run, 1001 * run, 1)
+        folder.keypoint(0, run, 1, 100 * run - 1)
+        folder.task(2, 0, 100 * run, 101 * run)
+        folder.keypoint(1, run, 1, 102 * run)
+    return folder
+
+
+def counts(folder):
+    summary = report(folder)
+    return [
+        sum(entry["count"] for entry in summary[key]) for key in ("executions", "ops")
+    ], summary["warnings"]
+
+
+def test_records_split_over_slices_are_whole(tmp_path):
+    assert counts(sample().write(tmp_path, slice_size=23)) == ([10, 10], [])
+
+
+def test_a_file_seven_bytes_short_loses_one_record(tmp_path):
+    capture = sample().write(tmp_path)
+    for name in (SPANS.format(0), LOG.format(0), "device_0/data/ts_track.data.0.slice_0"):
+        os.truncate(capture / name, (capture / name).stat().st_size - 7)
+    found, warnings = counts(capture)
+    assert (found, len(read(capture).iterations), len(warnings)) == ([9, 9], 9, 3)
+    assert "api_event.data: 33 bytes" in warnings[0]
+
+
+def test_a_missing_first_slice_that_ended_inside_a_record(tmp_path):
+    capture = sample().write(tmp_path, slice_size=100)
+    for name in (SPANS.format(0), "device_0/data/ts_track.data.0.slice_0"):
+        (capture / name).unlink()
+    profile = read(capture)
+    assert profile.executions["duration_ns"].tolist() == list(range(2, 11))
+    assert profile.iterations["iteration"].tolist() == list(range(3, 11))
+    assert "1 slice(s) are missing" in profile.warnings[0]
+
+
+def test_a_cut_slice_before_a_whole_one_makes_no_false_record(tmp_path):
+    capture = sample().write(tmp_path, slice_size=200)
+    os.truncate(capture / SPANS.format(0), 200 - 7)
+    assert read(capture).executions["duration_ns"].tolist() == [1, 2, *range(4, 11)]
+
+
+def test_one_overwritten_record_is_the_only_loss(tmp_path):
+    capture = sample().write(tmp_path)
+    with open(capture / SPANS.format(0), "r+b") as file:
+        file.seek(4 * 40)
+        file.write(bytes(40))
+    assert read(capture).executions["duration_ns"].tolist() == [1, 2, *range(4, 11)]
+
+
+@pytest.mark.parametrize(("chip", "ns"), [("milan", 20), ("david", 1), ("cloud", 10)])
+def test_an_unknown_chip_is_read_by_the_look_of_its_records(tmp_path, chip, ns):
+    capture = sample(chip).write(tmp_path)
+    path = capture / "device_0/info.json.0"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"platform_version": "99"}))
+    profile = read(capture)
+    assert profile.tasks["duration_ns"].tolist() == [ns * run for run in range(1, 11)]
+    assert "chip 99 is unknown" in profile.warnings[0]
+
+
+def test_an_unknown_level_and_bad_utf8_are_named_and_kept(tmp_path):
+    folder = sample()
+    folder.span(4500, 7, 1, 2)
+    folder.span(ACL, 0xC0001, 1, 2)
+    names = folder.write(tmp_path) / "host/data/unaging.additional.hash_dic.slice_0"
+    names.write_bytes(names.read_bytes().replace(b"det", b"d\xfft"))
+    summary = report(tmp_path)
+    assert {("4500", "7"), ("acl", "786433")} < {
+        (api["level"], api["name"]) for api in summary["apis"]
+    }
+    assert summary["executions"][0]["model"] == "d\ufffdt"
+    assert [
+        any(word in warning for warning in summary["warnings"]) for word in ("4500", "UTF-8")
+    ] == [True] * 2
+
+
+def test_what_msprof_leaves_behind_is_ignored_and_nothing_is_written(tmp_path):
+    capture = sample().write(tmp_path)
+    for name in (
+        SPANS.format("0.complete"),
+        SPANS.format("0.done"),
+        "host/data/all_file.complete",
+        "host/sqlite/api.db",
+    ):
+        (capture / name).parent.mkdir(exist_ok=True)
+        (capture / name).write_text("junk")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    assert counts(tmp_path) == ([10, 10], [])
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+def test_hosts_and_captures_merge_and_a_replayed_load_counts_once(tmp_path):
+    sample(host="a").write(tmp_path / "a/first")
+    sample(host="a").write(tmp_path / "a/second")
+    sample(host="b").write(tmp_path / "b")
+    os.symlink(tmp_path, tmp_path / "b/loop")
+    assert counts(tmp_path) == ([30, 30], [])
+    assert [(load["host"], load["name"]) for load in report(tmp_path, tmp_path / "b")["loads"]] == [
+        ("a", "det"),
+        ("b", "det"),
+    ]
+
+
+def test_every_table_has_its_columns_even_when_there_is_nothing(tmp_path):
+    empty, full = read(tmp_path / "nothing"), read(sample().write(tmp_path))
+    for name in TABLES:
+        assert (len(getattr(empty, name)), getattr(empty, name).columns) == (
+            0,
+            getattr(full, name).columns,
+        )
+
+
+def test_no_random_damage_raises_or_invents_rows(tmp_path):
+    dice = random.Random(6)
+    for trial in range(150):
+        capture = sample(dice.choice(["mini", "cloud", "milan", "david"])).write(
+            tmp_path, slice_size=300
+        )
+        files = sorted(path for path in capture.rglob("*") if path.is_file())
+        for path in dice.sample(files, 4):
+            data = bytearray(path.read_bytes())
+            at = dice.randrange(len(data))
+            data[at : at + dice.choice([1, 8, 1000])] = dice.choice(
+                [b"", b"\xff" * 8, dice.randbytes(8)]
+            )
+            path.write_bytes(data) if trial % 5 else path.unlink()
+        profile, trace = read(capture), io.StringIO()
+        assert all(len(list(getattr(profile, name))) <= 14 for name in TABLES)
+        write_trace(profile, trace)
+        assert json.loads(trace.getvalue())["traceEvents"]
+        json.dumps(report(capture))
+        shutil.rmtree(capture)
