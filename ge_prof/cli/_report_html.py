@@ -21,7 +21,7 @@ from ge_prof.cli._report_tables import Column, Row
 
 MAX_ROWS, MAX_MODELS, MAX_WORKERS, MAX_STEPS = 2000, 48, 64, 40
 BINS = 40
-START_UP_GAP_NS = 10 * 10**9  # a load after a longer pause is a swap, not part of the start-up
+START_UP_GAP_NS = 10 * 10**9  # a load after a longer pause is not part of the start-up
 
 
 def _text(value: object) -> str:
@@ -61,7 +61,12 @@ def _start_ups(summary: Summary) -> dict[tuple[str, int], list[Row]]:
     for step in sorted(opens + summary["loads"], key=lambda row: row["start_ns"]):
         steps = workers[step["host"], step["pid"]]
         offset = step["start_ns"] - (steps[0] if steps else step)["start_ns"]
-        if not steps or (offset - steps[-1]["end"] < START_UP_GAP_NS and len(steps) < MAX_STEPS):
+        is_swap = step["result"] != "device" and any(
+            step["name"] and (earlier["name"], earlier["result"]) == (step["name"], "ok")
+            for earlier in steps
+        )
+        is_late = steps and offset - steps[-1]["end"] > START_UP_GAP_NS
+        if not is_swap and not is_late and len(steps) < MAX_STEPS:
             steps.append(step | {"offset": offset, "end": offset + (step["duration_ns"] or 0)})
     return workers
 
