@@ -15,6 +15,7 @@ from helpers import report
 from prof_folders import ACL, EXECUTE, LOAD, MODEL, ProfFolder
 
 SPANS = "host/data/unaging.api_event.data.slice_{}"
+NAMES = "host/data/unaging.additional.hash_dic.slice_0"
 LOG = "device_0/data/stars_soc.data.0.slice_{}"
 
 
@@ -90,7 +91,7 @@ def test_an_unknown_level_and_bad_utf8_are_named_and_kept(tmp_path):
     folder = sample()
     folder.span(4500, 7, 1, 2)
     folder.span(ACL, 0xC0001, 1, 2)
-    names = folder.write(tmp_path) / "host/data/unaging.additional.hash_dic.slice_0"
+    names = folder.write(tmp_path) / NAMES
     names.write_bytes(names.read_bytes().replace(b"det", b"d\xfft"))
     summary = report(tmp_path)
     assert {("4500", "7"), ("acl", "786433")} < {
@@ -100,6 +101,19 @@ def test_an_unknown_level_and_bad_utf8_are_named_and_kept(tmp_path):
     assert [
         any(word in warning for warning in summary["warnings"]) for word in ("4500", "UTF-8")
     ] == [True] * 2
+
+
+@pytest.mark.parametrize(
+    ("damage", "word"),
+    [
+        (lambda c: os.truncate(c / NAMES, 25), "may be cut"),
+        (lambda c: (c / NAMES).unlink(), "dictionary is missing"),
+        (lambda c: shutil.rmtree(c / "device_0"), "no device_<n>"),
+    ],
+)
+def test_missing_names_or_devices_are_named(tmp_path, damage, word):
+    damage(sample().write(tmp_path))
+    assert any(word in warning for warning in report(tmp_path)["warnings"])
 
 
 def test_what_msprof_leaves_behind_is_ignored_and_nothing_is_written(tmp_path):
@@ -122,7 +136,11 @@ def test_hosts_and_captures_merge_and_a_replayed_load_counts_once(tmp_path):
     sample(host="a").write(tmp_path / "a/second")
     sample(host="b").write(tmp_path / "b")
     os.symlink(tmp_path, tmp_path / "b/loop")
-    assert counts(tmp_path) == ([30, 30], [])
+    (tmp_path / "host/data").mkdir(parents=True)  # not a capture, and hides none
+    found, warnings = counts(tmp_path)
+    assert found == [30, 30]
+    assert "second/PROF" in warnings[0]
+    assert [api["count"] for api in report(tmp_path)["apis"] if api["name"] == "ModelLoad"] == [2]
     assert [(load["host"], load["name"]) for load in report(tmp_path, tmp_path / "b")["loads"]] == [
         ("a", "det"),
         ("b", "det"),

@@ -141,6 +141,12 @@ def test_task_ids_that_wrap_go_by_the_flips_or_else_by_time(tasks_of, flips, dev
     assert tasks_of(folder, "op_name") == names
 
 
+def test_a_flip_that_the_host_sent_before_the_capture_shifts_nothing(tasks_of):
+    folder, names = wrapping(flips=True, device_lag=100)
+    folder.flip(2, 0, 0, 1)
+    assert tasks_of(folder, "op_name") == names
+
+
 def test_a_destroyed_stream_starts_a_new_round(tasks_of):
     folder = ProfFolder()
     for number, name in enumerate(("first", "second"), 1):

@@ -36,6 +36,7 @@ class Comparison:
     operators: list[Change]  # each one's mean time; `measure` is its name
     new: list[str]
     missing: list[str]
+    unmeasured: list[tuple[str, str]]  # a model's measures that only the old run has
     newly_failing: dict[str, str]  # with the error
 
 
@@ -60,8 +61,10 @@ def _figures(summary: Summary) -> dict[tuple[str, str], tuple[int, int]]:
     for entry in summary["executions"]:
         figures[_name(entry), P50] = entry["p50_ns"], entry["count"]
         figures[_name(entry), P99] = entry["p99_ns"], entry["count"]
+    iterations = {_name(entry): entry["iterations"] for entry in summary["models"]}
     for model, ops in _by_model(summary["ops"]).items():
-        runs = statistics.median_low(op["count"] for op in ops)  # most operators run once in each
+        # Where the device did not mark the runs, most operators are taken to run once in each.
+        runs = iterations[model] or statistics.median_low(op["count"] for op in ops)
         figures[model, OPERATORS] = round(sum(op["total_ns"] for op in ops) / runs), runs
     return figures
 
@@ -90,11 +93,13 @@ def compare(old: Summary, new: Summary) -> Comparison:
     operators = [
         Change(*key, old_means[key], ns) for key, ns in new_means.items() if key in old_means
     ]
+    present = _models(new) - _failures(new).keys()
     shared = sorted((key for key in after if key in before), key=lambda key: key[0])
     return Comparison(
         changes=[_change(key, before[key], after[key]) for key in shared],
         operators=sorted(operators, key=lambda change: change.old_ns - change.new_ns),
         new=sorted(_models(new) - _models(old)),
         missing=sorted(_models(old) - _models(new)),
+        unmeasured=[key for key in before if key not in after and key[0] in present],
         newly_failing={m: error for m, error in _failures(new).items() if m not in failed_before},
     )

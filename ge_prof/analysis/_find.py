@@ -49,7 +49,7 @@ def _walk(top: Path, found: Found, seen: set[Path]) -> None:
         found.journals += [real / file for file in sorted(files) if JOURNAL_NAME.fullmatch(file)]
         if any(_is_part(folder / inner) for inner in folders):
             found.captures.append(real)
-            folders.clear()
+            folders[:] = [inner for inner in folders if not PART_NAME.fullmatch(inner)]
             if folder == top:
                 found.neighbours += _journals_in(real.parent)
 

@@ -105,6 +105,10 @@ class Host:
                 text = data.decode("utf-8", "replace")
                 if "\ufffd" in text and "\ufffd".encode() not in data:
                     self.folder.warn("names that are not UTF-8 were repaired", f"data/{stream}")
+                if text and not text.endswith("\n"):
+                    self.folder.warn(
+                        "it ends inside a line, so its last name may be cut", f"data/{stream}"
+                    )
                 for line in text.split("\n"):
                     key, colon, value = line.partition(":")
                     if colon:
@@ -123,6 +127,8 @@ class Host:
         """An id that the dictionary lacks stands for itself; the ids of no text give None."""
         if text_id in (0, 2**64 - 1):
             return self._texts.get(str(text_id))
+        if not self._texts:
+            self.folder.warn("the name dictionary is missing, so names show as numbers", "data")
         return self._texts.get(str(text_id), str(text_id))
 
     def texts(self, ids: Array) -> Text:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -42,10 +43,15 @@ def _captured(capture: Capture) -> Iterator[tuple[object, dict[str, Any]]]:
         load = {"model_id": model_id, "name": name, "start_ns": start}
         yield (capture.hostname, model_id, stamp), origin | load | {"duration_ns": duration or None}
     timed = set(ids.tolist())
+    seen: Counter[tuple[int, str | None]] = Counter()
     for model_id, time, name in capture.host.load_records:
         if model_id not in timed:
             load = {"model_id": model_id, "name": name, "start_ns": time}
-            yield (capture.hostname, capture.pid, model_id, name), origin | load
+            seen[model_id, name] += 1
+            yield (
+                (capture.hostname, capture.pid, model_id, name, seen[model_id, name]),
+                origin | load,
+            )
 
 
 def loads_table(journals: list[Journal], captures: list[Capture]) -> Table:

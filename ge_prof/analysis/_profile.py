@@ -59,6 +59,11 @@ class Profile:
             for journal in self._journals
             if journal.dropped
         ]
+        originals: dict[tuple[str, str | None], Path] = {}
+        for capture in self._captures:
+            first = originals.setdefault((capture.path.name, capture.hostname), capture.path)
+            if first != capture.path and capture.path.name.startswith("PROF_"):
+                self._warnings.append(f"{capture.path} may be a copy of {first}; both are counted")
         if not self._captures and not self._journals:
             self._warnings.append(
                 f"no capture (PROF_*) or journal in {', '.join(map(str, paths))}; "
@@ -85,6 +90,10 @@ class Profile:
             if capture.devices:
                 launches = Launches(capture.host)
                 devices += [(capture, Device(folder, launches)) for folder in capture.devices]
+            elif capture.host.folder.streams(r".*\.task_track"):
+                capture.host.folder.warn(
+                    "tasks were launched, but no device_<n> folder lies beside it"
+                )
         if devices:
             return devices
         nothing = Capture(NOWHERE, [])

@@ -54,10 +54,13 @@ def spans_table(capture: Capture) -> Table:
     subjects = Text.constant(None, len(start))
     rows = spans.rows_named(abi.MSPROF_LEVEL_NODE, "launch")
     subjects = _set(subjects, rows, host.texts(spans.item[rows]))
-    rows = spans.rows_where(lambda _, name: name in ("ModelLoad", "ModelExecute"))
+    rows = spans.rows_named(abi.MSPROF_LEVEL_MODEL, "ModelExecute")
     subjects = _set(
         subjects, rows, capture.model_names.at(spans.item[rows].astype("u4"), start[rows])
     )
+    rows = spans.rows_named(abi.MSPROF_LEVEL_MODEL, "ModelLoad")
+    loaded = capture.model_names.of_loads((spans.item[rows] % 2**32).tolist(), start[rows].tolist())
+    subjects = _set(subjects, rows, Text.of(loaded))
     from_events = np.zeros(len(start), bool)
     from_events[spans.first_paired :] = True
     return capture.table(

@@ -12,6 +12,7 @@ from ge_prof.analysis._profile import Profile
 from ge_prof.analysis._table import Table, text
 
 VERSION = 1
+SAME_START_NS = 10**9
 NOTHING = "profiling was on, but no model was loaded and nothing was recorded"
 NO_TYPES = 'operators have no type at L0, and some here have none; set "task_time" to "l1" for it'
 NO_NAMES = (
@@ -39,8 +40,21 @@ def _ops(profile: Profile) -> list[Entry]:
 def _apis(profile: Profile) -> list[Entry]:
     """Without the spans that were made of two events, as in the vendor's statistics."""
     spans = profile.spans
-    stored = spans[np.flatnonzero(~spans["from_events"])] if spans["from_events"].any() else spans
-    return aggregate(stored, {"level": "level", "name": "name"})
+    left_out = spans["from_events"].copy()
+    rows = np.flatnonzero(text(spans, "name").where(lambda name: name == "ModelLoad"))
+    loads = spans[rows]
+    keys = zip(
+        *(loads[name].tolist() for name in ("host", "thread", "subject", "duration_ns")),
+        strict=True,
+    )
+    starts: dict[object, int] = {}
+    for row, key, start in zip(rows.tolist(), keys, loads["start_ns"].tolist(), strict=True):
+        # Each later capture repeats a load, at a start that differs only by its clock's anchor.
+        left_out[row] |= key in starts and abs(start - starts[key]) < SAME_START_NS and key[3] > 0
+        starts[key] = start
+    return aggregate(
+        spans[~left_out] if left_out.any() else spans, {"level": "level", "name": "name"}
+    )
 
 
 def _models(ops: list[Entry], runs: list[Entry]) -> list[Entry]:

@@ -201,7 +201,7 @@ class _Writer:
     def _unusual(self, head: str, start: float, duration: float) -> str:
         if duration < 0:
             return f'{head}"i","s":"t","ts":{start:.3f}}}'
-        own = f'"id":{next(self._async_ids)},"ts"'
+        own = f'"id2":{{"local":"{next(self._async_ids)}"}},"ts"'  # keeps it in its process
         return f'{head}"b",{own}:{start:.3f}}}{head}"e",{own}:{start + duration:.3f}}}'
 
 

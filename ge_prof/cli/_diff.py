@@ -71,6 +71,7 @@ def run(options: argparse.Namespace) -> int:
     old, new, limit = _summary(options.old), _summary(options.new), options.fail_over
     comparison, warnings = compare(old, new), old["warnings"] + new["warnings"]
     regressed = any(change.exceeds(limit) for change in comparison.changes)
+    warnings += [f"the new run has no {what} for {model}" for model, what in comparison.unmeasured]
     if not comparison.changes:
         warnings.append("the two runs have no measured model in common, so nothing was compared")
     # A gate that had nothing to judge has not been passed.

@@ -49,12 +49,19 @@ def _rounds(tasks: Side, flips: Side, streams: Array) -> Array:
     return rounds
 
 
+def _are_the_same_flips(on_host: Array, on_device: Array) -> bool:
+    """The capture's start or end may part a flip's two records. The device's comes second."""
+    return len(on_host) == len(on_device) and bool(on_device.min() >= on_host.min() - MAX_DRIFT_NS)
+
+
 def _countable_streams(host: Side, device: Side, on_host: Side) -> Array:
-    """Those whose ids repeat and whose flips both sides have, but for one at the capture's end."""
+    """Those whose ids repeat and whose flips both sides have. The others go by time alone."""
     streams = [
         stream
         for stream in np.intersect1d(host.stream, device.stream).tolist()
-        if abs(int((host.stream == stream).sum()) - int((device.stream == stream).sum())) <= 1
+        if _are_the_same_flips(
+            host.time[host.stream == stream], device.time[device.stream == stream]
+        )
     ]
     keys = np.sort(on_host.stream << 32 | on_host.task)
     return np.intersect1d(streams, distinct(keys[1:][keys[1:] == keys[:-1]] >> 32))
