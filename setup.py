@@ -1,4 +1,4 @@
-"""Builds the native parts: two plain C libraries, and the extension modules that link to one."""
+"""Builds the native parts: three plain C libraries, and the extension modules that link to one."""
 
 from pathlib import Path
 
@@ -20,11 +20,11 @@ HEADERS = sorted(str(path) for folder in ("c_src", "include") for path in Path(f
 class Library(Extension):
     """A shared library that knows nothing of Python, installed in ge_prof/lib."""
 
-    def __init__(self, name: str, *folders: str) -> None:
+    def __init__(self, name: str, *folders: str, without: str = "") -> None:
         sources = [path for folder in folders for path in Path("c_src", folder).glob("*.c")]
         super().__init__(
             f"ge_prof.lib.{name}",
-            sorted(map(str, sources)),
+            sorted(str(path) for path in sources if path.name != without),
             include_dirs=["include", "c_src"],
             depends=HEADERS,
             libraries=["dl"],
@@ -62,6 +62,7 @@ setup(
     ext_modules=[
         Library("libge_prof", "module", "text", "posix"),
         Library("libge_prof_collector", "collector", "text", "posix"),
+        Library("libge_prof_direct", "direct", "collector", "text", "posix", without="embedded.c"),
         Extension(
             "ge_prof._fast",
             sorted(map(str, Path("c_src/python").glob("*.c"))),

@@ -37,7 +37,7 @@ class Status(_Snapshot):
     recording: bool
     """Between the collector's START and its STOP."""
     collector: str | None
-    """`cann`, `cann-nano` or `embedded`."""
+    """`cann`, `cann-nano`, `embedded` or `direct`."""
     owner: str | None
     """Who opened the capture: `self` or `other`."""
     output: str | None

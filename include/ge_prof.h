@@ -87,7 +87,7 @@ bool ge_prof_enabled(void);
 
 typedef struct ge_prof_status {
     bool recording;        /* between the collector's START and its STOP */
-    const char *collector; /* "cann", "cann-nano", "embedded" or NULL */
+    const char *collector; /* "cann", "cann-nano", "embedded", "direct" or NULL */
     const char *owner;     /* who opened the capture: "self", "other" or NULL */
     const char *output;    /* the folder of the open capture, else of the last one, or NULL */
     const char *journal;   /* the journal's file while it is on, or NULL */
@@ -169,6 +169,13 @@ uint64_t ge_prof_range_start(const ge_prof_domain *domain, const char *text);
 /* Ends a range, on any thread. Returns whether it was recorded: an id that is 0, unknown, ended
  * already or from an earlier capture gives false, and does nothing. */
 bool ge_prof_range_end(uint64_t range);
+
+/* The same, with a second half that is queued on `stream`, an aclrtStream, and so is stamped by the
+ * device when the work before it is done. That needs the direct collector; where it cannot be made,
+ * or `stream` is NULL, the host's half is still recorded. End the range with ge_prof_range_end, on
+ * a thread that has the stream's context. */
+void ge_prof_stream_mark(const ge_prof_domain *domain, const char *text, void *stream);
+uint64_t ge_prof_stream_range_start(const ge_prof_domain *domain, const char *text, void *stream);
 
 /* Where a span of time began. Its fields are private, and all zero if it will not be recorded. */
 typedef struct ge_prof_span {

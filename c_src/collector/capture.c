@@ -139,14 +139,13 @@ static int start_writing(uint64_t storage_limit)
     return 0;
 }
 
-int32_t capture_open(const struct settings *settings, unsigned chip)
+int32_t capture_open(const struct settings *settings, const struct folder_part *host)
 {
     rescue_orphans();
     trouble_rearm();
     int error = folder_create(&capture.folder, settings->output);
     if (!error) {
-        struct folder_part host = {.device = FOLDER_HOST, .chip = chip, .raw_ns = clock_raw_ns()};
-        error = folder_begin_part(&capture.folder, &host);
+        error = folder_begin_part(&capture.folder, host);
         if (!error)
             error = start_writing(settings->storage_limit);
         if (error)

@@ -7,7 +7,7 @@
 #include "collector/settings.h"
 
 /* Returns MSPROF_OK, or a failure with its cause noted and nothing left behind. */
-int32_t capture_open(const struct settings *settings, unsigned chip);
+int32_t capture_open(const struct settings *settings, const struct folder_part *host);
 
 /* Writes every record whose report call has succeeded, and waits on no timer. */
 void capture_close(void);

@@ -21,20 +21,28 @@ static struct {
     uint64_t switches;
 } commands;
 
-static void send_from(unsigned first, uint32_t type, uint64_t switches)
+static void send_from(unsigned first, uint32_t type, uint64_t switches, const uint32_t *device)
 {
     for (unsigned i = first, count = commands.count; i < count; i++) {
-        MsprofCommandHandle command = {
-            .profSwitch = switches, .modelId = MSPROF_NO_MODEL, .type = type};
+        MsprofCommandHandle command = {.profSwitch = switches,
+                                       .devNums = device != NULL,
+                                       .devIdList = {device ? *device : 0},
+                                       .modelId = MSPROF_NO_MODEL,
+                                       .type = type};
         commands.registered[i].callback(MSPROF_CONTROL_SWITCH, &command, sizeof command);
     }
 }
 
+void commands_send(uint32_t type, uint64_t switches, const uint32_t *device)
+{
+    send_from(0, type, switches, device);
+}
+
 static void start_from(unsigned first)
 {
-    send_from(first, MSPROF_COMMAND_INIT, 0);
+    send_from(first, MSPROF_COMMAND_INIT, 0, NULL);
     commands.started = true;
-    send_from(first, MSPROF_COMMAND_START, commands.switches | MSPROF_SWITCH_REPORT_LOADED);
+    send_from(first, MSPROF_COMMAND_START, commands.switches | MSPROF_SWITCH_REPORT_LOADED, NULL);
 }
 
 void commands_start(uint64_t switches)
@@ -48,13 +56,13 @@ bool commands_stop(void)
     if (!commands.started)
         return false;
     commands.started = false;
-    send_from(0, MSPROF_COMMAND_STOP, commands.switches);
+    send_from(0, MSPROF_COMMAND_STOP, commands.switches, NULL);
     return true;
 }
 
 void commands_finalize(void)
 {
-    send_from(0, MSPROF_COMMAND_FINALIZE, 0);
+    send_from(0, MSPROF_COMMAND_FINALIZE, 0, NULL);
 }
 
 int32_t MsprofRegisterCallback(uint32_t module, MsprofControlFn *callback)
@@ -97,6 +105,7 @@ static void in_child(void)
     commands.started = false;
     capture_forget();
     trouble_forget();
+    collector_in_child();
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -111,6 +120,6 @@ __attribute__((destructor)) static void finalize_at_exit(void)
     if (pthread_mutex_trylock(&life_cycle_lock) != 0)
         return;
     commands.count = 0;
-    MsprofFinalize();
+    collector_at_exit();
     pthread_mutex_unlock(&life_cycle_lock);
 }

@@ -10,10 +10,17 @@
  * they may call back in. Report calls never take it. */
 extern pthread_mutex_t life_cycle_lock;
 
+/* `device` may be NULL. */
+void commands_send(uint32_t type, uint64_t switches, const uint32_t *device);
+
 /* INIT, then START, with no device. Callbacks that register later get both when they do. */
 void commands_start(uint64_t switches);
 /* STOP, during which callbacks may still report. Returns false if nothing was started. */
 bool commands_stop(void);
 void commands_finalize(void);
+
+/* Each collector has these. The first runs with the lock held, and with no callback to tell. */
+void collector_at_exit(void);
+void collector_in_child(void);
 
 #endif

@@ -5,9 +5,8 @@
 #include "collector/exports.h"
 #include "collector/ring.h"
 #include "collector/trouble.h"
+#include "posix/clocks.h"
 #include "posix/threads.h"
-
-enum { NOMINAL_CHIP = 5 }; /* one for which the vendor's analyser reads every host record */
 
 int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
 {
@@ -15,11 +14,14 @@ int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
     HOLD(&life_cycle_lock);
     if (capture_folder())
         return MSPROF_OK;
+    trouble_clear_error();
     struct settings settings;
     int32_t result = settings_read(&settings, kind, text, length);
     if (result != MSPROF_OK || !settings.on)
         return result;
-    result = capture_open(&settings, NOMINAL_CHIP);
+    uint64_t now = clock_raw_ns();
+    struct folder_part host = {.device = FOLDER_HOST, .raw_ns = now, .host_ticks = now};
+    result = capture_open(&settings, &host);
     if (result == MSPROF_OK)
         commands_start(settings.switches);
     return result;
@@ -40,6 +42,20 @@ int32_t MsprofNotifySetDevice(uint32_t chip, uint32_t device, bool open)
 {
     (void)chip, (void)device, (void)open;
     return MSPROF_OK;
+}
+
+uint64_t MsprofSysCycleTime(void)
+{
+    return clock_raw_ns();
+}
+
+void collector_at_exit(void)
+{
+    MsprofFinalize();
+}
+
+void collector_in_child(void)
+{
 }
 
 const struct collector_extension ge_prof_collector_extension = {

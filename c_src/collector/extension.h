@@ -23,6 +23,14 @@ struct collector_extension {
     uint64_t (*dropped)(void);
     /* Adds the caller's own losses to that count, and to the capture's. */
     void (*count_dropped)(uint64_t records);
+
+    /* These may be NULL. The first says why MsprofInit would fail on this machine, or is NULL. */
+    const char *(*probe)(void);
+    /* Queues the device's half of a marker. Returns whether it could. */
+    bool (*mark_stream)(uint64_t mark_id, uint64_t flag, void *stream);
 };
+
+/* mstx's flags for a marker that has a stream. */
+enum { STREAM_MARK = 8, STREAM_RANGE_START = 16, STREAM_RANGE_END = 32 };
 
 #endif

@@ -20,6 +20,7 @@ enum {
     NAME_TRIES = 100,
     NAME_SIZE = 64,
     HOST_DEVICE_ID = 64,
+    NOMINAL_CHIP = 5, /* the analyser needs one, and for this one it reads every host record */
     DRIVER_VERSION = 467992, /* from 467473 on, the analyser exports a whole run at once */
 };
 
@@ -106,18 +107,37 @@ static int save(const struct folder *folder, int device, const char *name, struc
     return error;
 }
 
+/* Not with %f, whose decimal point follows the host's locale. */
+static void add_mhz(struct buffer *text, double mhz)
+{
+    uint64_t hz = (uint64_t)(mhz * 1e6) + ((uint64_t)(mhz * 2e6) & 1);
+    if (hz)
+        buffer_format(text, "%" PRIu64 ".%06" PRIu64, hz / 1000000, hz % 1000000);
+}
+
 /* An empty Frequency says that host stamps are nanoseconds. The file must be one line. */
 static struct buffer info_text(const struct folder_part *part)
 {
     struct utsname system = {0};
     uname(&system);
     struct buffer text = {0};
-    buffer_format(&text,
-                  "{\"version\":\"1.0\",\"platform_version\":\"%u\",\"drvVersion\":%d,"
-                  "\"CPU\":[{\"Id\":0,\"Frequency\":\"\"}],\"DeviceInfo\":[%s],\"netCard\":[],"
-                  "\"memoryTotal\":%ld,\"pid\":\"%d\"",
-                  part->chip, DRIVER_VERSION, part->device_info ? part->device_info : "",
-                  sysconf(_SC_PHYS_PAGES) * (sysconf(_SC_PAGESIZE) / 1024), (int)getpid());
+    buffer_format(
+        &text,
+        "{\"version\":\"1.0\",\"platform_version\":\"%u\",\"drvVersion\":%d,\"netCard\":[],"
+        "\"memoryTotal\":%ld,\"pid\":\"%d\",\"CPU\":[{\"Id\":0,\"Frequency\":\"",
+        part->chip ? part->chip : NOMINAL_CHIP, DRIVER_VERSION,
+        sysconf(_SC_PHYS_PAGES) * (sysconf(_SC_PAGESIZE) / 1024), (int)getpid());
+    add_mhz(&text, part->host_mhz);
+    buffer_add_text(&text, "\"}],\"DeviceInfo\":[");
+    if (part->device != FOLDER_HOST) {
+        buffer_format(&text,
+                      "{\"aic_frequency\":\"%u\",\"aiv_frequency\":\"%u\",\"ai_core_num\":%u,"
+                      "\"aiv_num\":%u,\"hwts_frequency\":\"",
+                      part->core_mhz, part->core_mhz, part->cube_cores, part->vector_cores);
+        add_mhz(&text, part->device_mhz);
+        buffer_add_text(&text, "\"}");
+    }
+    buffer_add_text(&text, "]");
     buffer_add_member(&text, "pid_name", program_invocation_short_name);
     buffer_add_member(&text, "hostname", system.nodename);
     buffer_add_member(&text, "hwtype", system.machine);
@@ -129,7 +149,7 @@ static struct buffer info_text(const struct folder_part *part)
 }
 
 /* The analyser's C++ path needs these keys, though nothing is sampled. */
-static struct buffer sample_text(int device)
+static struct buffer sample_text(const struct folder_part *part)
 {
     static const char *const blank[] = {
         "llc_profiling",
@@ -146,7 +166,8 @@ static struct buffer sample_text(int device)
     buffer_format(&text,
                   "{\"devices\":\"%d\",\"aicore_sampling_interval\":10,"
                   "\"aiv_sampling_interval\":10",
-                  device == FOLDER_HOST ? HOST_DEVICE_ID : device);
+                  part->device == FOLDER_HOST ? HOST_DEVICE_ID : part->device);
+    buffer_add_member(&text, "prof_level", part->is_l0 ? "level0" : "level1");
     for (size_t i = 0; i < sizeof blank / sizeof *blank; i++)
         buffer_add_member(&text, blank[i], "");
     buffer_add_text(&text, "}");
@@ -173,7 +194,7 @@ static struct buffer anchor_text(const struct folder_part *part)
     else
         buffer_format(&text, "[Device%d]\n", part->device);
     buffer_format(&text, "clock_monotonic_raw: %" PRIu64 "\ncntvct: %" PRIu64 "\ncntvct_diff: 0\n",
-                  part->raw_ns, part->raw_ns);
+                  part->raw_ns, part->host_ticks);
     return text;
 }
 
@@ -190,8 +211,19 @@ int folder_begin_part(const struct folder *folder, const struct folder_part *par
     if (!error)
         error = save(folder, part->device, "host_start.log", anchor_text(part));
     if (!error)
-        error = save(folder, part->device, "sample.json", sample_text(part->device));
-    return error ? error : save(folder, part->device, "info.json", info_text(part));
+        error = save(folder, part->device, "sample.json", sample_text(part));
+    if (!error && part->device != FOLDER_HOST) {
+        struct buffer text = {0};
+        buffer_format(&text, "clock_monotonic_raw: %" PRIu64 "\ncntvct: %" PRIu64 "\n",
+                      part->device_ns, part->device_ticks);
+        error = save(folder, part->device, "dev_start.log", text);
+    }
+    return error ? error : folder_rewrite_info(folder, part);
+}
+
+int folder_rewrite_info(const struct folder *folder, const struct folder_part *part)
+{
+    return save(folder, part->device, "info.json", info_text(part));
 }
 
 int folder_end_part(const struct folder *folder, int device)

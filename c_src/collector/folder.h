@@ -4,6 +4,7 @@
 #define GE_PROF_FOLDER_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define FOLDER_HOST (-1)
@@ -16,15 +17,19 @@ struct folder {
 
 /* What a sub-folder, "host" or "device_<n>", says about itself. */
 struct folder_part {
-    int device;              /* or FOLDER_HOST */
-    unsigned chip;           /* the analyser exports nothing without one, even for the host */
-    const char *device_info; /* a JSON object, for a device */
-    uint64_t raw_ns;         /* the host's clock at the instant of the device's anchor */
+    int device;    /* or FOLDER_HOST */
+    unsigned chip; /* 0 where none is known */
+    bool is_l0;
+    double host_mhz; /* 0 where host stamps are nanoseconds */
+    double device_mhz;
+    unsigned core_mhz, cube_cores, vector_cores;
+    uint64_t raw_ns, host_ticks, device_ticks, device_ns; /* one instant, on each clock */
 };
 
 /* Makes a folder with a name of its own inside absolute `output`. */
 int folder_create(struct folder *folder, const char *output);
 int folder_begin_part(const struct folder *folder, const struct folder_part *part);
+int folder_rewrite_info(const struct folder *folder, const struct folder_part *part);
 int folder_end_part(const struct folder *folder, int device);
 void folder_close(struct folder *folder);
 /* Removes a folder that holds no records, and the parents that were made for it. */

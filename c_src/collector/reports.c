@@ -4,7 +4,6 @@
 #include "collector/ring.h"
 #include "collector/streams.h"
 #include "collector/trouble.h"
-#include "posix/clocks.h"
 
 #include <string.h>
 
@@ -86,9 +85,4 @@ int32_t MsprofRegTypeInfo(uint16_t level, uint32_t type, const char *name)
         return -1;
     names_add_type(level, type, name, strlen(name));
     return MSPROF_OK;
-}
-
-uint64_t MsprofSysCycleTime(void)
-{
-    return clock_raw_ns();
 }

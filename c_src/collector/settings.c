@@ -25,6 +25,7 @@ static const struct named_bits LEVELS[] = {{"off", 0}, {"", L0},   {"l0", L0}, {
                                            {"l1", L1}, {"l2", L2}, {"l3", L3}};
 static const struct named_bits FLAGS[] = {{"ascendcl", MSPROF_SWITCH_ACL_API},
                                           {"runtime_api", MSPROF_SWITCH_RUNTIME_API},
+                                          {"msproftx", MSPROF_SWITCH_MARKERS},
                                           {"hccl", MSPROF_SWITCH_HCCL}};
 
 static const struct named_bits *find(const struct named_bits *table, size_t count, const char *name)

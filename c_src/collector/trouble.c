@@ -58,6 +58,8 @@ void trouble_forget(void)
 
 int32_t trouble_fail(int32_t result, const char *format, ...)
 {
+    if (*trouble.error)
+        return result;
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(trouble.error, sizeof trouble.error, format, arguments);
@@ -68,4 +70,9 @@ int32_t trouble_fail(int32_t result, const char *format, ...)
 const char *trouble_error(void)
 {
     return trouble.error;
+}
+
+void trouble_clear_error(void)
+{
+    *trouble.error = '\0';
 }

@@ -12,6 +12,8 @@ enum trouble {
     TROUBLE_NAMES_FULL,
     TROUBLE_AGING,
     TROUBLE_NO_SHM,
+    TROUBLE_DEVICE,
+    TROUBLE_WITHDRAWN,
     TROUBLE_KINDS
 };
 
@@ -25,8 +27,10 @@ uint64_t trouble_dropped(void);
 /* In a forked child. */
 void trouble_forget(void);
 
-/* Notes why a call fails, and returns `result`. Needs the life-cycle lock. */
+/* Notes why a call fails, unless an earlier cause has been noted since the last clearing, and
+ * returns `result`. These need the life-cycle lock. */
 PRINTF_LIKE(2) int32_t trouble_fail(int32_t result, const char *format, ...);
 const char *trouble_error(void);
+void trouble_clear_error(void);
 
 #endif

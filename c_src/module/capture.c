@@ -53,15 +53,16 @@ static const char *reason_to_listen(const struct config *config, const struct li
 {
     if (config->attach)
         return "only listening, as \"attach\" is set: waiting for another party's START";
-    if (!library->traits->is_cann)
-        return NULL;
     struct device open[MSPROF_MAX_DEVICES];
-    bool unused = !library_cann_is_initialised() && !devices_list(open);
+    bool unused =
+        library->traits->uses_cann && !library_cann_is_initialised() && !devices_list(open);
     if (unused && capture.holds_cann_back)
         return WAITING_FOR_DEVICE;
     if (unused && from_outside && capture.has_forked)
         return "this looks like a server's master, which has forked and not used CANN; a capture "
                "here would spoil its later workers";
+    if (!library->traits->is_cann)
+        return NULL;
     if (loaded_has("libge_dbg.so"))
         return "only listening: GE's own libge_dbg.so is loaded, and owns the capture";
     if (library->traits->one_device && library_cann_is_in_use())
@@ -166,6 +167,28 @@ static void warn_of_second_capture(const struct library *library)
                     "second capture and hang when it ends; set ASCEND_GLOBAL_EVENT_ENABLE=1");
 }
 
+static ge_prof_result announce_open_devices(const struct config *config,
+                                            const struct library *library)
+{
+    struct device open[MSPROF_MAX_DEVICES];
+    for (unsigned i = 0, count = devices_list(open); i < count; i++) {
+        if (!library->traits->needs_its_devices) {
+            capture_announce(open[i]);
+            continue;
+        }
+        int32_t result = library->set_device(open[i].chip, open[i].driver_id, true);
+        if (result == MSPROF_OK)
+            continue;
+        ge_prof_result failure = explain_refusal(config, library, result);
+        control_begin_closing();
+        library->finalize();
+        control_end_closing();
+        status_set(STATUS_OUTPUT, NULL);
+        return failure;
+    }
+    return GE_PROF_OK;
+}
+
 static ge_prof_result initialise(const struct config *config, const struct library_choice *choice)
 {
     const struct library *library = choice->library;
@@ -197,10 +220,7 @@ static ge_prof_result initialise(const struct config *config, const struct libra
     capture.announces = true;
     capture.announced = false;
 
-    struct device open[MSPROF_MAX_DEVICES];
-    for (unsigned i = 0, count = devices_list(open); i < count; i++)
-        capture_announce(open[i]);
-    return GE_PROF_OK;
+    return announce_open_devices(config, library);
 }
 
 /* CANN would fall back to the executable's folder without a word, so the folder is tried first. */

@@ -1,6 +1,7 @@
 /* The collector that init would use, and a model's file, as JSON for `ge-prof check`. */
 #include "module/capture.h"
 #include "module/library.h"
+#include "module/log.h"
 #include "module/om.h"
 #include "module/private.h"
 #include "module/session.h"
@@ -46,6 +47,11 @@ char *ge_prof_private_describe_collector(const char *collector)
     struct library_choice choice;
     struct buffer out = {0};
     ge_prof_result result = session_choose_library(collector, &choice);
+    const struct collector_extension *ours = result ? NULL : choice.library->extension;
+    const char *unusable = ours && ours->probe ? ours->probe() : NULL;
+    if (unusable)
+        result = log_error(GE_PROF_ERROR_COLLECTOR, "the %s collector cannot start: %s", ours->name,
+                           unusable);
     buffer_add_text(&out, "{\"error\":");
     buffer_add_json(&out, result ? ge_prof_error_message() : NULL);
     if (!result) {

@@ -19,7 +19,7 @@ static void before_fork(void)
     KEEP_ERRNO;
     struct control_view view = control_view();
     bool initialised = library_cann_is_initialised() ||
-                       (view.library && view.library->traits->is_cann && view.recording);
+                       (view.library && view.library->traits->uses_cann && view.recording);
     static atomic_bool warned;
     bool profiled = library_has_called_cann() || (initialised && view.recording);
     if (profiled && !atomic_exchange(&warned, true))

@@ -10,16 +10,21 @@
 #include <string.h>
 
 #define EMBEDDED_FILE "libge_prof_collector.so"
+#define DIRECT_FILE "libge_prof_direct.so"
 #define USE_EMBEDDED "or set \"collector\" to \"embedded\" for host time alone"
 
-static const struct traits FULL = {
-    .name = "cann", .module_id = MSPROF_MODULE_GE, .is_cann = true, .takes_markers = true};
+static const struct traits FULL = {.name = "cann",
+                                   .module_id = MSPROF_MODULE_GE,
+                                   .is_cann = true,
+                                   .uses_cann = true,
+                                   .takes_markers = true};
 
 /* Nano keeps one callback for each id, and GE's own module has 45. */
 static const struct traits NANO = {.name = "cann-nano",
                                    .module_id = MSPROF_MODULE_GE + 1,
                                    .dialect = DIALECT_NANO,
                                    .is_cann = true,
+                                   .uses_cann = true,
                                    .small_ring = true,
                                    .one_device = true,
                                    .forgets_callbacks = true,
@@ -31,6 +36,14 @@ static const struct traits EMBEDDED = {.name = "embedded",
                                        .takes_markers = true,
                                        .bears_late_reports = true,
                                        .pads_records = true};
+
+static const struct traits DIRECT = {.name = "direct",
+                                     .module_id = MSPROF_MODULE_GE,
+                                     .uses_cann = true,
+                                     .takes_markers = true,
+                                     .pads_records = true,
+                                     .bears_late_reports = true,
+                                     .needs_its_devices = true};
 
 static struct {
     struct library slots[LIBRARY_SLOTS];
@@ -80,9 +93,10 @@ static const char *resolve(void *handle, struct library *library)
     library->extension = dlsym(handle, COLLECTOR_EXTENSION_SYMBOL);
     if (library->extension && library->extension->version != COLLECTOR_EXTENSION_VERSION)
         missing = "this release's " COLLECTOR_EXTENSION_SYMBOL;
-    library->traits = library->extension                    ? &EMBEDDED
-                      : dlsym(handle, "profSetProfCommand") ? &FULL
-                                                            : &NANO;
+    if (library->extension)
+        library->traits = strcmp(library->extension->name, DIRECT.name) == 0 ? &DIRECT : &EMBEDDED;
+    else
+        library->traits = dlsym(handle, "profSetProfCommand") ? &FULL : &NANO;
     return missing;
 }
 
@@ -170,13 +184,13 @@ ge_prof_result library_choose(const char *collector, struct library_choice *choi
     *choice = (struct library_choice){0};
     if (is(collector, "embedded"))
         return choose_ours(EMBEDDED_FILE, choice);
-    if (is(collector, "direct"))
-        return log_error(GE_PROF_ERROR_COLLECTOR, "this release has no direct collector; use auto");
+    if (is(collector, "direct") && !libraries.cann_is_banned)
+        return choose_ours(DIRECT_FILE, choice);
     bool by_path = collector && *collector == '/';
     if (by_path || !libraries.cann_is_banned) {
         ge_prof_result result =
             by_path ? choose_path(collector, choice) : choose_cann(is(collector, "auto"), choice);
-        if (result || !libraries.cann_is_banned || !choice->library->traits->is_cann)
+        if (result || !libraries.cann_is_banned || !choice->library->traits->uses_cann)
             return result;
     }
     *choice = (struct library_choice){0};

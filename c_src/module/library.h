@@ -18,7 +18,9 @@ struct traits {
     uint32_t module_id;
     enum dialect dialect;
     bool is_cann;
-    bool takes_spans; /* ModelLoad and ModelExecute, stamped with CLOCK_MONOTONIC_RAW */
+    bool uses_cann;         /* it is CANN's, or works through CANN's */
+    bool needs_its_devices; /* an open device that does not start fails the whole start */
+    bool takes_spans;       /* ModelLoad and ModelExecute, stamped with CLOCK_MONOTONIC_RAW */
     bool takes_markers;
     bool pads_records;       /* a record may be reported without its trailing zeros */
     bool bears_late_reports; /* CANN frees its buffers without waiting for reporters */

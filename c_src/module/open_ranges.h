@@ -13,6 +13,7 @@ struct open_range {
     uint64_t id;
     ge_prof_span span;
     const ge_prof_domain *domain;
+    void *stream; /* or NULL */
     uint32_t thread;
     size_t size;
     struct open_range *older, *newer, *same_bucket;

@@ -36,8 +36,10 @@ void ge_prof_private_journal(const char *event, uint64_t time_ns, const char *me
  * one place needs no id: its caller keeps the span. */
 ge_prof_domain *ge_prof_private_domain_get(const char *name, size_t size);
 bool ge_prof_private_domain_is_enabled(const ge_prof_domain *domain);
-void ge_prof_private_mark(const ge_prof_domain *domain, const char *text, size_t size);
-uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *text, size_t size);
+void ge_prof_private_mark(const ge_prof_domain *domain, const char *text, size_t size,
+                          void *stream);
+uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *text, size_t size,
+                                     void *stream);
 ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain);
 void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
                               size_t size);

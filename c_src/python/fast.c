@@ -13,23 +13,40 @@ bool fast_flush_log_slowly(void)
 struct marker_call {
     PyObject *text;
     ge_prof_domain *domain;
+    void *stream;
 };
+
+/* pyACL gives a stream as an int, and torch_npu as an object with one in `npu_stream`. */
+static bool read_stream(PyObject *argument, void **stream)
+{
+    if (!argument || argument == Py_None)
+        return true;
+    PyObject *handle = PyObject_HasAttrString(argument, "npu_stream")
+                           ? PyObject_GetAttrString(argument, "npu_stream")
+                           : PyNumber_Index(argument);
+    *stream = handle ? PyLong_AsVoidPtr(handle) : NULL;
+    Py_XDECREF(handle);
+    return !PyErr_Occurred();
+}
 
 /* Wrong types are refused even while nothing is recorded, so that a capture never breaks a server.
  */
 static inline bool read_call(const char *function, PyObject *self, PyObject *const *arguments,
                              Py_ssize_t count, PyObject *keywords, struct marker_call *call)
 {
-    static const char *const of_module[] = {"text", "domain", NULL}, *const of_domain[] = {"text",
-                                                                                           NULL};
+    static const char *const of_module[] = {"text", "domain", "stream", NULL};
+    static const char *const of_domain[] = {"text", "stream", NULL};
     call->domain = domain_of(self);
+    call->stream = NULL;
     if (count == 1 && !keywords)
         return text_check(call->text = arguments[0]);
-    PyObject *sorted[2] = {NULL, NULL};
-    return arguments_sort(function, call->domain ? of_domain : of_module, arguments, count,
-                          keywords, sorted) &&
+    PyObject *sorted[3] = {NULL, NULL, NULL};
+    bool is_method = call->domain != NULL;
+    return arguments_sort(function, is_method ? of_domain : of_module, arguments, count, keywords,
+                          sorted) &&
            text_check(call->text = sorted[0]) &&
-           (call->domain || domain_resolve(sorted[1], &call->domain));
+           read_stream(sorted[is_method ? 1 : 2], &call->stream) &&
+           (is_method || domain_resolve(sorted[1], &call->domain));
 }
 
 PyObject *fast_mark(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
@@ -40,7 +57,7 @@ PyObject *fast_mark(PyObject *self, PyObject *const *arguments, Py_ssize_t count
         return NULL;
     if (GE_PROF_MAY_RECORD()) {
         struct text text = text_read(call.text);
-        ge_prof_private_mark(call.domain, text.data, text.size);
+        ge_prof_private_mark(call.domain, text.data, text.size, call.stream);
         text_release(text);
     }
     if (!fast_flush_log())
@@ -53,7 +70,7 @@ PyObject *fast_range(PyObject *self, PyObject *const *arguments, Py_ssize_t coun
 {
     struct marker_call call;
     return read_call("range", self, arguments, count, keywords, &call)
-               ? span_new_range(call.domain, call.text)
+               ? span_new_range(call.domain, call.text, call.stream)
                : NULL;
 }
 
@@ -64,7 +81,7 @@ PyObject *fast_range_start(PyObject *self, PyObject *const *arguments, Py_ssize_
     if (!read_call("range_start", self, arguments, count, keywords, &call))
         return NULL;
     struct text text = text_read(call.text);
-    uint64_t id = ge_prof_private_range_start(call.domain, text.data, text.size);
+    uint64_t id = ge_prof_private_range_start(call.domain, text.data, text.size, call.stream);
     text_release(text);
     return fast_flush_log() ? PyLong_FromUnsignedLongLong(id) : NULL;
 }
@@ -124,12 +141,12 @@ enum { KEYWORDS = METH_FASTCALL | METH_KEYWORDS };
 
 static PyMethodDef functions[] = {
     {"mark", FAST_CALL(fast_mark), KEYWORDS,
-     "mark(text, domain='default')\n--\n\nRecords an instant."},
+     "mark(text, domain='default', stream=None)\n--\n\nRecords an instant."},
     {"range", FAST_CALL(fast_range), KEYWORDS,
-     "range(text, domain='default')\n--\n\n"
+     "range(text, domain='default', stream=None)\n--\n\n"
      "Times a `with` block, or as a decorator, each call of a function, async or not."},
     {"range_start", FAST_CALL(fast_range_start), KEYWORDS,
-     "range_start(text, domain='default')\n--\n\n"
+     "range_start(text, domain='default', stream=None)\n--\n\n"
      "Starts a range. Returns an id for range_end, or 0 if it will not be recorded."},
     {"range_end", fast_range_end, METH_O,
      "range_end(range_id, /)\n--\n\n"

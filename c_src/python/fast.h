@@ -52,7 +52,7 @@ bool domain_add_type(PyObject *module);
 
 /* ---- span.c ---- */
 
-PyObject *span_new_range(ge_prof_domain *domain, PyObject *text);
+PyObject *span_new_range(ge_prof_domain *domain, PyObject *text, void *stream);
 PyObject *span_new_execution(uint32_t model_id);
 bool span_add_type(PyObject *module);
 

@@ -19,15 +19,16 @@ struct span_object {
     PyObject_HEAD vectorcall_fn *call;
     PyObject *text; /* NULL for an execution */
     ge_prof_domain *domain;
+    void *stream;
     uint32_t model_id;
-    ge_prof_span span;
+    ge_prof_span span; /* with a stream, its `capture` holds the id of an open range instead */
     struct outer *outer;
 };
 
 static PyTypeObject *span_type;
 static vectorcall_fn call;
 
-static PyObject *make(PyObject *text, ge_prof_domain *domain, uint32_t model_id)
+static PyObject *make(PyObject *text, ge_prof_domain *domain, void *stream, uint32_t model_id)
 {
     struct span_object *self = PyObject_New(struct span_object, span_type);
     if (!self)
@@ -36,20 +37,21 @@ static PyObject *make(PyObject *text, ge_prof_domain *domain, uint32_t model_id)
     self->call = call;
     self->text = text;
     self->domain = domain;
+    self->stream = stream;
     self->model_id = model_id;
     self->span = (ge_prof_span){0};
     self->outer = NULL;
     return (PyObject *)self;
 }
 
-PyObject *span_new_range(ge_prof_domain *domain, PyObject *text)
+PyObject *span_new_range(ge_prof_domain *domain, PyObject *text, void *stream)
 {
-    return make(text, domain, GE_PROF_NO_MODEL_ID);
+    return make(text, domain, stream, GE_PROF_NO_MODEL_ID);
 }
 
 PyObject *span_new_execution(uint32_t model_id)
 {
-    return make(NULL, NULL, model_id);
+    return make(NULL, NULL, NULL, model_id);
 }
 
 static void pop(struct span_object *self)
@@ -83,9 +85,17 @@ static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(nothing))
         self->outer = outer;
         self->span = (ge_prof_span){0};
     }
-    if (GE_PROF_MAY_RECORD())
+    if (!GE_PROF_MAY_RECORD())
+        Py_RETURN_NONE;
+    if (self->stream) {
+        struct text text = text_read(self->text);
+        self->span.capture =
+            ge_prof_private_range_start(self->domain, text.data, text.size, self->stream);
+        text_release(text);
+    } else {
         self->span =
             self->text ? ge_prof_private_span_begin(self->domain) : ge_prof_execute_begin();
+    }
     Py_RETURN_NONE;
 }
 
@@ -95,7 +105,9 @@ static PyObject *leave(PyObject *object, PyObject *const *Py_UNUSED(exception),
     struct span_object *self = (struct span_object *)object;
     ge_prof_span span = self->span;
     pop(self);
-    if (span.capture && self->text) {
+    if (self->stream) {
+        ge_prof_range_end(span.capture);
+    } else if (span.capture && self->text) {
         struct text text = text_read(self->text);
         ge_prof_private_span_end(span, self->domain, text.data, text.size);
         text_release(text);
@@ -110,7 +122,7 @@ static PyObject *leave(PyObject *object, PyObject *const *Py_UNUSED(exception),
 static PyObject *fresh(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     struct span_object *self = (struct span_object *)object;
-    return make(self->text, self->domain, self->model_id);
+    return make(self->text, self->domain, self->stream, self->model_id);
 }
 
 static PyObject *decorate(PyObject *self, PyObject *function)

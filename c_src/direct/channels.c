@@ -1,0 +1,248 @@
+#include "direct/channels.h"
+
+#include "collector/streams.h"
+#include "collector/trouble.h"
+#include "direct/framing.h"
+#include "posix/clocks.h"
+#include "posix/threads.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_CHANNELS = 2 * MSPROF_MAX_DEVICES,
+    READ_SIZE = 1 << 20,
+    READS_PER_TURN = 16,
+    POLL_CAPACITY = 16,
+    POLL_TIMEOUT_S = 1,
+    QUIET_READS = 3,
+};
+#define QUIET_GAP_NS (2 * NS_PER_MS)
+#define FLUSH_WAIT_NS (100 * NS_PER_MS)
+#define DRAIN_LIMIT_NS (5 * NS_PER_S)
+#define BACK_OFF_NS (100 * NS_PER_MS)
+
+struct channel {
+    uint32_t device, id;
+    unsigned users;
+    struct framing framing;
+};
+
+/* `lock` guards the table and the buffer, and is held across each read, so that a channel's bytes
+ * stay in order whoever reads. It is taken inside the life-cycle lock, which the poller never
+ * takes. */
+static struct {
+    pthread_mutex_t lock;
+    struct channel *running[MAX_CHANNELS];
+    atomic_uint count;
+    char *buffer;
+    pthread_t poller;
+    atomic_bool closing;
+    wakeup changed;
+} channels = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct channel **find(uint32_t device, uint32_t id)
+{
+    for (struct channel **slot = channels.running; slot < channels.running + channels.count; slot++)
+        if ((*slot)->device == device && (*slot)->id == id)
+            return slot;
+    return NULL;
+}
+
+/* Returns the bytes read, or the driver's error. */
+static int read_locked(struct channel *channel)
+{
+    char *data = channels.buffer + FRAMING_MAX_RECORD;
+    int got = driver_read(channel->device, channel->id, data, READ_SIZE);
+    if (got > READ_SIZE)
+        return -1;
+    if (got > 0)
+        framing_add(&channel->framing, data, (size_t)got);
+    return got;
+}
+
+static int read_once(struct channel *channel)
+{
+    HOLD(&channels.lock);
+    return read_locked(channel);
+}
+
+static bool take_turn(struct channel *channel)
+{
+    int reads = 0, got = 0;
+    while (reads < READS_PER_TURN && (got = read_locked(channel)) > 0)
+        reads++;
+    if (got < 0)
+        trouble_report(
+            TROUBLE_DEVICE,
+            "reading channel %u of device %u failed (error %d), so task records may be missing",
+            channel->id, channel->device, got);
+    return reads > 0;
+}
+
+/* Reads the channels that the driver named, or all if it named none. Returns whether any had data.
+ */
+static bool read_ready(const struct driver_ready *ready, int count)
+{
+    HOLD(&channels.lock);
+    bool any = false;
+    for (int i = 0; i < count; i++) {
+        struct channel **slot = find(ready[i].device, ready[i].channel);
+        any |= slot && (*slot)->users && take_turn(*slot);
+    }
+    for (unsigned i = 0; count <= 0 && i < channels.count; i++)
+        any |= channels.running[i]->users && take_turn(channels.running[i]);
+    return any;
+}
+
+static void *run_poller(void *unused)
+{
+    for (uint32_t seen = channels.changed; !channels.closing; seen = channels.changed) {
+        if (!channels.count) {
+            wakeup_wait(&channels.changed, seen, 3600 * NS_PER_S);
+            continue;
+        }
+        struct driver_ready ready[POLL_CAPACITY];
+        uint64_t began = clock_raw_ns();
+        int count = driver_poll(ready, POLL_CAPACITY, POLL_TIMEOUT_S);
+        if (channels.closing)
+            break;
+        /* A poll that fails, or comes straight back with nothing, must not become a busy loop. */
+        if (!read_ready(ready, count < POLL_CAPACITY ? count : POLL_CAPACITY) &&
+            clock_raw_ns() - began < QUIET_GAP_NS)
+            wakeup_wait(&channels.changed, seen, count > 0 ? 5 * QUIET_GAP_NS : BACK_OFF_NS);
+    }
+    return unused;
+}
+
+int32_t channels_open(void)
+{
+    channels.closing = false;
+    channels.buffer = malloc(FRAMING_MAX_RECORD + READ_SIZE);
+    int error = channels.buffer ? thread_start(&channels.poller, "ge_prof_poller", run_poller, NULL)
+                                : ENOMEM;
+    if (!error)
+        return MSPROF_OK;
+    free(channels.buffer);
+    return trouble_fail(MSPROF_FAILED, "cannot start its thread: %s", strerror(error));
+}
+
+void channels_abandon(void)
+{
+    channels.closing = true;
+    wakeup_signal(&channels.changed);
+}
+
+void channels_close(void)
+{
+    channels_abandon();
+    pthread_join(channels.poller, NULL);
+    free(channels.buffer);
+}
+
+/* The table changes only under the life-cycle lock too, so its holder may look without `lock`. */
+static struct channel *running(uint32_t device, uint32_t id)
+{
+    struct channel **slot = find(device, id);
+    return slot ? *slot : NULL;
+}
+
+static unsigned add_users(struct channel *channel, int change)
+{
+    HOLD(&channels.lock);
+    return channel->users += (unsigned)change;
+}
+
+static int define_stream(uint32_t device, uint32_t id)
+{
+    RingStream stream = {.aging = 1};
+    (void)snprintf(stream.name, sizeof stream.name, "device_%u/data/%s.data.%u", device,
+                   id == CHANNEL_TASK_LOG ? "stars_soc" : "ts_track", device);
+    return streams_define(&stream);
+}
+
+int32_t channels_acquire(const struct driver_device *device, uint32_t id)
+{
+    struct channel *channel = running(device->id, id);
+    if (channel) {
+        add_users(channel, 1);
+        return MSPROF_OK;
+    }
+    int stream = channels.count < MAX_CHANNELS ? define_stream(device->id, id) : -1;
+    if (stream < 0 || !(channel = calloc(1, sizeof *channel)))
+        return trouble_fail(MSPROF_FAILED, "there is no room for device %u's channels", device->id);
+    int32_t result = driver_start(device, id);
+    if (result) {
+        free(channel);
+        return result;
+    }
+    *channel = (struct channel){device->id, id, 1, {.stream = (uint16_t)stream}};
+    channel->framing.record_size = id == CHANNEL_TASK_LOG ? device->log_record_size : 0;
+    HOLD(&channels.lock);
+    channels.running[channels.count++] = channel;
+    wakeup_signal(&channels.changed);
+    return MSPROF_OK;
+}
+
+/* Reads until `expected` bytes have come, or for a while none has; then until it stays quiet. */
+static void drain(struct channel *channel, uint64_t expected, int quiet_reads)
+{
+    uint64_t began = clock_raw_ns(), total = 0;
+    for (int quiet = 0; clock_raw_ns() - began < DRAIN_LIMIT_NS;) {
+        int got = read_once(channel);
+        quiet = got > 0 ? 0 : quiet + 1;
+        total += got > 0 ? (uint64_t)got : 0;
+        if (quiet >= quiet_reads && (total >= expected || clock_raw_ns() - began > FLUSH_WAIT_NS))
+            return;
+        if (quiet)
+            clock_sleep_ns(QUIET_GAP_NS);
+    }
+    trouble_report(TROUBLE_DEVICE,
+                   "channel %u of device %u never ran dry, so its last records may be missing",
+                   channel->id, channel->device);
+}
+
+static int32_t flush(struct channel *channel)
+{
+    uint32_t ready;
+    int32_t result = driver_flush(channel->device, channel->id, &ready);
+    drain(channel, ready, 1);
+    return result;
+}
+
+int32_t channels_flush(uint32_t device, uint32_t id)
+{
+    struct channel *channel = running(device, id);
+    if (!channel)
+        return MSPROF_OK;
+    /* With no users the poller leaves it alone, so what the flush brings is all counted here. */
+    int users = (int)add_users(channel, 0);
+    add_users(channel, -users);
+    int32_t result = flush(channel);
+    add_users(channel, users);
+    return result;
+}
+
+int32_t channels_release(uint32_t device, uint32_t id)
+{
+    struct channel *channel = running(device, id);
+    if (!channel || add_users(channel, -1))
+        return MSPROF_OK;
+    int32_t flushed = flush(channel), stopped = driver_stop(device, id);
+    if (stopped) /* it may have been a passing fault, and nobody else will stop the channel */
+        driver_stop(device, id);
+    drain(channel, 0, QUIET_READS);
+    framing_finish(&channel->framing);
+    HOLD(&channels.lock);
+    struct channel **slot = find(device, id);
+    *slot = channels.running[--channels.count];
+    free(channel);
+    return flushed ? flushed : stopped;
+}
+
+void channels_forget(void)
+{
+    pthread_mutex_init(&channels.lock, NULL);
+    channels.count = 0;
+}

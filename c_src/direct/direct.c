@@ -1,0 +1,202 @@
+/* The direct collector's life cycle. It takes the runtime's records through libprofapi's tool
+ * callbacks, and the devices' from the driver, into the embedded collector's capture. */
+#include "collector/capture.h"
+#include "collector/commands.h"
+#include "collector/exports.h"
+#include "collector/ring.h"
+#include "collector/trouble.h"
+#include "direct/channels.h"
+#include "direct/devices.h"
+#include "direct/intake.h"
+#include "direct/profapi.h"
+#include "posix/threads.h"
+
+/* Under the life-cycle lock. */
+static struct {
+    enum { IDLE, OPENING, OPEN, CLOSING } stage;
+    unsigned kinds;  /* those that a device gets when it opens */
+    int32_t failure; /* of a device that was open already, while opening */
+    bool a_device_failed;
+} direct;
+
+static int32_t close_all(bool tell_runtime)
+{
+    direct.stage = CLOSING;
+    int32_t stopped = devices_stop_all(tell_runtime), disconnected = intake_disconnect();
+    channels_close();
+    if (direct.a_device_failed && !devices_any_ever_started())
+        capture_discard();
+    else
+        capture_close();
+    direct.stage = IDLE;
+    commands_finalize();
+    return stopped ? stopped : disconnected;
+}
+
+/* Our callbacks would take the other capture's records, and our channels would keep it out. */
+static void withdraw(void)
+{
+    KEEP_ERRNO;
+    HOLD(&life_cycle_lock);
+    if (direct.stage != OPEN)
+        return;
+    trouble_clear_error();
+    intake_disconnect();
+    close_all(false);
+    trouble_report(TROUBLE_WITHDRAWN, "another party has started a capture in CANN's collector, so "
+                                      "the direct collector has withdrawn and ended its own");
+}
+
+static int32_t follow_device(uint32_t device, bool open)
+{
+    int32_t result = open ? devices_start(device, direct.kinds) : devices_stop(device, ALL_KINDS);
+    direct.a_device_failed |= result != MSPROF_OK;
+    return result;
+}
+
+static void on_device(uint32_t device, bool open)
+{
+    KEEP_ERRNO;
+    HOLD(&life_cycle_lock);
+    if (direct.stage == OPENING && !direct.failure)
+        direct.failure = follow_device(device, open);
+    if (direct.stage != OPEN)
+        return;
+    trouble_clear_error();
+    if (follow_device(device, open) != MSPROF_OK)
+        trouble_report(TROUBLE_DEVICE, "%s", trouble_error());
+}
+
+static int32_t load_libraries(void)
+{
+    int32_t result = driver_load();
+    return result ? result : profapi_load();
+}
+
+/* A failure undoes each step, in reverse. */
+static int32_t open_all(const struct settings *settings)
+{
+    struct folder_part host = {.device = FOLDER_HOST,
+                               .is_l0 = !(settings->switches & MSPROF_SWITCH_TASK_TIME_L1)};
+    int32_t result = intake_learn_clock(&host);
+    if (!result)
+        result = capture_open(settings, &host);
+    if (!result && (result = channels_open()))
+        capture_discard();
+    if (result) {
+        intake_disconnect();
+        return result;
+    }
+    direct.stage = OPENING;
+    direct.kinds = devices_begin(settings, &host);
+    direct.failure = MSPROF_OK;
+    direct.a_device_failed = false;
+    commands_send(MSPROF_COMMAND_INIT, 0, NULL);
+    result = intake_connect(on_device);
+    if (!result && !direct.failure) {
+        direct.stage = OPEN;
+        return MSPROF_OK;
+    }
+    direct.stage = CLOSING;
+    devices_stop_all(true);
+    intake_disconnect();
+    channels_close();
+    capture_discard();
+    direct.stage = IDLE;
+    return result ? result : direct.failure;
+}
+
+int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
+{
+    KEEP_ERRNO;
+    HOLD(&life_cycle_lock);
+    if (direct.stage != IDLE)
+        return MSPROF_OK;
+    trouble_clear_error();
+    struct settings settings;
+    int32_t result = settings_read(&settings, kind, text, length);
+    if (result || !settings.on)
+        return result;
+    result = load_libraries();
+    if (!result)
+        result = profapi_check_unused(withdraw);
+    return result ? result : open_all(&settings);
+}
+
+int32_t MsprofFinalize(void)
+{
+    KEEP_ERRNO;
+    HOLD(&life_cycle_lock);
+    if (direct.stage != OPEN)
+        return MSPROF_OK;
+    trouble_clear_error();
+    return close_all(true);
+}
+
+int32_t MsprofNotifySetDevice(uint32_t chip, uint32_t device, bool open)
+{
+    (void)chip;
+    KEEP_ERRNO;
+    HOLD(&life_cycle_lock);
+    trouble_clear_error();
+    return direct.stage == OPEN ? follow_device(device, open) : MSPROF_OK;
+}
+
+/* The runtime's own, so that our records and its share one clock. */
+uint64_t MsprofSysCycleTime(void)
+{
+    return profapi_clock();
+}
+
+/* For ge_prof/direct.py. `action` is 0 to start, 1 to flush and 2 to stop. Returns NULL, or why it
+ * failed, which lasts until the next call. */
+__attribute__((visibility("default"))) const char *
+ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds)
+{
+    static int32_t (*const actions[])(uint32_t, unsigned) = {devices_start, devices_flush,
+                                                             devices_stop};
+    HOLD(&life_cycle_lock);
+    trouble_clear_error();
+    if (direct.stage != OPEN || action > 2)
+        return "the direct collector has no capture open; init with collector=\"direct\"";
+    return actions[action](device, kinds & ALL_KINDS) ? trouble_error() : NULL;
+}
+
+/* CANN's libraries have run their destructors by now, so none of them is called. */
+void collector_at_exit(void)
+{
+    if (direct.stage != OPEN)
+        return;
+    direct.stage = CLOSING;
+    channels_abandon();
+    capture_close();
+}
+
+void collector_in_child(void)
+{
+    direct.stage = IDLE;
+    channels_forget();
+}
+
+static const char *probe(void)
+{
+    HOLD(&life_cycle_lock);
+    trouble_clear_error();
+    return load_libraries() ? trouble_error() : NULL;
+}
+
+static bool mark_stream(uint64_t mark_id, uint64_t flag, void *stream)
+{
+    return devices_take_keypoints() && profapi_trace(mark_id, flag, stream);
+}
+
+const struct collector_extension ge_prof_collector_extension = {
+    .version = COLLECTOR_EXTENSION_VERSION,
+    .name = "direct",
+    .error = trouble_error,
+    .listen = trouble_listen,
+    .dropped = trouble_dropped,
+    .count_dropped = ring_count_refused,
+    .probe = probe,
+    .mark_stream = mark_stream,
+};
