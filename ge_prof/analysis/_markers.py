@@ -8,6 +8,8 @@ import numpy as np
 
 from ge_prof.analysis import _abi as abi
 from ge_prof.analysis._capture import Capture
+from ge_prof.analysis._device.device import Device
+from ge_prof.analysis._device.stream_markers import COLUMNS, device_halves
 from ge_prof.analysis._host import info_layout, restore_breaks
 from ge_prof.analysis._records import select
 from ge_prof.analysis._table import Array, Table, Text
@@ -65,7 +67,7 @@ def _text_column(capture: Capture, texts: list[bytes]) -> Text:
     return Text.coded(codes, [restore_breaks(label) for label in labels])
 
 
-def markers_table(capture: Capture) -> Table:
+def markers_table(capture: Capture, devices: list[Device]) -> Table:
     host, clock = capture.host, capture.host.folder.host_clock
     records = host.records("additional", "msproftx", MARKER)
     texts = _raw_texts(records)
@@ -85,5 +87,7 @@ def markers_table(capture: Capture) -> Table:
             "id": records["markId"].copy(),
             "start_ns": clock.time(records["startTime"]),
             "duration_ns": clock.between(records["startTime"], records["endTime"]) * is_range,
-        }
+            **device_halves(devices, records["markId"], is_range),
+        },
+        COLUMNS,
     )

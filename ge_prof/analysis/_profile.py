@@ -120,7 +120,10 @@ class Profile:
     @cached_property
     def markers(self) -> Table:
         """One row for each mark and each range."""
-        return self._merge(markers_table)
+        devices = self._devices
+        return self._merge(
+            lambda capture: markers_table(capture, [d for c, d in devices if c is capture])
+        )
 
     @cached_property
     def spans(self) -> Table:

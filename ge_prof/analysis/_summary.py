@@ -9,7 +9,7 @@ import numpy as np
 
 from ge_prof.analysis._groups import aggregate
 from ge_prof.analysis._profile import Profile
-from ge_prof.analysis._table import Table, text
+from ge_prof.analysis._table import Table, extend, text
 
 VERSION = 1
 SAME_START_NS = 10**9
@@ -29,6 +29,22 @@ def operator_tasks(profile: Profile) -> Table:
         text(profile.tasks, "op_name").where(lambda name: name is not None)
     ]
     return tasks
+
+
+def _markers(profile: Profile) -> list[Entry]:
+    markers, keys = profile.markers, {"domain": "domain", "name": "name"}
+    halves = markers[markers["device_duration_ns"] >= 0]
+    on_device = {
+        (entry["domain"], entry["name"]): entry
+        for entry in aggregate(
+            extend(halves, duration_ns=halves["device_duration_ns"]), keys, percentiles=False
+        )
+    }
+    entries = aggregate(markers, keys)
+    for entry in entries:
+        half = on_device.get((entry["domain"], entry["name"]), {})
+        entry |= {"device_count": half.get("count", 0), "device_total_ns": half.get("total_ns")}
+    return entries
 
 
 def _ops(profile: Profile) -> list[Entry]:
@@ -81,7 +97,7 @@ SECTIONS: dict[str, Callable[[Profile], list[Entry]]] = {
     "loads": lambda profile: list(profile.loads),
     "device_opens": lambda profile: list(profile.device_opens),
     "executions": lambda profile: aggregate(profile.executions, {"model": "model"}),
-    "markers": lambda profile: aggregate(profile.markers, {"domain": "domain", "name": "name"}),
+    "markers": _markers,
     "apis": _apis,
     "ops": _ops,
     "tasks": lambda profile: aggregate(profile.tasks, {"type": "task_type"}),

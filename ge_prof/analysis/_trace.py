@@ -16,6 +16,7 @@ from ge_prof.analysis._table import (
     Table,
     Text,
     concat,
+    extend,
     factorize,
     repeat,
     text,
@@ -68,6 +69,9 @@ def _all_events(profile: Profile) -> Table:
         for x in loads
     ]
     is_mark = text(markers, "kind").where(lambda kind: kind == "mark")
+    halves = markers[markers["device"] >= 0]
+    on_stream = np.where(is_mark[markers["device"] >= 0], INSTANT, halves["device_duration_ns"])
+    halves = extend(halves, start_ns=halves["device_start_ns"], duration_ns=on_stream)
     unnamed = Text.constant("task", len(tasks))
     return concat(
         [
@@ -95,6 +99,7 @@ def _all_events(profile: Profile) -> Table:
                 _or(text(tasks, "op_name"), _or(text(tasks, "task_type"), unnamed)),
                 True,
             ),
+            _events(halves, halves["stream"], text(halves, "domain"), text(halves, "name"), True),
             _events(
                 profile.iterations, ITERATIONS, "iteration", text(profile.iterations, "model"), True
             ),

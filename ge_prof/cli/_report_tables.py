@@ -37,6 +37,7 @@ def filled(columns: list[Column], rows: list[Row]) -> list[Column]:
 MODEL = Column("Model", "model")
 COUNT = Column("Count", "count", "{:,}".format)
 TOTAL = Column("Total", "total_ns", duration)
+ON_DEVICE = Column("On device", "device_total_ns", duration)
 SHARE = Column("Share", "share", "{:.1%}".format)
 SPREAD = [Column(name, f"{name.lower()}_ns", duration) for name in ("p50", "p99", "Max")]
 
@@ -61,7 +62,7 @@ MODELS = [
 ]
 OPS = [Column("Operator", "name"), Column("Type", "type"), COUNT, TOTAL, SHARE, SPREAD[0]]
 TASKS = [Column("Kind", "type"), COUNT, TOTAL, *SPREAD]
-MARKERS = [Column("Domain", "domain"), Column("Text", "name"), COUNT, TOTAL, *SPREAD[:2]]
+MARKERS = [Column("Domain", "domain"), Column("Text", "name"), COUNT, TOTAL, *SPREAD[:2], ON_DEVICE]
 APIS = [Column("Level", "level"), Column("Name", "name"), COUNT, TOTAL, *SPREAD[:2]]
 
 
@@ -96,7 +97,8 @@ def op_rows(ops: list[Row], model: Row, most: int) -> list[Row]:
 def marker_rows(markers: list[Row]) -> list[Row]:
     """Marks have no duration to show."""
     return [
-        row if row["max_ns"] else row | {c.key: None for c in (TOTAL, *SPREAD)} for row in markers
+        row if row["max_ns"] else row | {c.key: None for c in (TOTAL, *SPREAD, ON_DEVICE)}
+        for row in markers
     ]
 
 
