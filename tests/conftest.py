@@ -18,6 +18,7 @@ from pathlib import Path
 import pytest
 
 import isolation
+from standins import machine
 from standins.build import Standins
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -95,6 +96,12 @@ def shared():
 def standins(tmp_path_factory):
     """Builds the stand-in libraries, each when it is first wanted."""
     return Standins(tmp_path_factory.mktemp("standins"))
+
+
+@pytest.fixture(scope="session")
+def libraries(tmp_path_factory):
+    """The folder from which a `standins.machine.Machine` loads."""
+    return machine.build(tmp_path_factory.mktemp("machine"))
 
 
 @pytest.fixture

@@ -148,8 +148,9 @@ def test_a_capture_that_the_host_opened_is_joined_and_left_running():
     assert loads("name", folder="theirs") == [("det",)]
 
 
-@pytest.mark.parametrize("path", [ge_prof.library_path(), ge_prof.collector_path()])
-def test_the_libraries_need_only_libc_and_never_unload(path):
+@pytest.mark.parametrize("suffix", ["", "_collector", "_direct"])
+def test_the_libraries_need_only_libc_and_never_unload(suffix):
+    path = os.path.join(os.path.dirname(ge_prof.library_path()), f"libge_prof{suffix}.so")
     dynamic = subprocess.check_output(["readelf", "-d", path], text=True)
     needed = re.findall(r"NEEDED.*\[(.*)\]", dynamic)
     assert all(name.startswith(("libc.so", "libdl.so", "libpthread.so", "ld-")) for name in needed)

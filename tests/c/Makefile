@@ -38,6 +38,8 @@ objects = $(patsubst %.c,$(OUT)/%.o,$(wildcard $(1)))
 BASE := $(call objects,c_src/text/*.c c_src/posix/*.c)
 HARNESS := $(call objects,$(filter-out tests/c/test_%,$(wildcard tests/c/*.c)))
 LEDGER := $(OUT)/libstandin_ledger.so
+MACHINE := $(OUT)/machine
+MACHINE_LIBRARIES := $(addprefix $(MACHINE)/,libascendcl.so libprofapi.so libascend_hal.so)
 TESTS := $(basename $(notdir $(wildcard tests/c/test_*.c)))
 CANN_TESTS := $(filter test_cann_%,$(TESTS))
 RUNS := $(addprefix alone/,$(filter-out $(CANN_TESTS),$(TESTS))) \
@@ -51,6 +53,7 @@ check: $(RUNS)
 $(RUNS): $(OUT)/$$(@F) $(OUT)/libge_prof_collector.so
 $(filter full/%,$(RUNS)): $(OUT)/full/libprofapi.so $(OUT)/full/libprofimpl.so
 $(filter nano/%,$(RUNS)): $(OUT)/nano/libprofapi.so $(OUT)/nano/libprofimpl.so
+alone/test_direct: $(OUT)/libge_prof_direct.so
 $(RUNS):
 	@rm -rf $(OUT)/run/$@ && mkdir -p $(OUT)/run/$@
 	@cd $(OUT)/run/$@ && env -u ASCEND_HOME_PATH -u GE_PROF_CONFIG STANDIN=$(@D) \
@@ -68,6 +71,20 @@ $(OUT)/libge_prof.so: $(call objects,c_src/module/*.c) $(BASE)
 $(OUT)/libge_prof_collector.so: $(call objects,c_src/collector/*.c) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
+$(OUT)/libge_prof_direct.so: $(filter-out %/embedded.o,$(call objects,c_src/collector/*.c)) \
+		$(call objects,c_src/direct/*.c) $(BASE)
+	@$(LINK_LIBRARY) $(PRODUCT_LINK)
+
+$(MACHINE)/libascend_hal.so: $(call objects,tests/standins/machine/hal.c tests/standins/machine/faults.c)
+$(MACHINE)/libprofapi.so: $(OUT)/tests/standins/machine/tools.o $(MACHINE)/libascend_hal.so
+$(MACHINE)/libascendcl.so: $(OUT)/tests/standins/machine/runtime.o $(MACHINE)/libprofapi.so
+$(MACHINE_LIBRARIES):
+	@mkdir -p $(@D)
+	@$(LINK_LIBRARY)
+
+$(OUT)/test_direct: $(MACHINE_LIBRARIES)
+$(OUT)/test_direct: private FLAGS += -Wl,--no-as-needed,-rpath,$(ROOT)/$(MACHINE)
+
 $(LEDGER): $(OUT)/tests/standins/ledger.o
 	@$(LINK_LIBRARY)
 
@@ -84,6 +101,6 @@ $(OUT)/%/libprofimpl.so: $(OUT)/tests/standins/%.o \
 $(OUT)/test_%: $(OUT)/tests/c/test_%.o $(HARNESS) $(OUT)/libge_prof.so $(LEDGER)
 	@$(CC) $(FLAGS) $^ -ldl -o $@
 
--include $(wildcard $(OUT)/*/*/*.d)
+-include $(wildcard $(OUT)/*/*/*.d $(OUT)/*/*/*/*.d)
 
 endif

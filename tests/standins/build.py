@@ -18,7 +18,7 @@ class Standins:
     def __init__(self, root):
         self._root = root
         # With no SONAME, the others find the ledger by its full path.
-        self._ledger = _compile(root / "libstandin_ledger.so", ["ledger.c"])
+        self._ledger = compile_library(root / "libstandin_ledger.so", ["ledger.c"])
 
     def cann(self, variant, violations):
         """A driver for `variant`: "full" or "nano", then perhaps " without " and a name.
@@ -37,7 +37,7 @@ class Standins:
         if missing.startswith("Msprof"):
             (folder / "exports").write_text(f"{{ local: {missing}; }};")
             options.append(f"-Wl,--version-script={folder / 'exports'}")
-        _compile(folder / "libprofapi.so", ["front.c", self._ledger], *options)
+        compile_library(folder / "libprofapi.so", ["front.c", self._ledger], *options)
         if missing != "libprofimpl.so":
             sources = [f"{kind}.c", "capture.c", "settings.c", self._ledger]
             self._link_shared(folder / "libprofimpl.so", kind, sources)
@@ -47,11 +47,11 @@ class Standins:
         """Puts at `place` a library that is built once for all the variants in `group`."""
         built = self._root / f"{group}-{place.name}"
         if not built.exists():
-            _compile(built, sources, f"-Wl,-soname,{place.name}")
+            compile_library(built, sources, f"-Wl,-soname,{place.name}")
         os.link(built, place)
 
 
-def _compile(library, sources, *options):
+def compile_library(library, sources, *options):
     command = [*CC, *FLAGS, *LIBRARY_FLAGS, *options, *sources, "-ldl", "-o", library]
     subprocess.run(command, cwd=SOURCES, check=True)
     return library

@@ -1,0 +1,129 @@
+/* libprofapi.so as a tool sees it: callbacks that take the records, and commands passed on. */
+#include "machine.h"
+#include "msprof_abi.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KINDS = 17, SPAN = 9, EVENT = 10, USES_TICKS = 13, DEVICE_STATE = 16, MAX_NAMES = 4096 };
+
+static void *_Atomic callbacks[KINDS];
+static MsprofControlFn *_Atomic listener;
+static _Atomic uint64_t switches[MACHINE_DEVICES];
+static atomic_bool is_open[MACHINE_DEVICES], cann_is_capturing;
+static struct {
+    uint64_t id;
+    char *text;
+} names[MAX_NAMES];
+static atomic_size_t name_count;
+
+int machine_callbacks(void)
+{
+    int count = 0;
+    for (int kind = 0; kind < KINDS; kind++)
+        count += callbacks[kind] != NULL;
+    return count;
+}
+
+void *machine_callback(int kind)
+{
+    return callbacks[kind];
+}
+
+uint64_t machine_switches(uint32_t device)
+{
+    return switches[device];
+}
+
+void machine_know_name(uint64_t id, const char *text)
+{
+    if (name_count == MAX_NAMES)
+        abort();
+    names[name_count].id = id;
+    names[name_count].text = strdup(text);
+    name_count++;
+}
+
+void machine_open_device(uint32_t device, bool open)
+{
+    int32_t (*tell)(const void *, uint32_t) = callbacks[DEVICE_STATE];
+    const uint32_t state[] = {0, device, open};
+    is_open[device] = open;
+    if (tell)
+        tell(state, sizeof state);
+}
+
+void machine_command(uint32_t type)
+{
+    MsprofCommandHandle command = {.type = type, .devNums = 1};
+    cann_is_capturing = type == MSPROF_COMMAND_START;
+    if (listener)
+        listener(MSPROF_CONTROL_SWITCH, &command, sizeof command);
+}
+
+void machine_report(int kind, uint32_t aging, const char *records, size_t bytes, uint32_t size)
+{
+    for (const char *record = records; record < records + bytes; record += size) {
+        void *take = callbacks[kind];
+        if (take && (kind == SPAN || kind == EVENT))
+            ((int32_t(*)(uint32_t, const void *))take)(aging, record);
+        else if (take)
+            ((int32_t(*)(uint32_t, const void *, uint32_t))take)(aging, record, size);
+    }
+}
+
+EXPORT int32_t MsprofRegisterProfileCallback(int32_t kind, void *function, uint32_t length)
+{
+    MAY_FAIL();
+    if (kind >= KINDS || length != sizeof function)
+        return -1;
+    callbacks[kind] = function;
+    for (uint32_t device = 0; kind == DEVICE_STATE && device < MACHINE_DEVICES; device++)
+        if (is_open[device])
+            machine_open_device(device, true);
+    return 0;
+}
+
+EXPORT int32_t MsprofRegisterCallback(uint32_t module, MsprofControlFn *callback)
+{
+    (void)module;
+    MAY_FAIL();
+    listener = callback;
+    if (cann_is_capturing)
+        machine_command(MSPROF_COMMAND_START);
+    return 0;
+}
+
+EXPORT int32_t profSetProfCommand(void *data, uint32_t length)
+{
+    MAY_FAIL();
+    const MsprofCommandHandle *command = data;
+    if (length != sizeof *command || command->devNums != 1)
+        return -1;
+    if (command->type == MSPROF_COMMAND_START)
+        switches[command->devIdList[0]] |= command->profSwitch;
+    else
+        switches[command->devIdList[0]] &= ~command->profSwitch;
+    if (listener)
+        listener(MSPROF_CONTROL_SWITCH, data, length);
+    return 0;
+}
+
+/* Its first call settles the unit. */
+EXPORT uint64_t MsprofSysCycleTime(void)
+{
+    static atomic_int in_ticks = -1;
+    int8_t (*ask)(void) = callbacks[USES_TICKS];
+    if (in_ticks < 0)
+        in_ticks = ask && ask();
+    return machine_host_clock(in_ticks);
+}
+
+EXPORT char *MsprofId2Str(uint64_t id)
+{
+    for (size_t i = 0; i < name_count; i++)
+        if (names[i].id == id)
+            return names[i].text;
+    return NULL;
+}
