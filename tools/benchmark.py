@@ -8,7 +8,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["startup", "markers", "server", "analysis"]
+BENCHMARKS = ["startup", "markers", "server", "direct", "analysis"]
 
 
 def main() -> int:
