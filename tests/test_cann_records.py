@@ -65,7 +65,7 @@ def test_fulls_own_keys_are_passed_on_with_their_types(cann):
 
 
 @pytest.mark.cann("nano")
-@pytest.mark.parametrize("keys", [{"output": 5}, {"aic_metrics": 1}], ids=str)
+@pytest.mark.parametrize("keys", [{"output": [5]}, {"aic_metrics": 1}], ids=str)
 def test_a_value_that_would_crash_nano_is_refused_first(cann, keys):
     with pytest.raises(ge_prof.Error, match=next(iter(keys))):
         ge_prof.init(profiler(**keys))
@@ -240,3 +240,9 @@ def test_refused_records_are_counted_and_the_load_goes_on(cann):
     status = ge_prof.status()
     assert (status.dropped, len(ge_prof.models())) == (3, 3)
     assert status.reason
+
+
+@pytest.mark.cann("nano")
+def test_a_number_for_a_folder_reaches_nano_as_text(cann):
+    record(profiler(output=5))
+    assert cann.configs()[0]["output"].endswith("/5")

@@ -17,7 +17,7 @@ from standins.machine import SCHEDULER, SPAN, TASK_LOG, Machine
 
 pytestmark = pytest.mark.isolated
 L0, ACL_API, RUNTIME_API, REPORT_LOADED = 0x800, 0x1, 0x100, 0x8000_0000
-START = 1
+INIT, START, STOP = range(3)
 TASK_NS = 2000
 STREAM = 0x100
 
@@ -97,6 +97,7 @@ def test_two_devices_with_different_kinds_start_and_stop_apart(libraries):
     assert [machine.switches(d) & (L0 | RUNTIME_API) for d in (0, 1)] == [L0, L0 | RUNTIME_API]
     machine.run_tasks(0, 4, True)
     direct.stop(0, "kernel")
+    assert machine.switches(1) & L0
     assert [machine.is_running(0, channel) for channel in (TASK_LOG, SCHEDULER)] == [False, True]
     machine.run_tasks(1, 7, True)
     direct.start(1, "kernel")
@@ -190,13 +191,41 @@ def test_a_device_that_fails_later_is_a_warning(libraries):
     assert any("device 1 is offline" in warning for warning in warnings)
 
 
-def test_it_withdraws_on_anothers_start_and_keeps_what_it_had(libraries):
+def test_loaded_models_are_reported_again_when_the_level_rises(libraries):
+    machine = Machine(libraries)
+    begin()
+    direct.start(0, "runtime_api")
+    direct.start(0, "kernel")
+    assert machine.first_switches() & (L0 | REPORT_LOADED) == L0 | REPORT_LOADED
+
+
+def test_a_stopped_device_stays_so_until_it_is_opened_anew(libraries):
+    machine = with_open_devices(libraries, 0)
+    begin()
+    direct.stop(0)
+    ge_prof.set_device(0)
+    assert machine.channels() == 0
+    machine.open_device(0, False)
+    machine.open_device(0, True)
+    assert machine.channels() == 2
+
+
+def test_anothers_stop_is_a_warning(libraries):
+    machine, warnings = with_open_devices(libraries, 0), logged()
+    begin()
+    machine.command(STOP)
+    ge_prof.deinit()
+    assert any("told the runtime to stop" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize("command", [INIT, START])
+def test_it_withdraws_on_anothers_start_and_keeps_what_it_had(libraries, command):
     machine, before, warnings = with_open_devices(libraries, 0), threads(), logged()
     begin()
     machine.run_tasks(0, 3, True)
-    machine.command(START)
+    machine.command(command)
     assert_nothing_is_left(machine, before)
-    assert machine.switches(0) & L0  # a STOP would have ended theirs
+    assert bool(machine.switches(0)) == (command == START)  # then a STOP would end theirs
     assert not ge_prof.status().recording
     assert any("withdrawn" in warning for warning in warnings)
     assert task_counts() == {0: 3}

@@ -10,11 +10,11 @@ int32_t channels_open(void);
 void channels_close(void);
 
 /* A channel is counted: its first user starts it, and its last stops it. */
-int32_t channels_acquire(const struct driver_device *device, uint32_t channel);
+int32_t channels_acquire(const struct driver_device *device, uint32_t id);
 /* Releases it even if that fails, and reads until nothing is left. */
-int32_t channels_release(uint32_t device, uint32_t channel);
+int32_t channels_release(uint32_t device, uint32_t id);
 /* Puts all that the device has for a running channel into the ring. */
-int32_t channels_flush(uint32_t device, uint32_t channel);
+int32_t channels_flush(uint32_t device, uint32_t id);
 
 /* At exit, when the driver may be half gone: the thread is told to end, and is not waited for. */
 void channels_abandon(void);

@@ -11,7 +11,10 @@
 #include <string.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define TASKS (MSPROF_SWITCH_TASK_TIME_L0 | MSPROF_SWITCH_RUNTIME_TRACE)
+/* CANN's own collector adds these to any task time: a model's keypoints, and its fused operators.
+ */
+#define MODEL_DETAIL (0x40 | UINT64_C(1) << 63)
+#define TASKS (MSPROF_SWITCH_TASK_TIME_L0 | MSPROF_SWITCH_RUNTIME_TRACE | MODEL_DETAIL)
 #define DETAIL                                                                                     \
     (MSPROF_SWITCH_TASK_TIME_L1 | MSPROF_SWITCH_TASK_TIME_L2 | MSPROF_SWITCH_TASK_TIME_L3)
 
@@ -38,6 +41,7 @@ enum {
 struct device {
     struct driver_device facts;
     unsigned kinds;
+    uint64_t sent; /* the switches that the runtime has from us */
     bool running;
 };
 
@@ -174,9 +178,45 @@ static void tell_listeners(struct device *device, bool running)
                   &device->facts.id);
 }
 
-static int32_t send_start(uint32_t id, uint64_t switches)
+static int32_t send_start(struct device *device)
 {
-    return profapi_command(MSPROF_COMMAND_START, id, switches | MSPROF_SWITCH_REPORT_LOADED);
+    uint64_t wanted = switches_of(device->kinds);
+    if (wanted == device->sent)
+        return MSPROF_OK;
+    device->sent = wanted; /* even if it fails: some may have heard it */
+    return profapi_command(MSPROF_COMMAND_START, device->facts.id,
+                           wanted | MSPROF_SWITCH_REPORT_LOADED);
+}
+
+static int32_t send_stops(void)
+{
+    int32_t result = MSPROF_OK;
+    for (struct device *device = devices.all; device < devices.all + devices.count; device++) {
+        if (device->sent)
+            result = first_of(result,
+                              profapi_command(MSPROF_COMMAND_STOP, device->facts.id, device->sent));
+        device->sent = 0;
+    }
+    return result;
+}
+
+/* The runtime and GE take a STOP for one device as the end for all. And GE reports the loaded
+ * models once between STOPs, at the level of the first START. So a switch that goes off, or a level
+ * that rises, means a STOP for every device and then a START for each. */
+static int32_t send_anew(void)
+{
+    int32_t result = send_stops();
+    for (unsigned i = 0; i < devices.count; i++)
+        result = first_of(result, send_start(&devices.all[i]));
+    return result;
+}
+
+static uint64_t all_sent(void)
+{
+    uint64_t sent = 0;
+    for (unsigned i = 0; i < devices.count; i++)
+        sent |= devices.all[i].sent;
+    return sent;
 }
 
 int32_t devices_start(uint32_t id, unsigned kinds)
@@ -185,20 +225,22 @@ int32_t devices_start(uint32_t id, unsigned kinds)
     int32_t result = find_or_add(id, &device);
     if (result)
         return result;
-    unsigned added = kinds & ~device->kinds;
+    unsigned before = device->kinds, added = kinds & ~before;
     if (!added && device->running)
         return MSPROF_OK;
     /* Channels first, so that no task is launched under our switches and then not logged. */
     result = acquire_channels(device, added);
     if (result)
         return result;
-    uint64_t before = switches_of(device->kinds), after = switches_of(device->kinds | added);
-    if (after != before && (result = send_start(id, after))) {
-        profapi_command(MSPROF_COMMAND_STOP, id, after & ~before); /* some may have heard it */
+    set_kinds(device, before | added);
+    bool level_rises = all_sent() && (switches_of(added) & ~all_sent() & (TASKS | DETAIL));
+    result = level_rises ? send_anew() : send_start(device);
+    if (result) {
+        set_kinds(device, before);
+        send_anew();
         release_channels(id, added, NEEDS);
         return result;
     }
-    set_kinds(device, device->kinds | added);
     devices.any_ever_started = true;
     tell_listeners(device, true);
     return MSPROF_OK;
@@ -210,16 +252,10 @@ static int32_t stop(struct device *device, unsigned kinds, bool tell_runtime)
     unsigned removed = kinds & device->kinds, left = device->kinds & ~kinds;
     if (!device->running || (!removed && left))
         return MSPROF_OK;
-    uint64_t kept = switches_of(left), released = switches_of(device->kinds) & ~kept;
     if (!left)
         tell_listeners(device, false);
     set_kinds(device, left);
-    int32_t result = MSPROF_OK;
-    if (released && tell_runtime) {
-        result = profapi_command(MSPROF_COMMAND_STOP, id, released);
-        if (kept) /* a listener may take any STOP for the end of everything */
-            result = first_of(result, send_start(id, kept));
-    }
+    int32_t result = tell_runtime && device->sent != switches_of(left) ? send_anew() : MSPROF_OK;
     result = first_of(result, release_channels(id, removed, NEEDS));
     if (left)
         tell_listeners(device, true);
@@ -236,10 +272,15 @@ int32_t devices_stop(uint32_t id, unsigned kinds)
 
 int32_t devices_stop_all(bool tell_runtime)
 {
-    int32_t result = MSPROF_OK;
+    int32_t result = tell_runtime ? send_stops() : MSPROF_OK;
     for (unsigned i = 0; i < devices.count; i++)
-        result = first_of(result, stop(&devices.all[i], ALL_KINDS, tell_runtime));
+        result = first_of(result, stop(&devices.all[i], ALL_KINDS, false));
     return result;
+}
+
+bool devices_have_switches_on(void)
+{
+    return all_sent();
 }
 
 int32_t devices_flush(uint32_t id, unsigned kinds)

@@ -29,6 +29,7 @@ int32_t devices_flush(uint32_t id, unsigned kinds);
 int32_t devices_stop_all(bool tell_runtime);
 
 bool devices_any_ever_started(void);
+bool devices_have_switches_on(void);
 
 /* Needs no lock. Whether a keypoint that is queued now can come back. */
 bool devices_take_keypoints(void);

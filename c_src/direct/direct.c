@@ -14,8 +14,9 @@
 /* Under the life-cycle lock. */
 static struct {
     enum { IDLE, OPENING, OPEN, CLOSING } stage;
-    unsigned kinds;  /* those that a device gets when it opens */
-    int32_t failure; /* of a device that was open already, while opening */
+    unsigned kinds;    /* those that a device gets when it opens */
+    int32_t failure;   /* of a device that was open already, while opening */
+    uint64_t followed; /* a bit for each open device that has had its kinds */
     bool a_device_failed;
 } direct;
 
@@ -33,23 +34,39 @@ static int32_t close_all(bool tell_runtime)
     return stopped ? stopped : disconnected;
 }
 
-/* Our callbacks would take the other capture's records, and our channels would keep it out. */
-static void withdraw(void)
+/* Our callbacks would take the other capture's records, and our channels would keep it out. Before
+ * its START we must send STOP, or the runtime and GE would skip that START as a repeat; after it,
+ * our STOP would end their capture. */
+static void withdraw(bool before_their_start)
+{
+    trouble_clear_error();
+    intake_disconnect();
+    close_all(before_their_start);
+    trouble_report(TROUBLE_WITHDRAWN, "another party has started a capture in CANN's collector, so "
+                                      "the direct collector has withdrawn and ended its own");
+}
+
+static void on_anothers_command(uint32_t type)
 {
     KEEP_ERRNO;
     HOLD(&life_cycle_lock);
     if (direct.stage != OPEN)
         return;
-    trouble_clear_error();
-    intake_disconnect();
-    close_all(false);
-    trouble_report(TROUBLE_WITHDRAWN, "another party has started a capture in CANN's collector, so "
-                                      "the direct collector has withdrawn and ended its own");
+    if (type == MSPROF_COMMAND_INIT || type == MSPROF_COMMAND_START)
+        withdraw(type == MSPROF_COMMAND_INIT);
+    else if (devices_have_switches_on())
+        trouble_report(TROUBLE_DEVICE, "another party has told the runtime to stop profiling, so "
+                                       "tasks will have no names; stop and start the capture");
 }
 
+/* To hear again of a device that is open must not undo what ge_prof.direct has chosen for it. */
 static int32_t follow_device(uint32_t device, bool open)
 {
+    uint64_t bit = device < 64 ? UINT64_C(1) << device : 0;
+    if (open && (direct.followed & bit))
+        return MSPROF_OK;
     int32_t result = open ? devices_start(device, direct.kinds) : devices_stop(device, ALL_KINDS);
+    direct.followed = open && !result ? direct.followed | bit : direct.followed & ~bit;
     direct.a_device_failed |= result != MSPROF_OK;
     return result;
 }
@@ -91,6 +108,7 @@ static int32_t open_all(const struct settings *settings)
     direct.kinds = devices_begin(settings, &host);
     direct.failure = MSPROF_OK;
     direct.a_device_failed = false;
+    direct.followed = 0;
     commands_send(MSPROF_COMMAND_INIT, 0, NULL);
     result = intake_connect(on_device);
     if (!result && !direct.failure) {
@@ -119,7 +137,7 @@ int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
         return result;
     result = load_libraries();
     if (!result)
-        result = profapi_check_unused(withdraw);
+        result = profapi_check_unused(on_anothers_command);
     return result ? result : open_all(&settings);
 }
 

@@ -23,7 +23,7 @@ static struct {
     char *(*text_of)(uint64_t id); /* may be NULL; answers in a buffer that its next call reuses */
     pthread_mutex_t text_lock;
 
-    void (*_Atomic on_anothers_start)(void);
+    void (*_Atomic on_anothers_command)(uint32_t type);
     bool listening;
     atomic_bool anothers_is_open;
     wakeup heard;
@@ -57,14 +57,13 @@ static int32_t hear(uint32_t control, void *data, uint32_t length)
     bool starts = type == MSPROF_COMMAND_INIT || type == MSPROF_COMMAND_START;
     cann.anothers_is_open = starts;
     wakeup_signal(&cann.heard);
-    if (starts)
-        atomic_load (&cann.on_anothers_start)();
+    atomic_load (&cann.on_anothers_command)(type);
     return MSPROF_OK;
 }
 
-int32_t profapi_check_unused(void (*on_anothers_start)(void))
+int32_t profapi_check_unused(void (*on_anothers_command)(uint32_t type))
 {
-    cann.on_anothers_start = on_anothers_start;
+    cann.on_anothers_command = on_anothers_command;
     if (!cann.listening) {
         uint32_t seen = cann.heard;
         int32_t error = cann.register_callback(MSPROF_MODULE_GE, hear);

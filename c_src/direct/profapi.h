@@ -20,8 +20,8 @@ enum tool_callback {
 int32_t profapi_load(void);
 
 /* Starts to follow other parties' commands, and fails if one of them has a capture open.
- * `on_anothers_start` runs on their thread, with no lock of ours. */
-int32_t profapi_check_unused(void (*on_anothers_start)(void));
+ * `on_anothers_command` runs on their thread, with no lock of ours. */
+int32_t profapi_check_unused(void (*on_anothers_command)(uint32_t type));
 
 /* NULL removes the callback. */
 int32_t profapi_set_callback(enum tool_callback kind, void *function);

@@ -17,10 +17,10 @@ enum value_type {
 
 struct config_key {
     const char *name[DIALECT_COUNT]; /* NULL where that collector refuses the key */
-    enum value_type type;
     const char *words[DIALECT_COUNT];
-    uint32_t least, most;
     const char *old_name;
+    enum value_type type;
+    uint32_t least, most;
     bool refuses_blank; /* on the full collector; nano refuses every blank choice */
 };
 

@@ -115,7 +115,8 @@ static bool follow(const struct library *library, const MsprofCommandHandle *com
     if (control.owner != OWNER_SELF)
         journal_closing();
     if (was_open)
-        status_set(STATUS_WHY_IDLE, "the collector has sent STOP: another party ended the capture");
+        status_set(STATUS_WHY_IDLE, "the collector has sent STOP: its last device has stopped, or "
+                                    "another party ended the capture");
     return true;
 }
 

@@ -68,7 +68,7 @@ static void restart_or_work(unsigned number)
         CHECK_EQUAL(init(), GE_PROF_OK);
         usleep(2000);
         if (round % 3 == 0) {
-            machine_command(MSPROF_COMMAND_START);
+            machine_command(round % 2 ? MSPROF_COMMAND_INIT : MSPROF_COMMAND_START);
             machine_command(MSPROF_COMMAND_FINALIZE);
         }
         ge_prof_deinit();

@@ -12,7 +12,7 @@ COMPACT, ADDITIONAL, SPAN, EVENT, TYPE_NAME, HASH = 4, 5, 9, 10, 11, 12
 FACTS = {"online": 2, "chip": 5, "host_khz": 0, "host_ticks": 0, "device_khz": 50_000}
 FACTS |= {"device_ticks": 0, "largest_piece": 997, "late_bytes": 100}
 RESULTS = {"failed": ctypes.c_char_p, "callback": ctypes.c_void_p, "switches": ctypes.c_uint64}
-RESULTS |= {"feed": ctypes.c_bool, "is_running": ctypes.c_bool}
+RESULTS |= {"first_switches": ctypes.c_uint64, "feed": ctypes.c_bool, "is_running": ctypes.c_bool}
 LIBRARIES = {
     "libascend_hal.so": ["machine/hal.c", "machine/faults.c"],
     "libprofapi.so": ["machine/tools.c"],

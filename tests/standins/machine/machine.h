@@ -43,6 +43,8 @@ EXPORT int machine_polls_and_reads(void);
 EXPORT int machine_callbacks(void);
 EXPORT void *machine_callback(int kind);
 EXPORT uint64_t machine_switches(uint32_t device);
+/* Those of the first START since a STOP, at which GE would report the loaded models. */
+EXPORT uint64_t machine_first_switches(void);
 /* A name that was hashed before any capture. */
 EXPORT void machine_know_name(uint64_t id, const char *text);
 EXPORT void machine_open_device(uint32_t device, bool open);

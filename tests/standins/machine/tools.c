@@ -10,7 +10,7 @@ enum { KINDS = 17, SPAN = 9, EVENT = 10, USES_TICKS = 13, DEVICE_STATE = 16, MAX
 
 static void *_Atomic callbacks[KINDS];
 static MsprofControlFn *_Atomic listener;
-static _Atomic uint64_t switches[MACHINE_DEVICES];
+static _Atomic uint64_t switches[MACHINE_DEVICES], first_switches;
 static atomic_bool is_open[MACHINE_DEVICES], cann_is_capturing;
 static struct {
     uint64_t id;
@@ -34,6 +34,11 @@ void *machine_callback(int kind)
 uint64_t machine_switches(uint32_t device)
 {
     return switches[device];
+}
+
+uint64_t machine_first_switches(void)
+{
+    return first_switches;
 }
 
 void machine_know_name(uint64_t id, const char *text)
@@ -103,8 +108,13 @@ EXPORT int32_t profSetProfCommand(void *data, uint32_t length)
         return -1;
     if (command->type == MSPROF_COMMAND_START)
         switches[command->devIdList[0]] |= command->profSwitch;
-    else
-        switches[command->devIdList[0]] &= ~command->profSwitch;
+    /* As for the real runtime and GE, a STOP is for every device. */
+    for (int device = 0; command->type == MSPROF_COMMAND_STOP && device < MACHINE_DEVICES; device++)
+        switches[device] = 0;
+    if (command->type == MSPROF_COMMAND_STOP)
+        first_switches = 0;
+    else if (!first_switches)
+        first_switches = command->profSwitch;
     if (listener)
         listener(MSPROF_CONTROL_SWITCH, data, length);
     return 0;
