@@ -6,6 +6,7 @@
 #include "collector/rescue.h"
 #include "collector/ring.h"
 #include "collector/trouble.h"
+#include "posix/arrays.h"
 #include "posix/clocks.h"
 #include "posix/threads.h"
 
@@ -106,7 +107,7 @@ static void name_known_types(void)
         {MSPROF_LEVEL_RUNTIME, MSPROF_RUNTIME_TASK_TRACK, "task_track"},
         {MSPROF_LEVEL_RUNTIME, MSPROF_RUNTIME_EXPAND_STREAM, "expand_stream_spec"},
     };
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+    for (size_t i = 0; i < COUNT(known); i++)
         if (!names_of_type(known[i].level, known[i].type))
             names_add_type(known[i].level, known[i].type, known[i].name, strlen(known[i].name));
 }

@@ -1,5 +1,6 @@
 #include "collector/folder.h"
 
+#include "posix/arrays.h"
 #include "posix/clocks.h"
 #include "posix/files.h"
 #include "text/buffer.h"
@@ -168,7 +169,7 @@ static struct buffer sample_text(const struct folder_part *part)
                   "\"aiv_sampling_interval\":10",
                   part->device == FOLDER_HOST ? HOST_DEVICE_ID : part->device);
     buffer_add_member(&text, "prof_level", part->is_l0 ? "level0" : "level1");
-    for (size_t i = 0; i < sizeof blank / sizeof *blank; i++)
+    for (size_t i = 0; i < COUNT(blank); i++)
         buffer_add_member(&text, blank[i], "");
     buffer_add_text(&text, "}");
     return text;

@@ -1,6 +1,7 @@
 #include "collector/settings.h"
 
 #include "collector/trouble.h"
+#include "posix/arrays.h"
 #include "posix/files.h"
 #include "text/json.h"
 
@@ -14,7 +15,6 @@
 #define L3 (L2 | MSPROF_SWITCH_TASK_TIME_L3)
 #define MEGABYTE 1000000ull
 #define DEFAULT_STORAGE_LIMIT (1000 * MEGABYTE)
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 struct named_bits {
     const char *name;

@@ -33,4 +33,10 @@ PRINTF_LIKE(2) int32_t trouble_fail(int32_t result, const char *format, ...);
 const char *trouble_error(void);
 void trouble_clear_error(void);
 
+/* For steps that are all tried: the earlier failure, if there was one. */
+static inline int32_t first_of(int32_t first, int32_t next)
+{
+    return first ? first : next;
+}
+
 #endif

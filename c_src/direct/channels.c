@@ -238,7 +238,7 @@ int32_t channels_release(uint32_t device, uint32_t id)
     struct channel **slot = find(device, id);
     *slot = channels.running[--channels.count];
     free(channel);
-    return flushed ? flushed : stopped;
+    return first_of(flushed, stopped);
 }
 
 void channels_forget(void)

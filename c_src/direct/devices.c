@@ -5,12 +5,12 @@
 #include "collector/trouble.h"
 #include "direct/channels.h"
 #include "direct/profapi.h"
+#include "posix/arrays.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 /* CANN's own collector adds these to any task time: a model's keypoints, and its fused operators.
  */
 #define MODEL_DETAIL (0x40 | UINT64_C(1) << 63)
@@ -81,11 +81,6 @@ static uint64_t switches_of(unsigned kinds)
 static uint32_t channel_of(unsigned kinds, size_t need)
 {
     return kinds & KINDS[need / 2].kind ? KINDS[need / 2].channels[need % 2] : 0;
-}
-
-static int32_t first_of(int32_t first, int32_t next)
-{
-    return first ? first : next;
 }
 
 static int32_t release_channels(uint32_t id, unsigned kinds, size_t needs)

@@ -31,7 +31,7 @@ static int32_t close_all(bool tell_runtime)
         capture_close();
     direct.stage = IDLE;
     commands_finalize();
-    return stopped ? stopped : disconnected;
+    return first_of(stopped, disconnected);
 }
 
 /* Our callbacks would take the other capture's records, and our channels would keep it out. Before

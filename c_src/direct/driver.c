@@ -3,6 +3,7 @@
 #include "collector/trouble.h"
 #include "direct/symbols.h"
 #include "msprof_abi.h"
+#include "posix/arrays.h"
 #include "posix/clocks.h"
 
 #include <stddef.h>
@@ -107,7 +108,7 @@ static void describe_cores(struct driver_device *device)
     } figures[] = {{CUBE, MHZ, 1000, &device->core_mhz},
                    {CUBE, CORES, 1, &device->cube_cores},
                    {VECTOR, CORES, 0, &device->vector_cores}};
-    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
+    for (size_t i = 0; i < COUNT(figures); i++) {
         int64_t value = 0;
         int error = hal.device_info(device->id, figures[i].module, figures[i].item, &value);
         *figures[i].figure = !error && value > 0 ? (unsigned)value : figures[i].nominal;
@@ -130,7 +131,7 @@ int32_t driver_describe(uint32_t id, struct driver_device *device)
         return trouble_fail(MSPROF_FAILED, "the driver cannot name device %u's chip (error %d)", id,
                             error);
     unsigned chip = (unsigned)(version >> 8 & 0xFF);
-    for (size_t i = 0; i < sizeof chips / sizeof *chips; i++) {
+    for (size_t i = 0; i < COUNT(chips); i++) {
         if (chips[i].chip != chip)
             continue;
         *device = chips[i];

@@ -2,14 +2,15 @@
 
 #include "collector/exports.h"
 #include "collector/names.h"
+#include "collector/trouble.h"
 #include "direct/driver.h"
 #include "direct/profapi.h"
+#include "posix/arrays.h"
 #include "posix/clocks.h"
 #include "posix/threads.h"
 
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define IN_DATA(type, field) (offsetof(MsprofCompactInfo, data) + offsetof(type, field))
 enum { ASKED_SLOTS = 1024, MAX_CALLBACK_KIND = 32, NODE_FUSION_INFO = 2 };
 
@@ -171,7 +172,7 @@ int32_t intake_disconnect(void)
         if (result) /* once more, since a callback that stays takes other captures' records */
             profapi_set_callback(kind, NULL);
         intake.is_set[kind] = false;
-        first = first ? first : result;
+        first = first_of(first, result);
     }
     return first;
 }

@@ -4,6 +4,7 @@
 #include "module/config_text.h"
 #include "module/config_words.h"
 #include "module/log.h"
+#include "posix/arrays.h"
 #include "posix/files.h"
 
 #include <stdlib.h>
@@ -243,6 +244,6 @@ void config_free(struct config *config)
                      config->domains,
                      config->base,
                      config};
-    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
+    for (size_t i = 0; i < COUNT(owned); i++)
         free(owned[i]);
 }

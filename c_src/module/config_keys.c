@@ -1,5 +1,6 @@
 /* ge_prof/schemas/config.json says the same for editors; a test keeps the two equal. */
 #include "module/config_keys.h"
+#include "posix/arrays.h"
 
 #define ON_OFF(name_) .name = {name_}, .type = VALUE_SWITCH, .words = {"on, off"}
 #define RANGE(name_, low, high)                                                                    \
@@ -50,4 +51,4 @@ const struct config_key CONFIG_KEYS[] = {
     {.name = {"sys_mem_serviceflow"}, .type = VALUE_TEXT, .refuses_blank = true},
 };
 
-_Static_assert(sizeof CONFIG_KEYS / sizeof *CONFIG_KEYS == CONFIG_KEY_COUNT, "count the keys");
+_Static_assert(COUNT(CONFIG_KEYS) == CONFIG_KEY_COUNT, "count the keys");

@@ -5,6 +5,7 @@
 #include "module/journal.h"
 #include "module/model_records.h"
 #include "module/status.h"
+#include "posix/arrays.h"
 
 #include <string.h>
 
@@ -166,7 +167,7 @@ static const struct library *_Atomic registered[LIBRARY_SLOTS];
 
 EACH_SLOT(DEFINE_CALLBACK)
 static MsprofControlFn *const CALLBACKS[] = {EACH_SLOT(NAME_CALLBACK)};
-_Static_assert(sizeof CALLBACKS / sizeof *CALLBACKS == LIBRARY_SLOTS, "one for each slot");
+_Static_assert(COUNT(CALLBACKS) == LIBRARY_SLOTS, "one for each slot");
 
 int32_t control_listen(const struct library *library)
 {
