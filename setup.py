@@ -60,9 +60,17 @@ setup(
     package_dir={"ge_prof.include": "include"},
     package_data={"": ["py.typed", "*.pyi", "*.h", "*.json", "*.css", "*.js"]},
     ext_modules=[
-        Library("libge_prof", "module", "text", "posix"),
+        Library("libge_prof", "module", "cann", "text", "posix"),
         Library("libge_prof_collector", "collector", "text", "posix"),
-        Library("libge_prof_direct", "direct", "collector", "text", "posix", without="embedded.c"),
+        Library(
+            "libge_prof_direct",
+            "direct",
+            "collector",
+            "cann",
+            "text",
+            "posix",
+            without="embedded.c",
+        ),
         Extension(
             "ge_prof._fast",
             sorted(map(str, Path("c_src/python").glob("*.c"))),

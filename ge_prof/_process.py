@@ -6,8 +6,9 @@ import _thread
 import atexit
 import os
 import sys
+import time
 
-from ge_prof._native import flush_log, lib, warn
+from ge_prof._native import check, flush_log, lib, path_to_c, warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,13 +40,13 @@ def start_if_armed(on_device: bool = True) -> None:
     """A start that fails, as on a config that is being edited, is tried again at the next call."""
     if _state.armed_config is None:
         return
-    from ge_prof._session import init
-
     with _state.lock:
         try:
             if _state.armed_config is not None and not lib.ge_prof_private_is_initialised():
                 lib.ge_prof_private_hold_cann_back(not on_device)
-                init(_state.armed_config)
+                began_ns = time.time_ns()
+                check(lib.ge_prof_private_init_for_hook(path_to_c(_state.armed_config)))
+                begin(began_ns)
             _state.armed_config = None
         except Exception as error:
             if not _state.warned:

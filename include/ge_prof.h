@@ -74,7 +74,8 @@ ge_prof_result ge_prof_start(void);
 void ge_prof_stop(void);
 
 /* Says that the program has opened `device`, by the id it gave aclrtSetDevice. CANN's collectors
- * start recording only once a device is announced. A failure is also logged. */
+ * start recording only once a device is announced. A failure is also logged. For a device that is
+ * known already it never waits. */
 ge_prof_result ge_prof_device_open(uint32_t device);
 
 /* Says that the program has reset `device`, so that later captures do not announce it. */

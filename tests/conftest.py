@@ -10,6 +10,7 @@ The child starts in `tmp_path`. Its arguments are pickled, so fixtures such as `
 `caplog` cannot go with it.
 """
 
+import functools
 import inspect
 import subprocess
 import sys
@@ -33,9 +34,9 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    marker = metafunc.definition.get_closest_marker("cann")
-    if marker and marker.args:
-        metafunc.parametrize("cann", marker.args, indirect=True)
+    variants = [marker.args for marker in metafunc.definition.iter_markers("cann") if marker.args]
+    if variants and "cann" in metafunc.fixturenames:
+        metafunc.parametrize("cann", variants[0], indirect=True)
 
 
 def pytest_pyfunc_call(pyfuncitem):
@@ -99,9 +100,15 @@ def standins(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def libraries(tmp_path_factory):
-    """The folder from which a `standins.machine.Machine` loads."""
-    return machine.build(tmp_path_factory.mktemp("machine"))
+def machines(tmp_path_factory):
+    """`machines(release)` is the folder from which a `standins.machine.Machine` loads."""
+    return functools.cache(lambda name: machine.build(tmp_path_factory.mktemp("machine"), name))
+
+
+@pytest.fixture
+def libraries(request, machines):
+    """That folder for the newest release, or for the one given as an indirect parameter."""
+    return machines(getattr(request, "param", "9.1"))
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import ge_prof
+from helpers import wait_until
 from isolation import in_fork
 
 ON = {"profiler": {"switch": "on", "output": "prof"}}
@@ -117,6 +118,18 @@ def test_deinit_waits_for_reports_in_flight_and_lets_no_more_begin(cann):
             done.set()
     assert [loader.exception() for loader in loaders] == [None] * 8
     assert cann.count("capture closed") == 10
+
+
+def test_set_device_for_a_known_device_does_not_wait_for_a_stop(cann):
+    record()
+    cann.turn(hold_finalize=True)
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(ge_prof.stop)
+        wait_until(lambda: cann.count("finalizing"))
+        try:
+            pool.submit(ge_prof.set_device, 0).result(30)
+        finally:
+            cann.turn(hold_finalize=False)
 
 
 @pytest.mark.cann("nano")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ge_prof
+from standins.build import RELEASES
 from standins.driver import is_loaded
 
 ON = {"profiler": {"switch": "on", "output": "prof"}}
@@ -147,21 +148,44 @@ def test_a_missing_symbol_is_named_and_nothing_is_left_behind(cann):
     assert (cann.events(), os.listdir()) == ([], [])
 
 
-@pytest.mark.cann("full without MsprofGetPath")
-def test_a_release_without_get_path_records(cann):
-    ge_prof.init(ON)
+@pytest.mark.cann("7.0 without MsprofGetHashId")
+def test_with_a_release_that_is_too_old_auto_records_the_host_and_says_why(cann):
+    status = ge_prof.init(ON)
+    assert (status.collector, status.recording) == ("embedded", True)
+    assert "lacks MsprofGetHashId" in status.reason
+    assert "too old" in status.reason
+
+
+@pytest.mark.cann(*RELEASES)
+def test_task_time_is_left_out_where_it_is_refused_with_a_warning(cann):
+    refuses = cann.home.name in ("8.5", "9.1-without-task_time")
+    warnings = collect_warnings()
+    cann.acl_init()
+    ge_prof.init({"profiler": ON["profiler"] | {"task_time": "l0", "hccl": "on"}})
     ge_prof.set_device(0)
     ge_prof.report_model_load(1, "det")
     assert (ge_prof.status().collector, ge_prof.status().owner) == ("cann", "self")
     assert cann.loads() == [(1, "det")]
+    given = cann.configs()[-1]
+    assert (given.get("task_time"), given["hccl"]) == (None if refuses else "l0", "on")
+    assert ["level is L1" in warning.getMessage() for warning in warnings] == [True] * refuses
 
 
-@pytest.mark.cann("full without libprofimpl.so")
+@pytest.mark.cann("8.5")
+def test_a_refusal_with_another_cause_does_not_blame_task_time(cann):
+    warnings = collect_warnings()
+    with pytest.raises(ge_prof.CollectorError, match='may not know "colour"'):
+        ge_prof.init({"profiler": ON["profiler"] | {"task_time": "l0", "colour": "red"}})
+    assert warnings == []
+
+
+@pytest.mark.cann("full without libprofimpl.so", "9.0 without libprofimpl.so")
 def test_an_inert_library_is_one_warning_and_a_reason(cann):
     warnings = collect_warnings()
     ge_prof.init(ON)
-    assert ["libprofimpl.so" in warning.getMessage() for warning in warnings] == [True]
+    assert len(warnings) == hasattr(cann.load(), "MsprofGetPath")
     ge_prof.set_device(0)
+    assert ["libprofimpl.so" in warning.getMessage() for warning in warnings] == [True]
     ge_prof.report_model_load(1, "det")
     status = ge_prof.status()
     assert not status.recording

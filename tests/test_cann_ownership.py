@@ -3,16 +3,18 @@
 import ctypes
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import ge_prof
-from standins.build import CC
+from ge_prof.analysis._journal import read_journals
+from helpers import OFF, ON, captures
+from standins.build import CC, RELEASES
 from standins.driver import L0, START, command
 
-ON = {"profiler": {"switch": "on", "output": "prof"}}
-both = pytest.mark.cann("full", "nano")
-every = pytest.mark.cann("full", "full without MsprofGetPath", "nano")
+pytestmark = pytest.mark.cann(*RELEASES)
+every = pytest.mark.cann(*RELEASES, "nano")
 
 
 # ---- Our own captures ----
@@ -30,7 +32,7 @@ def test_every_capture_of_ours_records_and_is_finalized(cann):
         assert ge_prof.status().owner is None
 
 
-@both
+@every
 def test_repeated_inits_and_starts_need_one_deinit(cann):
     ge_prof.init(ON)
     ge_prof.init(ON)
@@ -41,7 +43,7 @@ def test_repeated_inits_and_starts_need_one_deinit(cann):
     assert not cann.is_capturing()
 
 
-@both
+@every
 def test_repeated_stops_finalize_once(cann):
     ge_prof.init(ON)
     ge_prof.stop()
@@ -50,9 +52,12 @@ def test_repeated_stops_finalize_once(cann):
     assert cann.count("MsprofFinalize") == 1
 
 
-def test_a_capture_opened_after_an_acl_init_with_no_profiler_is_ours(cann):
-    cann.acl_init()
+@pytest.mark.parametrize("profiler", [None, {"switch": "off"}], ids=["bare", "switched off"])
+def test_a_capture_opened_after_an_acl_init_that_opened_none_is_ours(cann, profiler):
+    cann.acl_init(profiler)
     assert ge_prof.init(ON).owner == "self"
+    cann.set_device(0)
+    assert (ge_prof.status().recording, ge_prof.status().owner) == (True, "self")
     ge_prof.deinit()
     assert not cann.is_capturing()
 
@@ -77,7 +82,6 @@ def test_ownership_ends_at_anyones_finalize(cann):
     cann.finalize()
 
 
-@pytest.mark.cann("full", "full without MsprofGetPath")
 def test_start_after_our_stop_does_not_claim_a_capture_opened_in_between(cann):
     ge_prof.init(ON)
     ge_prof.stop()
@@ -88,10 +92,38 @@ def test_start_after_our_stop_does_not_claim_a_capture_opened_in_between(cann):
     assert cann.is_capturing()
 
 
+def test_each_capture_of_ours_is_named_among_other_processes_folders(cann):
+    cann.acl_init()
+    ge_prof.set_device(0)
+    for name in ("29990101000000000_00000001AAAAAAAA", "29990101000000000_AAAAAAAAAAAAAAAA"):
+        os.makedirs(f"prof/PROF_000001_{name}/host")
+        Path(f"prof/PROF_000001_{name}/host/info.json").write_text(f'{{"pid":"{os.getpid()}0"}}')
+    ge_prof.init(OFF)
+    named = [(ge_prof.start().output, ge_prof.stop().output) for _ in range(3)]
+    assert named == [(folder, folder) for folder in cann.folders()]
+
+
+def test_a_capture_that_the_runtime_alone_started_is_named_at_its_stop(cann):
+    cann.acl_init()
+    ge_prof.init(ON)
+    cann.set_device(0)
+    assert [ge_prof.stop().output] == cann.folders()
+    assert read_journals(Path("prof").glob("*.jsonl"), [])[0].folders == {captures()[0].name}
+
+
 # ---- Another party's ----
 
 
-@pytest.mark.cann("full", "full without MsprofGetPath")
+def test_a_capture_that_opens_after_our_stop_is_not_ours_even_before_it_starts(cann):
+    ge_prof.init(ON)
+    ge_prof.stop()
+    cann.acl_init({"switch": "on", "output": "theirs"})
+    ge_prof.set_device(0)
+    assert ge_prof.start().owner == "other"
+    ge_prof.deinit()
+    assert cann.is_capturing()
+
+
 def test_anothers_capture_is_joined_and_left_running(cann):
     cann.open_capture()
     ge_prof.init(ON)
@@ -106,6 +138,7 @@ def test_anothers_capture_is_joined_and_left_running(cann):
     assert (cann.count("MsprofFinalize"), len(cann.folders())) == (0, 1)
 
 
+@pytest.mark.cann("9.1")
 def test_the_status_gives_the_folder_of_anothers_capture(cann):
     cann.open_capture()
     ge_prof.init(ON)
@@ -176,7 +209,7 @@ def test_a_start_after_deinit_is_harmless(cann):
     assert cann.is_capturing()
 
 
-@both
+@every
 def test_while_off_a_capture_that_another_opens_later_names_the_models(cann):
     cann.load()
     ge_prof.init({})
@@ -188,7 +221,7 @@ def test_while_off_a_capture_that_another_opens_later_names_the_models(cann):
     assert not ge_prof.status().recording
 
 
-@both
+@every
 def test_attach_never_opens_or_finalizes(cann):
     ge_prof.init(ON, attach=True)
     ge_prof.start()
@@ -210,7 +243,7 @@ def ge_dbg(tmp_path):
     return library
 
 
-@both
+@every
 def test_beside_ges_own_module_we_only_listen(cann, ge_dbg):
     ctypes.CDLL(str(ge_dbg))
     ge_prof.init(ON)
@@ -278,7 +311,7 @@ def test_on_nano_a_capture_that_another_also_holds_outlives_our_stop(cann):
     cann.finalize()
 
 
-@both
+@every
 def test_a_listener_names_its_models_in_each_of_anothers_captures(cann):
     cann.load()
     ge_prof.init({})

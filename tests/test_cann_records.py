@@ -122,9 +122,10 @@ def test_each_capture_announces_the_open_devices_but_nano_only_one(cann):
     assert ge_prof.status().recording
 
 
-@pytest.mark.cann(env={"ASCEND_RT_VISIBLE_DEVICES": "5,3"})
+@pytest.mark.cann("8.1", "8.5", "9.1", env={"ASCEND_RT_VISIBLE_DEVICES": "5,3"})
 def test_devices_are_announced_by_the_drivers_ids(cann):
-    cann.load_runtime()
+    if hasattr(cann.load_runtime(), "aclrtGetLogicDevIdByUserDevId"):
+        os.environ["ASCEND_RT_VISIBLE_DEVICES"] = "7,6"  # too late for the runtime to see
     ge_prof.set_device(0)
     ge_prof.init(ON)
     ge_prof.set_device(1)

@@ -108,3 +108,15 @@ def test_models_are_told_by_their_suffix_or_their_header(cli, tmp_path):
     )
     assert (done.returncode, cli("check", "whole").returncode) == (1, 0)
     assert "git lfs pull" in cli("check", "lfs.om").stdout
+
+
+def test_it_mentions_that_some_builds_refuse_task_time(cli, tmp_path):
+    for collector, mentions in (("auto", True), ("embedded", False)):
+        config = {
+            "profiler": {"switch": "on", "task_time": "l0"},
+            "ge_prof": {"collector": collector},
+        }
+        (tmp_path / "acl.json").write_text(json.dumps(config))
+        done = cli("check", "acl.json")
+        assert done.returncode == 0
+        assert ('acl.json:1:44: some builds of CANN refuse "task_time"' in done.stdout) == mentions

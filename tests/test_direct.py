@@ -3,6 +3,10 @@
 import ctypes
 import itertools
 import json
+import re
+import subprocess
+import sys
+import threading
 import time
 from pathlib import Path
 
@@ -12,7 +16,18 @@ import ge_prof
 import isolation
 from ge_prof import direct
 from ge_prof.analysis import read
-from helpers import ON, captures, counts, descriptors, loads, logged, report, threads, wait_until
+from helpers import (
+    LOADERS,
+    ON,
+    captures,
+    counts,
+    descriptors,
+    loads,
+    logged,
+    report,
+    threads,
+    wait_until,
+)
 from standins.machine import SCHEDULER, SPAN, TASK_LOG, Machine
 
 pytestmark = pytest.mark.isolated
@@ -39,7 +54,7 @@ def task_counts():
     }
 
 
-def assert_nothing_is_left(machine, thread_count=1):
+def assert_nothing_is_left(machine, thread_count):
     assert (machine.channels(), machine.callbacks()) == (0, 0)
     wait_until(lambda: threads() == thread_count)
 
@@ -161,7 +176,7 @@ def test_a_stop_tries_everything_and_reports_its_first_error(libraries):
     [
         ("machine.describe(online=1)", "device 1 is offline"),
         ("machine.describe(chip=4)", "unsupported chip type 4"),
-        ("machine.fail(b'prof_drv_start', -8)", "channel 50 of device 1 is busy"),
+        ("machine.fail(b'prof_drv_start', 16)", "channel 50 of device 1 did not start"),
         ("machine.command(1)", "already open in CANN's collector"),
     ],
 )
@@ -189,6 +204,122 @@ def test_a_device_that_fails_later_is_a_warning(libraries):
     machine.open_device(1, True)
     assert ge_prof.status().recording
     assert any("device 1 is offline" in warning for warning in warnings)
+
+
+def test_a_device_that_failed_is_not_tried_at_every_set_device(libraries):
+    machine = Machine(libraries)
+    begin()
+    machine.fail(b"prof_drv_start", 16)
+    for _ in range(5):
+        machine.open_device(0, True)
+    assert machine.starts() == 1
+
+
+@pytest.mark.parametrize("opened_first", [True, False])
+def test_on_a_busy_device_the_host_is_recorded_and_the_channels_are_tried_once(
+    libraries, opened_first
+):
+    machine, warnings = with_open_devices(libraries, *[0] * opened_first), logged()
+    machine.occupy(0)
+    begin()
+    for _ in range(5):
+        machine.open_device(0, True)
+        ge_prof.set_device(0)
+        ge_prof.mark("request")
+    status = ge_prof.status()
+    assert (status.recording, ge_prof.enabled(), machine.starts()) == (True, False, 1)
+    assert machine.switches(0) & (ACL_API | RUNTIME_API) == ACL_API | RUNTIME_API
+    assert "task times are missing" in status.reason
+    assert len(warnings) == 1
+    with pytest.raises(ge_prof.CollectorError, match="channel 50 of device 0 is busy"):
+        direct.start(0, "kernel")
+    ge_prof.deinit()
+    assert counts() == {"request": 5}
+
+
+def test_stops_under_traffic_lose_nothing(libraries):
+    machine, fed = with_open_devices(libraries, 0), []
+
+    def traffic():
+        while machine.feed(0, TASK_LOG, bytes(64), 64):
+            fed.append(64)
+
+    for _ in range(5):
+        begin()
+        (thread := threading.Thread(target=traffic)).start()
+        enough = len(fed) + 100
+        wait_until(lambda: len(fed) > enough)  # noqa: B023
+        ge_prof.deinit()
+        thread.join()
+    stored = sum(p.stat().st_size for p in Path("prof").glob("*/device_0/data/stars_soc*[0-9]"))
+    assert (machine.lost_bytes(), stored, ge_prof.status().dropped) == (0, sum(fed), 0)
+
+
+def test_a_request_that_sets_an_open_device_does_not_wait_for_a_stop(libraries):
+    machine = with_open_devices(libraries, 0)
+    ge_prof.set_device(0)
+    begin()
+    machine.run_tasks(0, 3, True)
+    machine.fail(b"prof_channel_read", -1)  # so each channel's stop waits out its second
+    (stop := threading.Thread(target=ge_prof.stop)).start()
+    wait_until(lambda: not machine.switches(0))
+    machine.open_device(0, True)
+    ge_prof.set_device(0)
+    assert machine.channels() > 0
+    stop.join()
+    assert "may be missing" in ge_prof.status().reason
+
+
+@pytest.mark.parametrize("libraries", ["9.0", "9.1"], indirect=True)
+@pytest.mark.parametrize("order", ["begin init", "init begin", "announce begin init"])
+def test_it_gives_way_to_acl_inits_capture_before_cann_needs_the_channels(libraries, order):
+    machine, warnings = Machine(libraries), logged()
+    steps = {"begin": begin, "init": lambda: machine.acl_init(True)}
+    for step in order.split():
+        steps.get(step, lambda: ge_prof.set_device(0))()
+    machine.open_device(0, True)
+    assert (machine.cann_channels(), machine.cann_buffers(), machine.callbacks()) == (2, 1, 0)
+    assert not ge_prof.status().recording
+    assert any("withdrawn" in warning for warning in warnings)
+    assert len(captures()) == ("announce" in order)
+
+
+@pytest.mark.isolated(env={"PYTHONPATH": LOADERS})
+def test_a_hooked_acl_init_takes_back_the_channels_of_a_device_that_was_open(libraries):
+    machine = with_open_devices(libraries, 0)
+    ge_prof.instrument()
+    begin()
+    import acl
+
+    Path("acl.json").write_text(json.dumps(ON))
+    assert (acl.init("acl.json"), acl.rt.set_device(0)) == (0, 0)
+    assert (machine.cann_channels(), machine.callbacks()) == (2, 0)
+
+
+@pytest.mark.parametrize("libraries", ["9.0", "9.1"], indirect=True)
+def test_it_records_after_a_bare_acl_init_and_leaves_cann_no_buffers(libraries):
+    machine = Machine(libraries)
+    begin()
+    machine.acl_init(False)
+    machine.open_device(0, True)
+    machine.run_tasks(0, 3, True)
+    ge_prof.deinit()
+    assert (task_counts(), machine.cann_buffers()) == ({0: 3}, 0)
+
+
+@pytest.mark.parametrize("libraries", ["8.1", "8.5"], indirect=True)
+def test_before_cann_9_it_is_refused_with_the_remedy_and_takes_no_callback(libraries):
+    machine, message = with_open_devices(libraries, 0), r'needs CANN 9\.0.*"collector" to "cann"'
+    before = threads()
+    with pytest.raises(ge_prof.CollectorError, match=message):
+        begin()
+    assert_nothing_is_left(machine, before)
+    Path("acl.json").write_text(json.dumps(ON | {"ge_prof": {"collector": "direct"}}))
+    env = isolation.environment({"LD_LIBRARY_PATH": libraries})
+    command = [sys.executable, "-m", "ge_prof", "check", "acl.json"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(message, done.stdout)
 
 
 def test_loaded_models_are_reported_again_when_the_level_rises(libraries):

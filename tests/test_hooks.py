@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 import threading
 from pathlib import Path
 
@@ -15,8 +16,20 @@ import numpy as np
 import pytest
 
 import ge_prof
-from helpers import EXAMPLES, LOADERS, OFF, ON, ROOT, executions, journal_events, loads, logged
+from helpers import (
+    EXAMPLES,
+    LOADERS,
+    OFF,
+    ON,
+    ROOT,
+    executions,
+    journal_events,
+    loads,
+    logged,
+    wait_until,
+)
 from om_files import write_om
+from standins.build import RELEASES, compile_library
 
 WITH_LOADERS = {"PYTHONPATH": f"{LOADERS}:{EXAMPLES}"}
 isolated = pytest.mark.isolated(env=WITH_LOADERS)
@@ -201,7 +214,7 @@ ORDERS = {
 }
 
 
-@pytest.mark.cann("full", env=WITH_LOADERS | {"ASCEND_RT_VISIBLE_DEVICES": "4,5"})
+@pytest.mark.cann(*RELEASES, env=WITH_LOADERS | {"ASCEND_RT_VISIBLE_DEVICES": "4,5"})
 @pytest.mark.parametrize("order", ORDERS)
 def test_ownership_and_devices_come_out_right_in_every_order(cann, order):
     def acl():
@@ -230,13 +243,72 @@ def test_ownership_and_devices_come_out_right_in_every_order(cann, order):
 
 
 @on_cann
-def test_a_device_that_was_reset_is_not_announced_to_a_later_capture(cann):
+@pytest.mark.parametrize(
+    ("calls", "left_open"),
+    [
+        ("set_device(0), create_context(1), reset_device(0)", [1]),
+        ("set_device(0), set_device(0), reset_device(0)", [0]),
+        ("set_device(0), create_context(0), reset_device(0)", [0]),
+        ("create_context(0), reset_device(0), reset_device(0)", [0]),
+        ("set_device(0), create_context(0), reset_device_force(0)", [0]),
+        ("set_device(0), set_device(0), reset_device_force(0)", []),
+        ("destroy_context(create_context(0)[0])", []),
+        ("set_device(0), destroy_context(create_context(0)[0])", [0]),
+        ("(c := create_context(0)[0]), set_device(0), reset_device(0), destroy_context(c)", []),
+    ],
+)
+def test_a_later_capture_is_told_of_the_devices_that_are_still_open(cann, calls, left_open):
     ge_prof.instrument()
     import acl
 
-    acl.init(), acl.rt.set_device(0), acl.rt.create_context(1), acl.rt.reset_device(0)
-    ge_prof.init(ON)
-    assert cann.devices() == [0, 1, 1]
+    acl.init()
+    eval(calls, vars(acl.rt))
+    earlier = len(cann.devices())
+    assert ge_prof.init(ON).recording == bool(left_open)
+    assert cann.devices()[earlier:] == left_open
+
+
+@on_cann
+@pytest.mark.parametrize("call", ["set_device", "create_context"])
+def test_a_call_that_opens_a_device_is_held_back_until_our_stop_is_over(cann, call):
+    acl = ready_acl()
+    cann.turn(hold_finalize=True)
+    stop = threading.Thread(target=ge_prof.stop)
+    stop.start()
+    wait_until(lambda: cann.count("finalizing"))
+    request = threading.Thread(target=getattr(acl.rt, call), args=[0])
+    request.start()
+    wait_until(lambda: sys._current_frames()[request.ident].f_code.co_name != "run")
+    request.join(0.2)
+    cann.turn(hold_finalize=False)
+    stop.join(), request.join()
+    assert [event.what for event in cann.events()[-2:]] == ["memory freed", "device opened"]
+
+
+@on_cann
+def test_stops_among_requests_that_set_the_device_never_meet_one(cann):
+    acl, done = ready_acl(), threading.Event()
+
+    def serve():
+        while not done.wait(0.0001):
+            acl.rt.set_device(0)
+
+    requests = [threading.Thread(target=serve) for _ in range(4)]
+    for thread in requests:
+        thread.start()
+    owners = [(ge_prof.stop().owner, ge_prof.start().owner) for _ in range(30)]
+    done.set()
+    assert owners == [(None, "self")] * 30
+
+
+def test_a_hooked_process_exits_cleanly_with_pyacls_module_shape(tmp_path):
+    headers = f"-I{sysconfig.get_path('include')}"
+    compile_library(tmp_path / "acl.so", ["loaders/acl_shape.c"], headers)
+    # The cycle makes sure that the hooks' references last until the final garbage collection.
+    code = "import acl, ge_prof, sys; ge_prof.instrument(); acl.init(); acl.mdl.execute(1)\n"
+    code += "sys.late = [acl.rt.set_device, acl.mdl.execute]; sys.late.append(sys.late)"
+    done = subprocess.run([sys.executable, "-X", "dev", "-c", code], cwd=tmp_path)
+    assert done.returncode == 0
 
 
 @isolated

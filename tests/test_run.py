@@ -183,3 +183,32 @@ def test_with_watch_a_forked_worker_has_a_journal_and_an_idle_pool_has_none(run,
     done = run(sys.executable, "-W", "ignore", "-c", FORKS_WHILE_WATCHING, config=config)
     assert (done.returncode, done.stderr) == (0, "")
     assert len(os.listdir(tmp_path / "prof")) == 2
+
+
+REFUSED_BY_CANN = """
+import acl, os
+acl.init(), acl.rt.set_device(0)
+acl.mdl.load_from_file("first.om")
+if os.fork() == 0:
+    acl.mdl.load_from_file("child.om")
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"profiler": ON["profiler"] | {"colour": "red"}},
+        ON | {"ge_prof": {"collector": "/no/lib.so"}},
+    ],
+    ids=["refused", "gone"],
+)
+def test_a_collector_that_fails_never_costs_the_journal(run, standins, tmp_path, config):
+    cann = standins.cann("full", tmp_path / "violations")
+    (tmp_path / "later.json").write_text(json.dumps(config))
+    command = ["sh", "-c", 'cp later.json acl.json; exec "$0" -c "$1"', sys.executable]
+    done = run(*command, REFUSED_BY_CANN, env=cann.environment())
+    assert done.returncode == 0
+    assert "only loads are recorded" in done.stderr
+    assert loads("name", folder=tmp_path / "prof") == [("first",), ("child",)]

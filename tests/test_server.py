@@ -12,6 +12,7 @@ from helpers import LOADERS, OFF, ON, captures, counts, executions, loads, repor
 from isolation import environment
 from live_server import serve
 from om_files import write_om
+from standins.build import RELEASES
 from toy_models import write_model
 
 WIDTH = 4
@@ -133,6 +134,27 @@ def test_two_captures_in_a_row_during_traffic_are_whole_and_no_request_fails(sit
         assert (summary["dropped"], summary["warnings"]) == (0, [])
         assert [entry["model"] for entry in summary["executions"]] == ["det"]
     assert [is_closed(capture) for capture in captures(site / "prof")] == [True] * 6
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_readmes_flow_on_each_release_of_cann(site, cli, standins, release):
+    cann = standins.cann(release, site / "violations")
+    config = {"profiler": OFF["profiler"] | {"task_time": "l0"}, "ge_prof": {"watch": True}}
+    (site / "acl.json").write_text(json.dumps(config))
+    env = WITH_ACL | cann.environment()
+    assert cli("check", "acl.json", env=env).returncode == 0
+    with serve(site, "--workers=2", config="acl.json", env=environment(env)) as server:
+        server.wait_for_workers(2)
+        command = cli("capture", "--config", "acl.json", "--seconds", 0.2)
+        assert server.request("/infer/det", INPUT) == INPUT
+        folders = captures(site / "prof")
+        assert [is_closed(folder) for folder in folders] == [True, True]
+        assert server.stop() == 0
+    heading, *lines = command.stdout.splitlines()
+    assert (command.returncode, heading) == (0, "2 of 2 workers answered.")
+    assert sorted(line.split(": ")[1] for line in lines) == [str(folder) for folder in folders]
+    assert sorted(loads("name", folder=site)) == [("cls",), ("cls",), ("det",), ("det",)]
+    assert cann.take_violations() == []
 
 
 @pytest.mark.parametrize("how", ["lifespan", "gunicorn"])

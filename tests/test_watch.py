@@ -13,8 +13,10 @@ import pytest
 import ge_prof
 from ge_prof._watcher import POLL_SECONDS
 from helpers import captures, journal_events, loads, logged, stream, wait_until
+from standins.build import RELEASES
 
 isolated = pytest.mark.isolated
+pytestmark = pytest.mark.cann(*RELEASES)
 
 
 def config(switch, output="prof"):
@@ -187,6 +189,27 @@ def test_it_fails_if_nobody_answers_and_says_who_did_not():
     output, status = capture()
     assert status == 1
     assert f"0 of 1 workers answered.\n  pid {os.getpid()}: did not answer" in output
+
+
+def test_after_a_bare_acl_init_each_request_gets_a_named_capture_that_ends(cann):
+    cann.acl_init()
+    watch()
+    cann.set_device(0)
+    ge_prof.set_device(0)
+    for _ in range(2):
+        output, status = capture(0.1)
+        assert (status, cann.is_capturing(), recording()) == (0, False, False)
+        assert f"pid {os.getpid()}: {cann.folders()[-1]}\n" in output
+
+
+@pytest.mark.cann("9.0")
+def test_a_worker_whose_device_is_busy_is_said_to_have_no_tasks(cann):
+    cann.turn(device_busy=True)
+    watch()
+    ge_prof.set_device(0)
+    output, status = capture(0.1)
+    assert status == 0
+    assert f"{cann.folders()[0]} (no device tasks: " in output
 
 
 def test_a_worker_that_gets_no_start_says_so(cann):

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define COLLECTOR_EXTENSION_SYMBOL "ge_prof_collector_extension"
-#define COLLECTOR_EXTENSION_VERSION 1
+#define COLLECTOR_EXTENSION_VERSION 2
 
 /* Called on any thread, with no lock of the collector's held that a report call needs. `of_disk` is
  * for trouble with the output folder's disk, which the journal may have met too. */
@@ -26,6 +26,8 @@ struct collector_extension {
 
     /* These may be NULL. The first says why MsprofInit would fail on this machine, or is NULL. */
     const char *(*probe)(void);
+    /* Withdraws, if CANN's collector has a capture open. */
+    void (*give_way)(void);
     /* Queues the device's half of a marker. Returns whether it could. */
     bool (*mark_stream)(uint64_t mark_id, uint64_t flag, void *stream);
 };

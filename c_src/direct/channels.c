@@ -16,7 +16,6 @@ enum {
     READS_PER_TURN = 16,
     POLL_CAPACITY = 16,
     POLL_TIMEOUT_S = 1,
-    QUIET_READS = 3,
 };
 #define QUIET_GAP_NS (2 * NS_PER_MS)
 #define FLUSH_WAIT_NS (100 * NS_PER_MS)
@@ -25,8 +24,9 @@ enum {
 
 struct channel {
     uint32_t device, id;
-    unsigned users;
+    unsigned users; /* under the life-cycle lock */
     struct framing framing;
+    _Atomic uint64_t bytes_read;
 };
 
 /* `lock` guards the table and the buffer, and is held across each read, so that a channel's bytes
@@ -57,8 +57,10 @@ static int read_locked(struct channel *channel)
     int got = driver_read(channel->device, channel->id, data, READ_SIZE);
     if (got > READ_SIZE)
         return -1;
-    if (got > 0)
+    if (got > 0) {
         framing_add(&channel->framing, data, (size_t)got);
+        channel->bytes_read += (uint64_t)got;
+    }
     return got;
 }
 
@@ -89,10 +91,10 @@ static bool read_ready(const struct driver_ready *ready, int count)
     bool any = false;
     for (int i = 0; i < count; i++) {
         struct channel **slot = find(ready[i].device, ready[i].channel);
-        any |= slot && (*slot)->users && take_turn(*slot);
+        any |= slot && take_turn(*slot);
     }
     for (unsigned i = 0; count <= 0 && i < channels.count; i++)
-        any |= channels.running[i]->users && take_turn(channels.running[i]);
+        any |= take_turn(channels.running[i]);
     return any;
 }
 
@@ -148,12 +150,6 @@ static struct channel *running(uint32_t device, uint32_t id)
     return slot ? *slot : NULL;
 }
 
-static unsigned add_users(struct channel *channel, int change)
-{
-    HOLD(&channels.lock);
-    return channel->users += (unsigned)change;
-}
-
 static int define_stream(uint32_t device, uint32_t id)
 {
     RingStream stream = {.aging = 1};
@@ -166,7 +162,7 @@ int32_t channels_acquire(const struct driver_device *device, uint32_t id)
 {
     struct channel *channel = running(device->id, id);
     if (channel) {
-        add_users(channel, 1);
+        channel->users++;
         return MSPROF_OK;
     }
     int stream = channels.count < MAX_CHANNELS ? define_stream(device->id, id) : -1;
@@ -177,7 +173,7 @@ int32_t channels_acquire(const struct driver_device *device, uint32_t id)
         free(channel);
         return result;
     }
-    *channel = (struct channel){device->id, id, 1, {.stream = (uint16_t)stream}};
+    *channel = (struct channel){device->id, id, 1, {.stream = (uint16_t)stream}, 0};
     channel->framing.record_size = id == CHANNEL_TASK_LOG ? device->log_record_size : 0;
     HOLD(&channels.lock);
     channels.running[channels.count++] = channel;
@@ -185,56 +181,40 @@ int32_t channels_acquire(const struct driver_device *device, uint32_t id)
     return MSPROF_OK;
 }
 
-/* Reads until `expected` bytes have come, or for a while none has; then until it stays quiet. */
-static void drain(struct channel *channel, uint64_t expected, int quiet_reads)
-{
-    uint64_t began = clock_raw_ns(), total = 0;
-    for (int quiet = 0; clock_raw_ns() - began < DRAIN_LIMIT_NS;) {
-        int got = read_once(channel);
-        quiet = got > 0 ? 0 : quiet + 1;
-        total += got > 0 ? (uint64_t)got : 0;
-        if (quiet >= quiet_reads && (total >= expected || clock_raw_ns() - began > FLUSH_WAIT_NS))
-            return;
-        if (quiet)
-            clock_sleep_ns(QUIET_GAP_NS);
-    }
-    trouble_report(TROUBLE_DEVICE,
-                   "channel %u of device %u never ran dry, so its last records may be missing",
-                   channel->id, channel->device);
-}
-
+/* Reads until the channel is dry, and what the flush made ready has come or is overdue. */
 static int32_t flush(struct channel *channel)
 {
     uint32_t ready;
+    uint64_t before = channel->bytes_read;
     int32_t result = driver_flush(channel->device, channel->id, &ready);
-    drain(channel, ready, 1);
+    for (uint64_t began = clock_raw_ns(), waited = 0; waited < DRAIN_LIMIT_NS;
+         waited = clock_raw_ns() - began) {
+        if (read_once(channel) > 0)
+            continue;
+        if (channel->bytes_read - before >= ready || waited > FLUSH_WAIT_NS)
+            break;
+        clock_sleep_ns(QUIET_GAP_NS);
+    }
     return result;
 }
 
 int32_t channels_flush(uint32_t device, uint32_t id)
 {
     struct channel *channel = running(device, id);
-    if (!channel)
-        return MSPROF_OK;
-    /* With no users the poller leaves it alone, so what the flush brings is all counted here. */
-    int users = (int)add_users(channel, 0);
-    add_users(channel, -users);
-    int32_t result = flush(channel);
-    add_users(channel, users);
-    return result;
+    return channel ? flush(channel) : MSPROF_OK;
 }
 
+/* The channel stays in the table through its stop, so that the poller takes its last bytes. */
 int32_t channels_release(uint32_t device, uint32_t id)
 {
     struct channel *channel = running(device, id);
-    if (!channel || add_users(channel, -1))
+    if (!channel || --channel->users)
         return MSPROF_OK;
     int32_t flushed = flush(channel), stopped = driver_stop(device, id);
     if (stopped) /* it may have been a passing fault, and nobody else will stop the channel */
         driver_stop(device, id);
-    drain(channel, 0, QUIET_READS);
-    framing_finish(&channel->framing);
     HOLD(&channels.lock);
+    framing_finish(&channel->framing);
     struct channel **slot = find(device, id);
     *slot = channels.running[--channels.count];
     free(channel);

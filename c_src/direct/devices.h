@@ -14,6 +14,7 @@ enum kind {
     KIND_COMMUNICATION = 8,
     KIND_MARKER = 16,
     ALL_KINDS = 31,
+    HOST_KINDS = KIND_API | KIND_RUNTIME_API, /* those that need no channel */
 };
 
 /* Forgets the last capture's devices. Returns the kinds that the settings ask for. */

@@ -14,18 +14,25 @@
 /* Under the life-cycle lock. */
 static struct {
     enum { IDLE, OPENING, OPEN, CLOSING } stage;
-    unsigned kinds;    /* those that a device gets when it opens */
-    int32_t failure;   /* of a device that was open already, while opening */
-    uint64_t followed; /* a bit for each open device that has had its kinds */
-    bool a_device_failed;
+    unsigned kinds;  /* those that a device gets when it opens */
+    int32_t failure; /* of a device that was open already, while opening */
+    bool is_useless; /* unless a device has started: one failed, or we withdrew */
+    /* A bit for each open device that has been tried, and for each that the runtime has named. */
+    uint64_t followed;
+    _Atomic uint64_t heard; /* also read without the lock */
 } direct;
+
+static uint64_t bit_of(uint32_t device)
+{
+    return device < 64 ? UINT64_C(1) << device : 0;
+}
 
 static int32_t close_all(bool tell_runtime)
 {
     direct.stage = CLOSING;
     int32_t stopped = devices_stop_all(tell_runtime), disconnected = intake_disconnect();
     channels_close();
-    if (direct.a_device_failed && !devices_any_ever_started())
+    if (direct.is_useless && !devices_any_ever_started())
         capture_discard();
     else
         capture_close();
@@ -41,6 +48,7 @@ static void withdraw(bool before_their_start)
 {
     trouble_clear_error();
     intake_disconnect();
+    direct.is_useless = true;
     close_all(before_their_start);
     trouble_report(TROUBLE_WITHDRAWN, "another party has started a capture in CANN's collector, so "
                                       "the direct collector has withdrawn and ended its own");
@@ -59,24 +67,51 @@ static void on_anothers_command(uint32_t type)
                                        "tasks will have no names; stop and start the capture");
 }
 
-/* To hear again of a device that is open must not undo what ge_prof.direct has chosen for it. */
+/* CANN's collector tries a device's channels once, before it sends any command. */
+static void give_way(void)
+{
+    HOLD(&life_cycle_lock);
+    if (direct.stage == OPEN && profapi_has_capture())
+        withdraw(true);
+}
+
+static int32_t start_device(uint32_t device)
+{
+    int32_t result = devices_start(device, direct.kinds);
+    if (result != DRIVER_BUSY)
+        return result;
+    trouble_report(TROUBLE_BUSY, "task times are missing, and only the host is recorded: %s",
+                   trouble_error());
+    trouble_clear_error();
+    return devices_start(device, direct.kinds & HOST_KINDS);
+}
+
+/* To hear again of an open device must neither undo what ge_prof.direct has chosen for it, nor
+ * repeat a start that failed. */
 static int32_t follow_device(uint32_t device, bool open)
 {
-    uint64_t bit = device < 64 ? UINT64_C(1) << device : 0;
+    uint64_t bit = bit_of(device);
     if (open && (direct.followed & bit))
         return MSPROF_OK;
-    int32_t result = open ? devices_start(device, direct.kinds) : devices_stop(device, ALL_KINDS);
-    direct.followed = open && !result ? direct.followed | bit : direct.followed & ~bit;
-    direct.a_device_failed |= result != MSPROF_OK;
+    direct.followed = open ? direct.followed | bit : direct.followed & ~bit;
+    int32_t result = open ? start_device(device) : devices_stop(device, ALL_KINDS);
+    direct.is_useless |= result != MSPROF_OK;
     return result;
 }
 
+/* The runtime calls this at every set-device, so for each request of some servers. */
 static void on_device(uint32_t device, bool open)
 {
+    uint64_t bit = bit_of(device);
+    if (open && (direct.heard & bit))
+        return;
     KEEP_ERRNO;
     HOLD(&life_cycle_lock);
+    direct.heard = open ? direct.heard | bit : direct.heard & ~bit;
     if (direct.stage == OPENING && !direct.failure)
         direct.failure = follow_device(device, open);
+    if (open)
+        give_way();
     if (direct.stage != OPEN)
         return;
     trouble_clear_error();
@@ -107,8 +142,8 @@ static int32_t open_all(const struct settings *settings)
     direct.stage = OPENING;
     direct.kinds = devices_begin(settings, &host);
     direct.failure = MSPROF_OK;
-    direct.a_device_failed = false;
-    direct.followed = 0;
+    direct.is_useless = false;
+    direct.heard = direct.followed = 0;
     commands_send(MSPROF_COMMAND_INIT, 0, NULL);
     result = intake_connect(on_device);
     if (!result && !direct.failure) {
@@ -138,6 +173,8 @@ int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
     result = load_libraries();
     if (!result)
         result = profapi_check_unused(on_anothers_command);
+    if (!result)
+        result = profapi_check_release();
     return result ? result : open_all(&settings);
 }
 
@@ -200,7 +237,8 @@ static const char *probe(void)
 {
     HOLD(&life_cycle_lock);
     trouble_clear_error();
-    return load_libraries() ? trouble_error() : NULL;
+    return direct.stage == IDLE && (load_libraries() || profapi_check_release()) ? trouble_error()
+                                                                                 : NULL;
 }
 
 static bool mark_stream(uint64_t mark_id, uint64_t flag, void *stream)
@@ -216,5 +254,6 @@ const struct collector_extension ge_prof_collector_extension = {
     .dropped = trouble_dropped,
     .count_dropped = ring_count_refused,
     .probe = probe,
+    .give_way = give_way,
     .mark_stream = mark_stream,
 };

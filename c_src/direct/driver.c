@@ -10,9 +10,9 @@
 #include <stdlib.h>
 
 enum {
-    STARTED_ALREADY = -3,
     STOPPED_ALREADY = -4,
-    BUSY = -8,
+    BUSY = 7,         /* another process has the channel */
+    WRONG_STATE = 30, /* for a start, this process has it; for a stop, it does not */
     NOT_SUPPORTED = -7,
     HAL_NOT_SUPPORTED = 0xFFFE,
     MAX_LISTED_CHANNELS = 160,
@@ -216,19 +216,19 @@ int32_t driver_start(const struct driver_device *device, uint32_t channel)
     int error = hal.start(device->id, channel, &settings);
     if (!error)
         return MSPROF_OK;
-    return trouble_fail(
-        MSPROF_FAILED,
-        "channel %u of device %u %s (error %d); only one profiler, in one process, can use a "
-        "device at a time",
-        channel, device->id,
-        error == STARTED_ALREADY || error == BUSY ? "is busy" : "did not start, and may be busy",
-        error);
+    if (error == BUSY || error == WRONG_STATE)
+        return trouble_fail(DRIVER_BUSY,
+                            "channel %u of device %u is busy (error %d); only one profiler, in one "
+                            "process, can use a device at a time",
+                            channel, device->id, error);
+    return trouble_fail(MSPROF_FAILED, "channel %u of device %u did not start (error %d)", channel,
+                        device->id, error);
 }
 
 int32_t driver_stop(uint32_t device, uint32_t channel)
 {
     int error = hal.stop(device, channel);
-    if (!error || error == STOPPED_ALREADY)
+    if (!error || error == WRONG_STATE || error == STOPPED_ALREADY)
         return MSPROF_OK;
     return trouble_fail(MSPROF_FAILED, "channel %u of device %u did not stop (error %d)", channel,
                         device, error);
@@ -246,7 +246,8 @@ int32_t driver_flush(uint32_t device, uint32_t channel, uint32_t *ready)
 
 int driver_read(uint32_t device, uint32_t channel, char *buffer, uint32_t size)
 {
-    return hal.read(device, channel, buffer, size);
+    int got = hal.read(device, channel, buffer, size);
+    return got == STOPPED_ALREADY ? 0 : got;
 }
 
 int driver_poll(struct driver_ready *ready, int capacity, int timeout_s)

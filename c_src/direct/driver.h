@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 enum { CHANNEL_SCHEDULER = 44, CHANNEL_TASK_LOG = 50 };
+enum { DRIVER_BUSY = 7 };
 
 struct driver_device {
     uint32_t id;
@@ -34,7 +35,9 @@ int32_t driver_read_anchor(uint32_t id, struct driver_anchor *anchor);
 /* The frequency of the host's counter, or 0 if CANN would stamp in nanoseconds. */
 double driver_host_mhz(void);
 
+/* Fails with DRIVER_BUSY where another profiler has the channel. */
 int32_t driver_start(const struct driver_device *device, uint32_t channel);
+/* Waits up to a second for another thread to read the last bytes, and then discards them. */
 int32_t driver_stop(uint32_t device, uint32_t channel);
 /* Has the device hand over what it holds, and says how many bytes that makes ready. */
 int32_t driver_flush(uint32_t device, uint32_t channel, uint32_t *ready);

@@ -1,5 +1,6 @@
 #include "direct/profapi.h"
 
+#include "cann/libraries.h"
 #include "collector/trouble.h"
 #include "direct/symbols.h"
 #include "posix/clocks.h"
@@ -20,6 +21,9 @@ static struct {
     int32_t (*command)(void *command, uint32_t length);
     MsprofRegisterCallbackFn *register_callback;
     MsprofSysCycleTimeFn *clock;
+    MsprofInitFn *init;
+    MsprofFinalizeFn *finalize;
+    MsprofGetPathFn *get_path;     /* may be NULL */
     char *(*text_of)(uint64_t id); /* may be NULL; answers in a buffer that its next call reuses */
     pthread_mutex_t text_lock;
 
@@ -33,19 +37,43 @@ static FAST_THREAD_LOCAL bool sending; /* our own commands come back inside the 
 
 int32_t profapi_load(void)
 {
-    static struct symbols library = {.file = "libprofapi.so", .remedy = "source CANN's set_env.sh"};
+    static struct symbols library = {.file = CANN_FRONT, .remedy = "source CANN's set_env.sh"};
     static const struct symbol wanted[] = {
         {"profSetProfCommand", &cann.command, true},
         {"MsprofRegisterProfileCallback", &cann.set_callback, true},
         {"MsprofRegisterCallback", &cann.register_callback, true},
         {"MsprofSysCycleTime", &cann.clock, true},
+        {"MsprofInit", &cann.init, true},
+        {"MsprofFinalize", &cann.finalize, true},
+        {"MsprofGetPath", &cann.get_path, false},
         {"MsprofId2Str", &cann.text_of, false},
         {0},
     };
     return symbols_resolve(&library, wanted);
 }
 
-/* INIT counts as a start: it comes before CANN's collector reaches for the channels. */
+/* Earlier releases lack this kind of callback, and would never give up one of the others. */
+int32_t profapi_check_release(void)
+{
+    int32_t error = cann.set_callback(TOOL_DEVICE_STATE, NULL, sizeof(void *));
+    if (!error)
+        return MSPROF_OK;
+    return trouble_fail(MSPROF_FAILED,
+                        CANN_FRONT " does not tell tools of devices (error %d); " SYMBOLS_TOO_OLD,
+                        error);
+}
+
+bool profapi_has_capture(void)
+{
+    if (!loaded_has(CANN_BACK) || (cann.get_path && !*cann.get_path()))
+        return false;
+    if (cann_has_capture(cann.init))
+        return true;
+    cann_finalize(cann.finalize);
+    return false;
+}
+
+/* INIT counts as a start, since START follows it at once. */
 static int32_t hear(uint32_t control, void *data, uint32_t length)
 {
     if (sending || control != MSPROF_CONTROL_SWITCH || !data || length < SHORTEST_COMMAND)
@@ -72,7 +100,7 @@ int32_t profapi_check_unused(void (*on_anothers_command)(uint32_t type))
                                 "libprofapi.so refused its control callback (error %d)", error);
         cann.listening = true;
         /* A capture that is open shows only by a replay of its START, on another thread. */
-        if (loaded_has("libprofimpl.so"))
+        if (loaded_has(CANN_BACK))
             wakeup_wait(&cann.heard, seen, REPLAY_WAIT_NS);
     }
     const char *launcher = getenv("PROFILER_SAMPLECONFIG");
@@ -109,8 +137,7 @@ int32_t profapi_command(uint32_t type, uint32_t device, uint64_t switches)
     return trouble_fail(
         MSPROF_FAILED, "libprofapi.so refused the %s command for device %u (error %d)%s",
         type == MSPROF_COMMAND_START ? "START" : "STOP", device, error,
-        loaded_has("libprofimpl.so") ? ""
-                                     : "; it needs libprofimpl.so, so source CANN's set_env.sh");
+        loaded_has(CANN_BACK) ? "" : "; it needs libprofimpl.so, so source CANN's set_env.sh");
 }
 
 uint64_t profapi_clock(void)
@@ -131,7 +158,7 @@ bool profapi_trace(uint64_t mark_id, uint64_t flag, void *stream)
     static trace_fn *_Atomic found; /* a program that has a stream has the library */
     trace_fn *trace = found;
     if (!trace)
-        found = trace = (trace_fn *)loaded_symbol("libascendcl.so", "aclrtProfTrace");
+        found = trace = (trace_fn *)cann_acl_symbol("aclrtProfTrace");
     struct __attribute__((packed)) {
         uint64_t mark_id, flag;
         uint16_t tag;

@@ -18,6 +18,11 @@ enum tool_callback {
 };
 
 int32_t profapi_load(void);
+int32_t profapi_check_release(void);
+
+/* Whether CANN's collector has a capture open. One in which no device has started sends no command,
+ * so this has to ask. On 9.0 that takes 95 MB for a moment. */
+bool profapi_has_capture(void);
 
 /* Starts to follow other parties' commands, and fails if one of them has a capture open.
  * `on_anothers_command` runs on their thread, with no lock of ours. */

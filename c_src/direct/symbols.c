@@ -1,8 +1,8 @@
 #include "direct/symbols.h"
 
+#include "cann/libraries.h"
 #include "collector/trouble.h"
 #include "msprof_abi.h"
-#include "posix/loaded.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -12,7 +12,7 @@ int32_t symbols_resolve(struct symbols *library, const struct symbol *wanted)
     if (library->resolved)
         return MSPROF_OK;
     struct buffer why = {0};
-    void *handle = loaded_open_cann(library->file, &why);
+    void *handle = cann_open(library->file, &why);
     if (!handle)
         trouble_fail(MSPROF_FAILED, "cannot load %s (%s); %s", library->file, buffer_text(&why),
                      library->remedy);
@@ -24,10 +24,9 @@ int32_t symbols_resolve(struct symbols *library, const struct symbol *wanted)
         memcpy(wanted->pointer, (const void *)&address, sizeof address);
         if (!address && wanted->required) {
             dlclose(handle);
-            return trouble_fail(
-                MSPROF_FAILED,
-                "%s lacks %s, so it is too old or is nano's; set \"collector\" to \"cann\"",
-                library->file, wanted->name);
+            return trouble_fail(MSPROF_FAILED,
+                                "%s lacks %s, so it is too old or is nano's; " SYMBOLS_TOO_OLD,
+                                library->file, wanted->name);
         }
     }
     library->resolved = true;

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define SYMBOLS_TOO_OLD "direct needs CANN 9.0 or later: upgrade, or set \"collector\" to \"cann\""
+
 struct symbols {
     const char *file, *remedy;
     bool resolved;

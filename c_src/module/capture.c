@@ -1,14 +1,16 @@
 #include "module/capture.h"
 
+#include "module/cann_folder.h"
 #include "module/control.h"
+#include "module/journal.h"
 #include "module/log.h"
 #include "module/status.h"
+#include "module/turnstile.h"
 #include "posix/files.h"
 #include "posix/loaded.h"
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +23,7 @@
     CANN_FRONT " is inert: it cannot load " CANN_BACK "; source CANN's set_env.sh, so that its "   \
                "lib64 is on LD_LIBRARY_PATH"
 #define ANOTHERS "another party, such as acl.init or msprof, owns the capture"
+#define CLOCK_SLACK_S 60 /* a shared volume has a clock of its own */
 #define LEFT_RUNNING "the capture was left running: " ANOTHERS
 
 /* Guarded by the session's lock. */
@@ -28,7 +31,12 @@ static struct {
     bool announces; /* we called MsprofInit, so START may depend on our set-device */
     bool announced;
     atomic_bool has_forked, holds_cann_back;
-    char folder[PATH_MAX]; /* of our last capture, where the collector tells */
+    char folder[PATH_MAX]; /* of our last capture, where it is known */
+    /* While the folder of our open capture has yet to be found. */
+    struct {
+        char output[PATH_MAX], earlier[PATH_MAX];
+        time_t since;
+    } search;
 } capture;
 
 static void read_folder(const struct library *library, char out[PATH_MAX])
@@ -82,16 +90,24 @@ static ge_prof_result listen_to(const struct library *library)
                      library->traits->name, result);
 }
 
-/* CANN's hook would deliver each SIGINT twice and then finalize, so the earlier action goes back.
- */
-static int32_t call_init(const struct library *library, char *profiler)
+static int32_t call_init(const struct config *config, const struct library *library)
 {
-    struct sigaction before;
-    bool guard = library->traits->is_cann && sigaction(SIGINT, NULL, &before) == 0;
-    int32_t result = library->init(MSPROF_INIT_ACL_JSON, profiler, (uint32_t)strlen(profiler));
-    if (guard)
-        sigaction(SIGINT, &before, NULL);
+    char *profiler = config->profiler[library->traits->dialect];
+    if (!library->traits->is_cann)
+        return library->init(MSPROF_INIT_ACL_JSON, profiler, (uint32_t)strlen(profiler));
+    int32_t result = cann_init(library->init, profiler);
+    if (result != MSPROF_BAD_CONFIG || !config->without_task_time)
+        return result;
+    result = cann_init(library->init, config->without_task_time);
+    if (result == MSPROF_OK)
+        status_warn("this build of CANN refuses \"task_time\", so it was left out and the level is "
+                    "L1; remove it from \"profiler\"");
     return result;
+}
+
+static int32_t call_finalize(const struct library *library)
+{
+    return library->traits->is_cann ? cann_finalize(library->finalize) : library->finalize();
 }
 
 static ge_prof_result explain_refusal(const struct config *config, const struct library *library,
@@ -109,9 +125,6 @@ static ge_prof_result explain_refusal(const struct config *config, const struct 
     else if (result == MSPROF_FAILED)
         buffer_add_text(&hint, "it answers so where there is no Ascend driver: install one, or set "
                                "\"collector\" to \"embedded\"");
-    else if (strstr(config->profiler[library->traits->dialect], "\"task_time\":"))
-        buffer_add_text(&hint, "run `ge-prof check` on the config; if that passes, remove "
-                               "\"task_time\", which CANN's open-source build refuses");
     else
         buffer_add_text(&hint, "run `ge-prof check` on the config, and see CANN's log");
     log_error(GE_PROF_ERROR_COLLECTOR,
@@ -123,8 +136,8 @@ static ge_prof_result explain_refusal(const struct config *config, const struct 
 
 /* What was so just before our MsprofInit. Its result does not say who owns the capture. */
 struct evidence {
-    char folder[PATH_MAX];
-    bool cann_in_use, was_in_process;
+    char folder[PATH_MAX]; /* from 9.1, where a new capture changes it */
+    bool capture_was_open; /* before 9.1 */
 };
 
 static enum owner judge_owner(const struct library *library, const struct evidence *before,
@@ -135,10 +148,27 @@ static enum owner judge_owner(const struct library *library, const struct eviden
             return OWNER_NONE;
         return strcmp(folder, before->folder) != 0 ? OWNER_SELF : OWNER_OTHER;
     }
-    if (library->traits->counts_inits)
-        return OWNER_SELF;
-    bool cannot_tell = before->was_in_process && !loaded_has(CANN_BACK);
-    return before->cann_in_use || cannot_tell ? OWNER_OTHER : OWNER_SELF;
+    return before->capture_was_open ? OWNER_OTHER : OWNER_SELF;
+}
+
+static void begin_search(const char *output)
+{
+    (void)snprintf(capture.search.output, PATH_MAX, "%s", output);
+    capture.search.since = time(NULL) - CLOCK_SLACK_S;
+    cann_folder_find(output, capture.search.since, capture.search.earlier);
+}
+
+static void search_for_folder(void)
+{
+    char folder[PATH_MAX];
+    if (!*capture.search.output)
+        return;
+    cann_folder_find(capture.search.output, capture.search.since, folder);
+    if (!*folder || strcmp(folder, capture.search.earlier) == 0)
+        return;
+    *capture.search.output = '\0';
+    status_set(STATUS_OUTPUT, folder);
+    journal_capture_folder(folder);
 }
 
 static void explain_opening(const struct library *library, enum owner owner, const char *where)
@@ -150,9 +180,7 @@ static void explain_opening(const struct library *library, enum owner owner, con
         status_set(STATUS_WHY_IDLE, ANOTHERS "; " WAITING_FOR_DEVICE);
         log_info("joined a capture: " ANOTHERS);
     } else {
-        bool may_be_inert = !library->get_path && !loaded_has(CANN_BACK);
-        status_set(STATUS_WHY_IDLE,
-                   may_be_inert ? WAITING_FOR_DEVICE ". Or " INERT : WAITING_FOR_DEVICE);
+        status_set(STATUS_WHY_IDLE, WAITING_FOR_DEVICE);
         log_info("the %s collector writes to %s", library->traits->name, where);
     }
 }
@@ -189,22 +217,25 @@ static ge_prof_result announce_open_devices(const struct config *config,
     return GE_PROF_OK;
 }
 
-static ge_prof_result initialise(const struct config *config, const struct library_choice *choice)
+static ge_prof_result initialise(const struct config *config, const struct library *library)
 {
-    const struct library *library = choice->library;
-    struct evidence before = {.cann_in_use = library_cann_is_in_use(),
-                              .was_in_process = choice->is_new && choice->was_in_process};
+    bool cann_in_use = library_cann_is_in_use();
+    struct evidence before = {.capture_was_open = !library->get_path &&
+                                                  !library->traits->counts_inits &&
+                                                  cann_has_capture(library->init)};
     read_folder(library, before.folder);
+    if (!library->get_path && !before.capture_was_open)
+        begin_search(config->output);
     control_begin_opening();
-    int32_t result = call_init(library, config->profiler[library->traits->dialect]);
+    int32_t result = before.capture_was_open ? MSPROF_OK : call_init(config, library);
     if (library->traits->is_cann)
-        library_note_init(before.cann_in_use);
+        library_note_init(cann_in_use);
     if (result != MSPROF_OK) {
         ge_prof_result failure = explain_refusal(config, library, result);
         control_end_opening(OWNER_NONE, NULL);
         /* An init during a capture is ignored and succeeds, so this can end nobody's. It frees
          * the 95 MB that the full collector takes even when it refuses. */
-        library->finalize();
+        call_finalize(library);
         return failure;
     }
     char folder[PATH_MAX];
@@ -225,7 +256,7 @@ static ge_prof_result initialise(const struct config *config, const struct libra
 
 /* CANN would fall back to the executable's folder without a word, so the folder is tried first. */
 static ge_prof_result initialise_in_folder(const struct config *config,
-                                           const struct library_choice *choice)
+                                           const struct library *library)
 {
     int made, error = folder_prepare(config->output, &made);
     if (error)
@@ -233,7 +264,10 @@ static ge_prof_result initialise_in_folder(const struct config *config,
                          "%s: cannot use the output folder %s: %s; set \"output\" to a folder that "
                          "this user can write to",
                          config->source, config->output, strerror(error));
-    ge_prof_result result = initialise(config, choice);
+    if (library->traits->is_cann)
+        turnstile_close();
+    ge_prof_result result = initialise(config, library);
+    turnstile_open();
     folder_unmake(config->output, result ? made : 0);
     return result;
 }
@@ -249,11 +283,12 @@ static ge_prof_result join_or_open(const struct config *config, bool from_outsid
     const struct library *before = control_view().library;
     const char *reason = reason_to_listen(config, choice.library, from_outside);
     capture.announces = false;
+    *capture.search.output = '\0';
     result = listen_to(choice.library);
     if (!result && reason)
         status_set(STATUS_WHY_IDLE, reason);
     else if (!result && !control_view().recording)
-        result = initialise_in_folder(config, &choice);
+        result = initialise_in_folder(config, choice.library);
     if (result && choice.library != before) {
         control_ignore();
         if (choice.is_new && choice.library->traits->is_cann && !choice.was_in_process)
@@ -326,8 +361,12 @@ ge_prof_result capture_close(void)
         control_end_opening(OWNER_OTHER, folder);
         return capture_close();
     }
+    search_for_folder();
+    if (view.library->traits->is_cann)
+        turnstile_close();
     control_begin_closing();
-    int32_t result = view.library->finalize();
+    int32_t result = call_finalize(view.library);
+    turnstile_open();
     control_end_closing();
     status_set(STATUS_WHY_IDLE, "the capture was stopped");
     if (control_view().recording)
@@ -344,11 +383,23 @@ ge_prof_result capture_announce(struct device device)
         return GE_PROF_OK;
     capture.announced = true;
     int32_t result = view.library->set_device(device.chip, device.driver_id, true);
+    if (view.owner == OWNER_SELF)
+        search_for_folder();
+    /* Before 9.1, this is the first sign. */
+    if (view.library->traits->is_cann && !control_view().recording && !loaded_has(CANN_BACK))
+        status_warn_once(INERT);
     if (result == MSPROF_OK)
         return GE_PROF_OK;
     char call[64];
     (void)snprintf(call, sizeof call, "MsprofNotifySetDevice for device %u", device.driver_id);
     return warn_of(view.library, call, result);
+}
+
+void capture_give_way(void)
+{
+    const struct library *library = control_view().library;
+    if (library && library->extension && library->extension->give_way)
+        library->extension->give_way();
 }
 
 void capture_find_folder(void)

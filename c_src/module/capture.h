@@ -27,6 +27,9 @@ ge_prof_result capture_close(void);
 /* Tells the collector of a device, if the capture needs that from us. A failure is also logged. */
 ge_prof_result capture_announce(struct device device);
 
+/* Has the direct collector withdraw, if CANN's collector now has a capture open. */
+void capture_give_way(void);
+
 /* Asks the collector where another party's capture is. */
 void capture_find_folder(void);
 

@@ -138,6 +138,11 @@ static void read_document(struct config *config, const char *text)
     config_read_profiler(config, sections[PROFILER]);
     config_read_options(config, sections[OPTIONS]);
     bool direct = config->collector && strcmp(config->collector, "direct") == 0;
+    bool embedded = config->collector && strcmp(config->collector, "embedded") == 0;
+    if (config->task_time_at && !direct && !embedded)
+        findings_add(findings, FINDING_ADVICE, FOR_FULL, config->task_time_at,
+                     "some builds of CANN refuse \"task_time\", and their acl.init this file; "
+                     "ge_prof then leaves the key out, and the level is L1");
     if (config->watch || direct)
         findings_add(findings, FINDING_ADVICE, FOR_BOTH, sections[OPTIONS].start,
                      "if acl.init is given this file with its switch on, it opens CANN's capture "
@@ -210,6 +215,7 @@ void config_swap_profiler(struct config *one, struct config *other)
     SWAP(output);
     SWAP(profiler[DIALECT_FULL]);
     SWAP(profiler[DIALECT_NANO]);
+    SWAP(without_task_time);
     SWAP(doubtful);
 }
 
@@ -233,17 +239,10 @@ void config_free(struct config *config)
     findings_free(&config->findings);
     for (char **domain = config->domains; domain && *domain; domain++)
         free(*domain);
-    void *owned[] = {config->source,
-                     config->path,
-                     config->output,
-                     config->profiler[0],
-                     config->profiler[1],
-                     config->doubtful,
-                     config->collector,
-                     config->journal,
-                     config->domains,
-                     config->base,
-                     config};
+    void *owned[] = {config->source,      config->path,        config->output,
+                     config->profiler[0], config->profiler[1], config->without_task_time,
+                     config->doubtful,    config->collector,   config->journal,
+                     config->domains,     config->base,        config};
     for (size_t i = 0; i < COUNT(owned); i++)
         free(owned[i]);
 }

@@ -236,11 +236,17 @@ void config_read_profiler(struct config *config, struct json_token section)
     config->output = config_value_folder(
         config->base, output->text && *output->text ? output->text : DEFAULT_OUTPUT, output->at,
         reader.findings);
-    for (int dialect = 0; dialect < DIALECT_COUNT; dialect++) {
-        if (config->output)
-            config->profiler[dialect] = write_clean(&reader, config->output, dialect);
-        buffer_free(&reader.unknown[dialect]);
+    for (int dialect = 0; config->output && dialect < DIALECT_COUNT; dialect++)
+        config->profiler[dialect] = write_clean(&reader, config->output, dialect);
+    struct setting *task_time = &reader.settings[KEY_TASK_TIME];
+    if (config->output && task_time->text) {
+        config->task_time_at = task_time->at;
+        free(task_time->text);
+        task_time->text = NULL;
+        config->without_task_time = write_clean(&reader, config->output, DIALECT_FULL);
     }
+    for (int dialect = 0; dialect < DIALECT_COUNT; dialect++)
+        buffer_free(&reader.unknown[dialect]);
     if (reader.unknown_count)
         config->doubtful = buffer_take(&reader.unknown_names);
     for (int key = 0; key < CONFIG_KEY_COUNT; key++)

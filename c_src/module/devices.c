@@ -1,6 +1,6 @@
 #include "module/devices.h"
 
-#include "posix/loaded.h"
+#include "cann/libraries.h"
 #include "posix/threads.h"
 
 #include <stdlib.h>
@@ -32,8 +32,7 @@ static uint32_t from_environment(uint32_t id)
 
 struct device devices_translate(uint32_t id)
 {
-    int (*ask_runtime)(int32_t, int32_t *) =
-        loaded_symbol("libascendcl.so", "aclrtGetLogicDevIdByUserDevId");
+    int (*ask_runtime)(int32_t, int32_t *) = cann_acl_symbol("aclrtGetLogicDevIdByUserDevId");
     int32_t driver_id;
     bool answered = ask_runtime && ask_runtime((int32_t)id, &driver_id) == 0;
     return (struct device){.id = id,
@@ -57,6 +56,15 @@ void devices_add(struct device device)
         return;
     devices.open[place] = device;
     devices.count += place == devices.count;
+}
+
+bool devices_select(uint32_t id)
+{
+    HOLD(&devices.lock);
+    bool is_open = place_of(id) < devices.count;
+    if (is_open)
+        last_opened = (int32_t)id;
+    return is_open;
 }
 
 void devices_remove(uint32_t id)

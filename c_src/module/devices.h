@@ -12,6 +12,8 @@ struct device {
 
 struct device devices_translate(uint32_t id);
 void devices_add(struct device device);
+/* If the device is open already, makes it this thread's and returns true. */
+bool devices_select(uint32_t id);
 void devices_remove(uint32_t id);
 
 /* Copies the open devices, oldest first, and returns their number. */

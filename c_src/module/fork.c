@@ -11,6 +11,7 @@
 #include "module/open_ranges.h"
 #include "module/session.h"
 #include "module/status.h"
+#include "module/turnstile.h"
 
 static bool cann_initialised; /* written with every lock held */
 
@@ -59,6 +60,7 @@ static void in_child(void)
         library_ban_cann();
     capture_note_fork(false);
     gate_forget();
+    turnstile_forget();
     control_forget();
     models_forget();
     journal_forget();

@@ -215,6 +215,13 @@ void journal_capture_open(const char *collector, bool ours, const char *folder)
     journal_write("capture_open", clock_wall_ns(), &members);
 }
 
+void journal_capture_folder(const char *folder)
+{
+    struct buffer members = {0};
+    buffer_add_member(&members, "folder", folder);
+    journal_write("capture_folder", clock_wall_ns(), &members);
+}
+
 void journal_capture_close(void)
 {
     journal_write("capture_close", clock_wall_ns(), &(struct buffer){0});

@@ -27,6 +27,8 @@ bool journal_rotate_if_full(void);
 void journal_end_preamble(void);
 
 void journal_capture_open(const char *collector, bool ours, const char *folder);
+/* For a capture whose folder was not known when it opened. */
+void journal_capture_folder(const char *folder);
 void journal_capture_close(void);
 
 /* Random letters that tell this process from any other, whatever its host and pid. */

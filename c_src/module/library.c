@@ -113,10 +113,10 @@ static ge_prof_result bind(void *handle, struct library_choice *choice)
         if (!slot->handle && !free_slot)
             free_slot = slot;
     }
-    const char *missing = resolve(handle, &resolved);
+    const char *missing = choice->missing = resolve(handle, &resolved);
     if (missing)
         log_error(GE_PROF_ERROR_COLLECTOR,
-                  "%s lacks %s; use a complete libprofapi.so, " USE_EMBEDDED,
+                  "%s lacks %s; use the libprofapi.so of CANN 7.0 or later, " USE_EMBEDDED,
                   library_path_of(handle), missing);
     else if (!free_slot)
         log_error(GE_PROF_ERROR_COLLECTOR, "a process can use at most %d collector libraries",
@@ -155,20 +155,23 @@ static ge_prof_result choose_cann(bool or_embedded, struct library_choice *choic
 {
     struct buffer why = {0};
     choice->was_in_process = loaded_has(CANN_FRONT);
-    void *handle = loaded_open_cann(CANN_FRONT, &why);
-    ge_prof_result result;
-    if (handle) {
-        result = bind(handle, choice);
-    } else if (or_embedded) {
-        buffer_format(&choice->caveat,
-                      "host time only, since CANN's " CANN_FRONT " was not found (%s)",
-                      buffer_text(&why));
+    void *handle = cann_open(CANN_FRONT, &why);
+    ge_prof_result result = handle ? bind(handle, choice)
+                                   : log_error(GE_PROF_ERROR_COLLECTOR,
+                                               "cannot load " CANN_FRONT
+                                               " (%s); source CANN's set_env.sh, " USE_EMBEDDED,
+                                               buffer_text(&why));
+    if (or_embedded && (!handle || choice->missing)) {
+        if (handle)
+            buffer_format(&choice->caveat,
+                          "host time only, since this CANN is too old: its " CANN_FRONT
+                          " lacks %s; device time needs CANN 7.0 or later",
+                          choice->missing);
+        else
+            buffer_format(&choice->caveat,
+                          "host time only, since CANN's " CANN_FRONT " was not found (%s)",
+                          buffer_text(&why));
         result = choose_ours(EMBEDDED_FILE, choice);
-    } else {
-        result =
-            log_error(GE_PROF_ERROR_COLLECTOR,
-                      "cannot load " CANN_FRONT " (%s); source CANN's set_env.sh, " USE_EMBEDDED,
-                      buffer_text(&why));
     }
     buffer_free(&why);
     return result;

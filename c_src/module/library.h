@@ -2,15 +2,13 @@
 #ifndef GE_PROF_LIBRARY_H
 #define GE_PROF_LIBRARY_H
 
+#include "cann/libraries.h"
 #include "collector/extension.h"
 #include "ge_prof.h"
 #include "module/config_findings.h"
 #include "msprof_abi.h"
 
 #define LIBRARY_SLOTS 16
-#define CANN_FRONT "libprofapi.so"
-/* The front loads this at its first init, and never unloads it. */
-#define CANN_BACK "libprofimpl.so"
 
 /* All that differs between collectors. */
 struct traits {
@@ -53,6 +51,7 @@ struct library_choice {
     const struct library *library;
     bool is_new;          /* it was not in a slot before */
     bool was_in_process;  /* someone else had loaded it */
+    const char *missing;  /* the function for want of which it was refused, or NULL */
     struct buffer caveat; /* why it is not the one that the user may expect */
 };
 

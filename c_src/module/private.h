@@ -22,8 +22,19 @@ char *ge_prof_private_describe_session(void);
 ge_prof_result ge_prof_private_start_from_outside(void);
 ge_prof_result ge_prof_private_reread_config(void);
 
-/* For the hooks. After acl.init, CANN may be there to listen to, or to record with again. */
-void ge_prof_private_note_acl_init(void);
+/* For the hooks. As ge_prof_init, but a collector's failure is a warning, and the journal goes on.
+ */
+ge_prof_result ge_prof_private_init_for_hook(const char *path);
+
+/* After acl.init, CANN may be there to listen to, or to record with again. If it had a config, it
+ * may also have opened a capture. */
+void ge_prof_private_note_acl_init(bool had_config);
+
+/* These go around a call that sets a device; see turnstile.h. Where the first returns false, wait
+ * and try again. */
+bool ge_prof_private_turnstile_enter(void);
+void ge_prof_private_turnstile_wait(void);
+void ge_prof_private_turnstile_leave(void);
 
 /* For a start that a load on the CPU has set off, perhaps in a server's master: until a device is
  * opened, or start is called, ge_prof is not the first to initialise CANN. */

@@ -39,14 +39,34 @@ static ge_prof_result open_journal(const struct config *config)
                      config->source, key, folder, strerror(error), key);
 }
 
+enum caller {
+    BY_PROGRAM,   /* which gets the error, and is left as it was */
+    BY_OURSELVES, /* a hook, or a forked child's first call */
+    FROM_OUTSIDE, /* the config's switch, or a request */
+};
+
+/* For a failure that has no caller to go to. A cause that comes again is not logged again. */
+static void warn_of_failure(const char *consequence)
+{
+    char *before = status_copy(STATUS_WHY_IDLE);
+    if (!before || strcmp(before, ge_prof_error_message()) != 0)
+        log_warning("%s: %s", consequence, ge_prof_error_message());
+    free(before);
+    status_set(STATUS_WHY_IDLE, ge_prof_error_message());
+}
+
 /* Opens the journal, and a capture if one is wanted. A failure leaves both as they were. */
-static ge_prof_result activate(const struct config *config, bool wanted, bool from_outside)
+static ge_prof_result activate(const struct config *config, bool wanted, enum caller caller)
 {
     bool opens_journal = (wanted || journal_stays_on(config)) && !journal_file_number();
     ge_prof_result result = opens_journal ? open_journal(config) : GE_PROF_OK;
     if (result)
         return result;
-    result = wanted ? capture_open(config, from_outside) : capture_listen(config);
+    result = wanted ? capture_open(config, caller == FROM_OUTSIDE) : capture_listen(config);
+    if (result && caller == BY_OURSELVES) {
+        warn_of_failure("only loads are recorded");
+        result = GE_PROF_OK;
+    }
     if (opens_journal && result)
         journal_discard();
     else if (opens_journal)
@@ -54,6 +74,12 @@ static ge_prof_result activate(const struct config *config, bool wanted, bool fr
     if (!result)
         session.wanted = wanted;
     return result;
+}
+
+static void activate_again(void)
+{
+    if (activate(session.config, session.wanted, BY_OURSELVES) != GE_PROF_OK)
+        warn_of_failure("nothing is recorded");
 }
 
 static void explain_off(const struct config *config, bool given)
@@ -83,7 +109,8 @@ static void forget_config(void)
     gate_set_forked(false);
 }
 
-static ge_prof_result init_locked(const char *path, const char *text, const char *options)
+static ge_prof_result init_locked(const char *path, const char *text, const char *options,
+                                  enum caller caller)
 {
     /* `ge-prof run` says where it was started, since the program may have moved before it inits. */
     const char *of_run = getenv("GE_PROF_CONFIG");
@@ -97,7 +124,7 @@ static ge_prof_result init_locked(const char *path, const char *text, const char
             status_set(which, NULL);
         explain_off(config, path || text);
         domains_choose(config->domains);
-        result = activate(config, config->on, false);
+        result = activate(config, config->on, caller);
     }
     if (result) {
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
@@ -109,7 +136,8 @@ static ge_prof_result init_locked(const char *path, const char *text, const char
     return GE_PROF_OK;
 }
 
-ge_prof_result ge_prof_init_with(const char *path, const char *text, const char *options)
+static ge_prof_result init(const char *path, const char *text, const char *options,
+                           enum caller caller)
 {
     KEEP_ERRNO;
     HOLD(&session.lock);
@@ -123,7 +151,17 @@ ge_prof_result ge_prof_init_with(const char *path, const char *text, const char 
     const char *from_environment = getenv("GE_PROF_CONFIG");
     if (!path && !text && from_environment && *from_environment)
         path = from_environment;
-    return init_locked(path, text, options);
+    return init_locked(path, text, options, caller);
+}
+
+ge_prof_result ge_prof_init_with(const char *path, const char *text, const char *options)
+{
+    return init(path, text, options, BY_PROGRAM);
+}
+
+ge_prof_result ge_prof_private_init_for_hook(const char *path)
+{
+    return init(path, NULL, NULL, BY_OURSELVES);
 }
 
 ge_prof_result ge_prof_init(const char *path)
@@ -160,10 +198,7 @@ static void resume_locked(void)
 {
     if (!gate_allows(GATE_FORKED))
         return;
-    if (activate(session.config, session.wanted, false) != GE_PROF_OK) {
-        log_warning("%s", ge_prof_error_message());
-        status_set(STATUS_WHY_IDLE, ge_prof_error_message());
-    }
+    activate_again();
     gate_set_forked(false);
 }
 
@@ -177,9 +212,9 @@ void session_resume(void)
     control_register_again();
 }
 
-static ge_prof_result start_locked(bool from_outside)
+static ge_prof_result start_locked(enum caller caller)
 {
-    ge_prof_result result = activate(session.config, true, from_outside);
+    ge_prof_result result = activate(session.config, true, caller);
     if (result)
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
     else
@@ -192,21 +227,15 @@ ge_prof_result ge_prof_start(void)
     KEEP_ERRNO;
     HOLD(&session.lock);
     capture_hold_cann_back(false);
-    return session.config ? start_locked(false)
-                          : init_locked(NULL, "{\"profiler\":{\"switch\":\"on\"}}", NULL);
+    return session.config
+               ? start_locked(BY_PROGRAM)
+               : init_locked(NULL, "{\"profiler\":{\"switch\":\"on\"}}", NULL, BY_PROGRAM);
 }
 
 ge_prof_result ge_prof_private_start_from_outside(void)
 {
     HOLD(&session.lock);
-    return session.config ? start_locked(true) : GE_PROF_OK;
-}
-
-static void activate_again(void)
-{
-    if (session.config && control_view().owner == OWNER_NONE &&
-        activate(session.config, session.wanted, false) != GE_PROF_OK)
-        status_warn(ge_prof_error_message());
+    return session.config ? start_locked(FROM_OUTSIDE) : GE_PROF_OK;
 }
 
 void ge_prof_private_hold_cann_back(bool hold)
@@ -214,11 +243,14 @@ void ge_prof_private_hold_cann_back(bool hold)
     capture_hold_cann_back(hold);
 }
 
-void ge_prof_private_note_acl_init(void)
+void ge_prof_private_note_acl_init(bool had_config)
 {
     HOLD(&session.lock);
     resume_locked();
-    activate_again();
+    if (session.config && control_view().owner == OWNER_NONE)
+        activate_again();
+    if (had_config)
+        capture_give_way();
 }
 
 ge_prof_result ge_prof_private_reread_config(void)
@@ -284,7 +316,7 @@ ge_prof_result session_open_device(struct device device)
     HOLD(&session.lock);
     resume_locked();
     devices_add(device);
-    if (capture_hold_cann_back(false) && control_view().owner == OWNER_NONE) {
+    if (capture_hold_cann_back(false) && session.config && control_view().owner == OWNER_NONE) {
         activate_again(); /* which announces the devices */
         return GE_PROF_OK;
     }
@@ -300,6 +332,9 @@ ge_prof_result session_choose_library(const char *collector, struct library_choi
 ge_prof_result ge_prof_device_open(uint32_t device)
 {
     KEEP_ERRNO;
+    /* Servers say this for each request, which must not wait for a start or a stop. */
+    if (!gate_allows(GATE_FORKED) && devices_select(device))
+        return GE_PROF_OK;
     return session_open_device(devices_translate(device));
 }
 

@@ -1,12 +1,9 @@
 #include "posix/loaded.h"
 
-#include "text/buffer.h"
-
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct search {
@@ -47,20 +44,4 @@ void *loaded_symbol(const char *file_name, const char *symbol)
     void *address = dlsym(handle, symbol);
     dlclose(handle);
     return address;
-}
-
-void *loaded_open_cann(const char *file_name, struct buffer *why)
-{
-    void *handle = loaded_open(file_name);
-    if (handle || (handle = dlopen(file_name, RTLD_NOW | RTLD_LOCAL)))
-        return handle;
-    buffer_format(why, "not in the process; on the loader's path: %s; ", dlerror());
-    const char *home = getenv("ASCEND_HOME_PATH");
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/lib64/%s", home ? home : "", file_name);
-    if (!home || !*home)
-        buffer_add_text(why, "ASCEND_HOME_PATH is not set");
-    else if (!(handle = dlopen(path, RTLD_NOW | RTLD_LOCAL)))
-        buffer_format(why, "under ASCEND_HOME_PATH: %s", dlerror());
-    return handle;
 }

@@ -13,9 +13,4 @@ bool loaded_has(const char *file_name);
 /* One of its functions, or NULL. */
 void *loaded_symbol(const char *file_name, const char *symbol);
 
-/* Loads one of CANN's libraries: the one in the process, else from the loader's path, else from
- * $ASCEND_HOME_PATH/lib64. On failure, `why` says where it looked and what the loader said. */
-struct buffer;
-void *loaded_open_cann(const char *file_name, struct buffer *why);
-
 #endif

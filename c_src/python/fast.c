@@ -137,6 +137,28 @@ static PyObject *fast_call_timed(PyObject *Py_UNUSED(module), PyObject *const *a
     return result;
 }
 
+/* call_in_turnstile(function, args, kwargs), for the hooks of calls that set a device. */
+static PyObject *fast_call_in_turnstile(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                        Py_ssize_t count)
+{
+    if (count != 3 || !PyTuple_CheckExact(arguments[1]) || !PyDict_CheckExact(arguments[2]))
+        return PyErr_Format(PyExc_TypeError, "this takes a function, a tuple and a dict");
+    while (!ge_prof_private_turnstile_enter()) {
+        PyThreadState *state = PyEval_SaveThread();
+        ge_prof_private_turnstile_wait();
+        PyEval_RestoreThread(state);
+    }
+    PyObject *result = PyObject_Call(arguments[0], arguments[1], arguments[2]);
+    ge_prof_private_turnstile_leave();
+    return result;
+}
+
+static PyObject *fast_keep_forever(PyObject *Py_UNUSED(module), PyObject *object)
+{
+    Py_INCREF(object);
+    Py_RETURN_NONE;
+}
+
 enum { KEYWORDS = METH_FASTCALL | METH_KEYWORDS };
 
 static PyMethodDef functions[] = {
@@ -156,6 +178,8 @@ static PyMethodDef functions[] = {
      "execute(model_id)\n--\n\nTimes one execution of a model, in host time, as a `with` block."},
     {"domain", FAST_CALL(domain_get), KEYWORDS, "domain(name)\n--\n\nThe Domain of that name."},
     {"call_timed", FAST_CALL(fast_call_timed), METH_FASTCALL, NULL},
+    {"call_in_turnstile", FAST_CALL(fast_call_in_turnstile), METH_FASTCALL, NULL},
+    {"keep_forever", fast_keep_forever, METH_O, "Adds a reference that is never released."},
     {0},
 };
 

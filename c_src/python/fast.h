@@ -1,7 +1,8 @@
 /* ge_prof._fast: the calls that a server makes for each request.
  *
  * It is written by hand because cffi gives up the GIL on every call, after which a busy process
- * can take milliseconds to get it back. Nothing here gives it up, and it guards all state here. */
+ * can take milliseconds to get it back. Nothing here gives it up unless it has to wait, and it
+ * guards all state here. */
 #ifndef GE_PROF_FAST_H
 #define GE_PROF_FAST_H
 

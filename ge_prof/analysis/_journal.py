@@ -40,7 +40,7 @@ class Journal:
         kind = event["event"]
         if kind == "process":
             self.pid, self.host = event.get("pid"), event.get("host")
-        elif kind == "capture_open" and isinstance(event.get("folder"), str):
+        elif kind in ("capture_open", "capture_folder") and isinstance(event.get("folder"), str):
             self.folders.add(Path(event["folder"]).name)
         if kind in ("load_begin", "load_end", "unload") and event.get("load"):
             self._take_load(kind, event)

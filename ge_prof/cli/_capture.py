@@ -21,6 +21,7 @@ from ge_prof.cli._workers import Worker, Workers, lock
 ANSWER_SECONDS = 3  # the time that a worker has to notice, on top of the capture's own
 CLOSE_SECONDS = 10  # and to close its capture
 POLL_SECONDS = 0.1
+TASK_LOGS = ("stars_soc", "hwts", "nano_stars_profile", "ts_track")
 
 
 @contextlib.contextmanager
@@ -64,6 +65,14 @@ def _wait(workers: Workers, request: Request) -> list[Worker]:
             time.sleep(POLL_SECONDS)
 
 
+def _lacks_tasks(folder: Path) -> bool:
+    """CANN starts a capture without a word even where it could not have the device's channels."""
+    logs = (path for name in TASK_LOGS for path in folder.glob(f"device_*/data/{name}.*.slice_*"))
+    return any(folder.glob("device_*")) and not any(
+        path.suffix != ".done" and path.stat().st_size for path in logs
+    )
+
+
 def _outcome(worker: Worker) -> str:
     if worker.answer is None:
         cause = 'it is stuck, or its config lacks "watch"' if worker.alive else "it exited"
@@ -75,6 +84,8 @@ def _outcome(worker: Worker) -> str:
         reason = (
             "it has not closed the capture yet" if worker.alive else "it exited during the capture"
         )
+    elif folder and not reason and _lacks_tasks(Path(folder)):
+        reason = "no device tasks: it ran none, or another process had the device's channels"
     return (folder or "recorded") + (f" ({reason})" if reason else "")
 
 

@@ -14,6 +14,7 @@ from ge_prof.hooks._patching import (
     Patches,
     Sessions,
     argument,
+    between_stops,
     path_or_none,
     quietly,
     reported,
@@ -30,10 +31,10 @@ def _load(original: Function) -> Function:
         has_config = argument(args, kwargs, 2, "acl_json_path")
         order = _process.start_afterwards() if has_config else contextlib.nullcontext()
         with order, reported(model_load(path, device=device)) as load:
-            original(self, *args, **kwargs)
+            between_stops(original)(self, *args, **kwargs)
         _sessions.add(self, load)
         with quietly:
-            lib.ge_prof_private_note_acl_init()
+            lib.ge_prof_private_note_acl_init(bool(has_config))
             set_device(device)
 
     return wrapper

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ge_prof._fast import call_timed
+from ge_prof._fast import call_in_turnstile, call_timed
 from ge_prof._loads import ModelLoad, report_model_unload, unclaimed_load
 from ge_prof._native import warn
 
@@ -70,6 +70,12 @@ class Patches:
 
 def argument(args: tuple[Any, ...], kwargs: dict[str, Any], place: int, name: str = "") -> Any:
     return args[place] if place < len(args) else kwargs.get(name)
+
+
+def between_stops(original: Function) -> Function:
+    """For a call that sets a device, which must not meet our start or stop of CANN's collector."""
+    call = call_in_turnstile
+    return lambda *args, **kwargs: call(original, args, kwargs)
 
 
 def path_or_none(value: object) -> str | os.PathLike[str] | None:

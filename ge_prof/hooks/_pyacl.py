@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ge_prof._fast import call_timed
+from ge_prof._fast import call_timed, keep_forever
 from ge_prof._loads import ModelLoad, report_model_unload, whole_number
 from ge_prof._native import ffi, lib
 from ge_prof.hooks import _pyacl_devices as devices
@@ -95,6 +95,9 @@ def patch(acl: Any, patches: Patches) -> None:
     models = getattr(acl, "mdl", None)
     if models is None:  # some other package called acl
         return
+    # pyACL makes its submodules with one reference too few, so ours would dangle at exit.
+    for submodule in (models, getattr(acl, "rt", None)):
+        keep_forever(submodule)
     for name, describe in LOADS.items():
         patches.wrap(models, name, partial(_load, describe))
     for name in ("execute", "execute_async"):

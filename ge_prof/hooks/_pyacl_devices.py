@@ -12,11 +12,12 @@ from ge_prof import _process
 from ge_prof._loads import whole_number
 from ge_prof._native import flush_log, journal, lib
 from ge_prof._session import set_device
-from ge_prof.hooks._patching import Function, Patches, quietly
+from ge_prof.hooks._patching import Function, Patches, between_stops, quietly
 
 Arguments = tuple[Any, ...]
 
-_opened: Counter[int] = Counter()  # ACL counts set_device, and closes at the last reset_device
+# ACL counts set_device. A device closes once each has had its reset_device, and no context is left.
+_opened: Counter[int] = Counter()
 _contexts: dict[int, int] = {}
 _thread = threading.local()
 
@@ -50,7 +51,7 @@ def _init(original: Function) -> Function:
         result = original(*args, **kwargs)
         with quietly:
             lib.ge_prof_private_hold_cann_back(False)
-            lib.ge_prof_private_note_acl_init()
+            lib.ge_prof_private_note_acl_init(result == 0 and any(args))
             _process.start_if_armed()
             flush_log()
         return result
@@ -77,10 +78,12 @@ def _note_open(call: str, device: int, result: Any, began_ns: int, duration_ns: 
 
 
 def _open(original: Function) -> Function:
+    call = between_stops(original)
+
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         _process.start_if_armed()
         began_ns, began = time.time_ns(), time.perf_counter_ns()
-        result = original(*args, **kwargs)
+        result = call(*args, **kwargs)
         duration_ns = time.perf_counter_ns() - began
         with quietly:
             _note_open(original.__name__, int(args[0]), result, began_ns, duration_ns)
@@ -98,10 +101,15 @@ def _close(device: int) -> None:
     lib.ge_prof_device_close(device)
 
 
-def _reset(args: Arguments) -> None:
-    _opened[args[0]] -= 1
-    if _opened[args[0]] <= 0:
-        _close(args[0])
+def _release(device: int, resets: int) -> None:
+    _opened[device] = max(_opened[device] - resets, 0)
+    if not _opened[device] and device not in _contexts.values():
+        _close(device)
+
+
+def _context_destroyed(args: Arguments) -> None:
+    if args[0] in _contexts:
+        _release(_contexts.pop(args[0]), 0)
 
 
 def close_all() -> None:
@@ -116,6 +124,8 @@ def patch(acl: Any, patches: Patches) -> None:
     patches.wrap(runtime, "set_device", _open)
     patches.wrap(runtime, "create_context", _open)
     patches.wrap(runtime, "set_context", after(_context_set))
-    patches.wrap(runtime, "destroy_context", after(lambda args: _contexts.pop(args[0], None)))
-    patches.wrap(runtime, "reset_device", after(_reset))
-    patches.wrap(runtime, "reset_device_force", after(lambda args: _close(args[0])))
+    patches.wrap(runtime, "destroy_context", after(_context_destroyed))
+    patches.wrap(runtime, "reset_device", after(lambda args: _release(args[0], 1)))
+    patches.wrap(
+        runtime, "reset_device_force", after(lambda args: _release(args[0], _opened[args[0]]))
+    )

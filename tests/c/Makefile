@@ -39,7 +39,7 @@ BASE := $(call objects,c_src/text/*.c c_src/posix/*.c)
 HARNESS := $(call objects,$(filter-out tests/c/test_%,$(wildcard tests/c/*.c)))
 LEDGER := $(OUT)/libstandin_ledger.so
 MACHINE := $(OUT)/machine
-MACHINE_LIBRARIES := $(addprefix $(MACHINE)/,libascendcl.so libprofapi.so libascend_hal.so)
+MACHINE_LIBRARIES := $(addprefix $(MACHINE)/,libacl_rt.so libprofapi.so libascend_hal.so)
 TESTS := $(basename $(notdir $(wildcard tests/c/test_*.c)))
 CANN_TESTS := $(filter test_cann_%,$(TESTS))
 RUNS := $(addprefix alone/,$(filter-out $(CANN_TESTS),$(TESTS))) \
@@ -65,19 +65,19 @@ $(OUT)/%.o: %.c tests/c/Makefile
 	@mkdir -p $(@D)
 	@$(CC) $(FLAGS) -Itests -MMD -c $< -o $@
 
-$(OUT)/libge_prof.so: $(call objects,c_src/module/*.c) $(BASE)
+$(OUT)/libge_prof.so: $(call objects,c_src/module/*.c c_src/cann/*.c) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
 $(OUT)/libge_prof_collector.so: $(call objects,c_src/collector/*.c) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
 $(OUT)/libge_prof_direct.so: $(filter-out %/embedded.o,$(call objects,c_src/collector/*.c)) \
-		$(call objects,c_src/direct/*.c) $(BASE)
+		$(call objects,c_src/direct/*.c c_src/cann/*.c) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
 $(MACHINE)/libascend_hal.so: $(call objects,tests/standins/machine/hal.c tests/standins/machine/faults.c)
 $(MACHINE)/libprofapi.so: $(OUT)/tests/standins/machine/tools.o $(MACHINE)/libascend_hal.so
-$(MACHINE)/libascendcl.so: $(OUT)/tests/standins/machine/runtime.o $(MACHINE)/libprofapi.so
+$(MACHINE)/libacl_rt.so: $(OUT)/tests/standins/machine/runtime.o $(MACHINE)/libprofapi.so
 $(MACHINE_LIBRARIES):
 	@mkdir -p $(@D)
 	@$(LINK_LIBRARY)

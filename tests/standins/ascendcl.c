@@ -1,4 +1,5 @@
-/* libascendcl.so: only the translation of a program's device ids to the driver's. */
+/* libacl_rt.so, or libascendcl.so before 8.5: only the translation of a program's device ids to the
+ * driver's. */
 #include "impl.h"
 
 #include <stdlib.h>
@@ -6,19 +7,30 @@
 
 #define ACL_INVALID_DEVICE 107001
 
+#if HAS_ACL_RT
+static char *visible;
+
+/* The runtime reads this once, so a later change of the variable misleads whoever else reads it. */
+__attribute__((constructor)) static void read_environment(void)
+{
+    const char *given = getenv("ASCEND_RT_VISIBLE_DEVICES");
+    visible = given ? strdup(given) : NULL;
+}
+
 EXPORT int32_t aclrtGetLogicDevIdByUserDevId(int32_t user, int32_t *logic)
 {
-    const char *visible = getenv("ASCEND_RT_VISIBLE_DEVICES");
     if (!visible) {
         *logic = user;
         return 0;
     }
+    const char *at = visible;
     for (; user > 0; user--) {
-        visible = strchr(visible, ',');
-        if (!visible)
+        at = strchr(at, ',');
+        if (!at)
             return ACL_INVALID_DEVICE;
-        visible++;
+        at++;
     }
-    *logic = (int32_t)strtol(visible, NULL, 10);
+    *logic = (int32_t)strtol(at, NULL, 10);
     return 0;
 }
+#endif

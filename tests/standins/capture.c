@@ -2,6 +2,7 @@
 
 #include "ledger.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,14 +29,36 @@ static void make_folders(char *path)
     mkdir(path, 0750);
 }
 
+/* Saves `text` as `name` in the capture's folder. */
+static void save(const char *name, const char *text)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", capture_path(), name);
+    *strrchr(path, '/') = '\0';
+    make_folders(path);
+    path[strlen(path)] = '/';
+    FILE *file = fopen(path, "we");
+    if (file) {
+        fputs(text, file);
+        fclose(file);
+    }
+}
+
 void capture_open(const char *output)
 {
-    static int counter;
-    char *folder;
-    if (asprintf(&folder, "%s/PROF_%06d_20250101000000000_%08dSTANDINS", *output ? output : ".",
-                 ++counter, getpid()) < 0)
+    char suffix[17], stamp[16], *folder;
+    struct timespec now;
+    struct tm local;
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&now.tv_sec, &local));
+    snprintf(suffix, sizeof suffix, "%08d", getpid());
+    unsigned seed = (unsigned)now.tv_nsec + (unsigned)getpid();
+    for (int i = NAMES_FOLDERS_BY_PID ? 8 : 0; i < 16; i++)
+        suffix[i] = (char)('A' + rand_r(&seed) % 18);
+    suffix[16] = '\0';
+    if (asprintf(&folder, "%s/PROF_000001_%s%03ld_%s", *output ? output : ".", stamp,
+                 now.tv_nsec / 1000000, suffix) < 0)
         abort();
-    make_folders(folder);
     opened = ledger_note("capture opened", 0, 0, folder, strlen(folder));
     free(folder);
 }
@@ -46,17 +69,31 @@ char *capture_path(void)
     return (char *)(event ? event->data : "");
 }
 
-void capture_start(void)
+/* A channel that another process has is not tried again, and the start succeeds all the same. */
+void capture_start(uint32_t device)
 {
+    char text[64];
+    snprintf(text, sizeof text, "{\"jobInfo\":\"NA\",\"pid\":\"%d\"}", getpid());
+    save("host/info.json", text);
+    snprintf(text, sizeof text, "device_%u/info.json.%u", device, device);
+    save(text, "{}");
+    snprintf(text, sizeof text, "device_%u/data/stars_soc.data.%u.slice_0", device, device);
+    if (!ledger_knob_value(KNOB_DEVICE_BUSY))
+        save(text, "task records");
     buffer = STORING;
 }
 
 void capture_close(const front_calls *front)
 {
+    if (buffer == STORING)
+        save("host/end_info", "{}");
     buffer = FREEING;
     if (reporters)
         ledger_violation("finalize freed the buffer under a report in flight");
     usleep(FREEING_US);
+    ledger_note("finalizing", 0, 0, NULL, 0);
+    while (ledger_knob_value(KNOB_HOLD_FINALIZE))
+        usleep(FREEING_US);
     buffer = NO_BUFFER;
     front->send(NULL, MSPROF_COMMAND_FINALIZE, 0, NO_DEVICE);
     ledger_note("capture closed", 0, 0, NULL, 0);

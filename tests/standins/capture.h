@@ -4,14 +4,14 @@
 
 #include "impl.h"
 
-/* Makes an empty PROF_* folder under `output`. Records go to the ledger instead. */
+/* Names a PROF_* folder under `output`, which the first start makes. Records go to the ledger. */
 void capture_open(const char *output);
 
 /* The newest folder, or "". Each lasts for the life of the process. */
 char *capture_path(void);
 
 /* Records are stored from here until capture_close. */
-void capture_start(void);
+void capture_start(uint32_t device);
 
 /* Frees the buffer without waiting for reporters, then sends FINALIZE. */
 void capture_close(const front_calls *front);

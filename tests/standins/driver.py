@@ -18,6 +18,7 @@ COMMAND_LENGTH = 5424
 L0 = 0x800
 FIRST_TICK = 1 << 60
 KNOBS = ("init_result", "report_result", "report_delay_us", "command_length", "hold_replay")
+KNOBS += ("hold_finalize", "device_busy")
 
 Callback = ctypes.CFUNCTYPE(ctypes.c_int32, c_uint32, c_void_p, c_uint32)
 
@@ -83,7 +84,8 @@ class Cann:
         return front
 
     def load_runtime(self):
-        return ctypes.CDLL(str(self.library.with_name("libascendcl.so")))
+        (runtime,) = self.library.parent.glob("liba*cl*.so")
+        return ctypes.CDLL(str(runtime))
 
     def acl_init(self, profiler=None):
         """Calls MsprofInit as aclInit does, for a config with this "profiler" value or none."""
@@ -161,7 +163,7 @@ class Cann:
         return [os.fsdecode(event.data) for event in self.events("capture opened")]
 
     def configs(self):
-        """What each MsprofInit was given."""
+        """What each MsprofInit that had a text was given."""
         return [json.loads(event.data) for event in self.events("MsprofInit") if event.data]
 
     def devices(self):

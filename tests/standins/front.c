@@ -63,7 +63,7 @@ static void send_command(MsprofControlFn *only, uint32_t type, uint64_t bits, in
         command.modelId = MSPROF_NO_MODEL;
     }
     int older = ledger_knob_value(KNOB_COMMAND_LENGTH);
-    uint32_t length = older ? (uint32_t)older : sizeof command;
+    uint32_t length = older ? (uint32_t)older : COMMAND_LENGTH;
     /* On the heap, so that a sanitizer sees a read past its end or after the call. */
     void *data = memcpy(malloc(length), &command, length);
     ledger_note("command", type, bits, NULL, 0);
@@ -201,13 +201,15 @@ EXPORT uint64_t MsprofSysCycleTime(void)
     return reachable() ? impl->clock() : 0;
 }
 
-#ifndef NANO
+#if !defined(NANO) && HAS_GET_PATH
 EXPORT char *MsprofGetPath(void)
 {
     static char none[1];
     return reachable() ? impl->path() : none;
 }
+#endif
 
+#ifndef NANO
 EXPORT int32_t profSetProfCommand(void *command, uint32_t length)
 {
     load_impl();

@@ -27,7 +27,7 @@ static struct {
     bool allocated; /* the 95 MB that even a refused init takes */
     uint64_t bits;
     struct sigaction earlier_sigint;
-    atomic_bool open, ever_opened;
+    atomic_bool open, ever_opened, finalizing;
     atomic_uint started; /* a bit for each device */
 } full = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -77,6 +77,8 @@ static int32_t init_locked(const char *text, uint32_t length)
     settings wanted;
     if (!settings_read(&wanted, text, length, KEYS) || strpbrk(wanted.output, REFUSED_IN_OUTPUT))
         return MSPROF_BAD_CONFIG;
+    if (REFUSES_TASK_TIME && memmem(text, length, "\"task_time\"", strlen("\"task_time\"")))
+        return MSPROF_BAD_CONFIG;
     if (wanted.on)
         open_capture(wanted.output, settings_switch(&wanted, START_SWITCH, CLEARED_BY_OFF));
     return MSPROF_OK;
@@ -103,11 +105,12 @@ static int32_t finalize(void)
 {
     pthread_mutex_lock(&full.lock);
     if (full.open) {
+        full.finalizing = true;
         send_for_started(NULL, MSPROF_COMMAND_STOP,
                          full.bits & ~(uint64_t)MSPROF_SWITCH_REPORT_LOADED);
         full.started = 0;
         capture_close(full.front);
-        full.open = false;
+        full.open = full.finalizing = false;
     }
     if (full.allocated)
         ledger_note("memory freed", 0, 0, NULL, 0);
@@ -118,12 +121,14 @@ static int32_t finalize(void)
 
 static void start_device(uint32_t device)
 {
-    full.front->send(NULL, MSPROF_COMMAND_INIT, 0, NO_DEVICE);
     const char *mode = getenv("PROFILING_MODE");
-    if (mode && strcmp(mode, "delay_or_duration") == 0)
+    bool delayed = mode && strcmp(mode, "delay_or_duration") == 0;
+    if (!delayed)
+        capture_start(device);
+    full.front->send(NULL, MSPROF_COMMAND_INIT, 0, NO_DEVICE);
+    if (delayed)
         return;
     full.started |= 1U << device;
-    capture_start();
     full.front->send(NULL, MSPROF_COMMAND_START, full.bits, (int)device);
 }
 
@@ -131,6 +136,8 @@ static int32_t open_device(uint32_t device)
 {
     if (device >= DEVICES)
         return MSPROF_FAILED;
+    if (full.finalizing)
+        ledger_violation("a set-device during finalize leaves threads behind, which crash at exit");
     pthread_mutex_lock(&full.lock);
     if ((full.open || open_for_launcher()) && !(full.started & (1U << device)))
         start_device(device);

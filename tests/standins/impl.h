@@ -3,6 +3,7 @@
 #define STANDIN_IMPL_H
 
 #include "msprof_abi.h"
+#include "release.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define NO_DEVICE (-1)

@@ -36,6 +36,8 @@ typedef enum ledger_knob {
     KNOB_REPORT_DELAY_US, /* how long a report stays inside the collector */
     KNOB_COMMAND_LENGTH,  /* if not 0, that of an older release */
     KNOB_HOLD_REPLAY,     /* while not 0, the replay to a late callback waits */
+    KNOB_HOLD_FINALIZE,   /* while not 0, finalize waits, after noting "finalizing" */
+    KNOB_DEVICE_BUSY,     /* if not 0, another process has the devices' channels */
     KNOB_COUNT
 } ledger_knob;
 

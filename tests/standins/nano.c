@@ -86,7 +86,7 @@ static int32_t open_device_locked(uint32_t device)
     if (!*nano.settings.output)
         return -1;
     nano.device = (int)device;
-    capture_start();
+    capture_start(device);
     nano.front->send(NULL, MSPROF_COMMAND_INIT, 0, NO_DEVICE);
     nano.front->send(NULL, MSPROF_COMMAND_START, nano.bits, nano.device);
     return MSPROF_OK;

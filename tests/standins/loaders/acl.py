@@ -4,6 +4,7 @@ Where a libprofapi.so is on the loader's path, it calls that as aclInit and the 
 models copy 16 bytes of input to their output. A load waits while `<path>.hold` exists.
 """
 
+import collections
 import ctypes
 import itertools
 import json
@@ -23,7 +24,8 @@ except OSError:
 
 rt = sys.modules["acl.rt"] = types.ModuleType("acl.rt")
 mdl = sys.modules["acl.mdl"] = types.ModuleType("acl.mdl")
-_state = types.SimpleNamespace(initialised=False, devices=set(), models=set())
+_state = types.SimpleNamespace(initialised=False, models=set())
+_set, _contexts = collections.Counter(), {}  # what keeps each device open
 _objects, _handles = {}, itertools.count(0x1000)
 
 
@@ -50,17 +52,17 @@ def init(path=None, /):
     _state.initialised = True
     profiler = json.loads(Path(path).read_text()).get("profiler") if path else None
     text = json.dumps(profiler).encode()
+    if _profapi and profiler:
+        return BAD_PARAMETER if _profapi.MsprofInit(1, text, len(text)) else 0
     if _profapi:
-        return (
-            _profapi.MsprofInit(1, text, len(text))
-            if profiler
-            else _profapi.MsprofInit(0xFF, None, 0)
-        )
+        _profapi.MsprofInit(0xFF, None, 0)
     return 0
 
 
 def finalize():
-    _state.initialised, _state.devices, _state.models = False, set(), set()
+    _state.initialised, _state.models = False, set()
+    _set.clear()
+    _contexts.clear()
     return _profapi.MsprofFinalize() if _profapi else 0
 
 
@@ -68,30 +70,54 @@ def create_data_buffer(address, size, /):
     return _new((address, size))
 
 
-def _open(device):
-    if not 0 <= device < DEVICES:
-        return BAD_PARAMETER
-    if device not in _state.devices and _profapi:
+def _open_devices():
+    return {*+_set, *_contexts.values()}
+
+
+def _notify(device):
+    """The runtime tells libprofapi of every set_device, and of a device's last release."""
+    if _profapi:
         visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "0,1").split(",")
-        _profapi.MsprofNotifySetDevice(0, int(visible[device]), ctypes.c_bool(True))
-    _state.devices.add(device)
+        is_open = ctypes.c_bool(device in _open_devices())
+        _profapi.MsprofNotifySetDevice(0, int(visible[device]), is_open)
     return 0
+
+
+def _released(device):
+    return 0 if device in _open_devices() else _notify(device)
 
 
 @_in(rt)
 def set_device(device, /):
-    return _open(device)
+    if not 0 <= device < DEVICES:
+        return BAD_PARAMETER
+    _set[device] += 1
+    return _notify(device)
 
 
 @_in(rt)
 def create_context(device, /):
-    return _new(device), _open(device)
+    if not 0 <= device < DEVICES:
+        return 0, BAD_PARAMETER
+    _contexts[context := next(_handles)] = device
+    return context, _notify(device)
+
+
+@_in(rt)
+def destroy_context(context, /):
+    return _released(_contexts.pop(context)) if context in _contexts else BAD_PARAMETER
 
 
 @_in(rt)
 def reset_device(device, /):
-    _state.devices.discard(device)
-    return 0
+    _set[device] = max(_set[device] - 1, 0)
+    return _released(device)
+
+
+@_in(rt)
+def reset_device_force(device, /):
+    _set[device] = 0
+    return _released(device)
 
 
 @_in(rt)
@@ -108,8 +134,8 @@ def memcpy(to, room, source, size, kind, /):
 
 
 def _load(is_model):
-    if not _state.devices or not is_model:
-        return 0, BAD_PARAMETER if _state.devices else NO_CONTEXT
+    if not _open_devices() or not is_model:
+        return 0, BAD_PARAMETER if _open_devices() else NO_CONTEXT
     model_id = next(number for number in itertools.count(1) if number not in _state.models)
     _state.models.add(model_id)
     return model_id, 0
@@ -149,7 +175,7 @@ def unload(model_id, /):
     return code
 
 
-destroy_data_buffer = rt.free = rt.destroy_context = _destroy
+destroy_data_buffer = rt.free = _destroy
 mdl.destroy_desc = mdl.destroy_dataset = mdl.destroy_config_handle = _destroy
 rt.set_context = lambda context, /: 0
 mdl.load_from_file = mdl.load_from_file_with_mem = mdl.bundle_load_from_file = _load_file

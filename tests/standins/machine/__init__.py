@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from standins.build import compile_library
+from standins.build import compile_library, release_options
 
 SCHEDULER, TASK_LOG = 44, 50
 COMPACT, ADDITIONAL, SPAN, EVENT, TYPE_NAME, HASH = 4, 5, 9, 10, 11, 12
@@ -16,16 +16,18 @@ RESULTS |= {"first_switches": ctypes.c_uint64, "feed": ctypes.c_bool, "is_runnin
 LIBRARIES = {
     "libascend_hal.so": ["machine/hal.c", "machine/faults.c"],
     "libprofapi.so": ["machine/tools.c"],
-    "libascendcl.so": ["machine/runtime.c"],
+    "libacl_rt.so": ["machine/runtime.c"],
 }
 
 
-def build(folder):
+def build(folder, release="9.1"):
     folder, built = Path(folder).resolve(), []
     folder.mkdir(exist_ok=True)
+    options = ["-O2", "-Wl,-rpath,$ORIGIN", *release_options(release)]
+    compile_library(folder / "libprofimpl.so", ["machine/back.c"], *options)
     for name, sources in LIBRARIES.items():
-        options = ["-O2", f"-Wl,-soname,{name}", "-Wl,-rpath,$ORIGIN"]
-        built.append(compile_library(folder / name, [*sources, *built], *options))
+        soname = f"-Wl,-soname,{name}"
+        built.append(compile_library(folder / name, [*sources, *built], *options, soname))
     return folder
 
 
@@ -33,7 +35,7 @@ class Machine:
     """`machine.x(...)` calls machine_x. Making one loads the libraries, as importing acl would."""
 
     def __init__(self, folder, **facts):
-        self._library = ctypes.CDLL(str(Path(folder, "libascendcl.so")))
+        self._library = ctypes.CDLL(str(Path(folder, "libacl_rt.so")))
         self.describe(**facts)
 
     def __getattr__(self, name):

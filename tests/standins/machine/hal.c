@@ -7,11 +7,10 @@
 #include <string.h>
 #include <time.h>
 
-enum { ROOM = 1 << 20, STARTED_ALREADY = -3, STOPPED_ALREADY = -4 };
+enum { ROOM = 1 << 20, BUSY = 7, WRONG_STATE = 30, STOPPED_ALREADY = -4 };
 
 struct channel {
-    bool running;
-    int empty_reads; /* after a stop, before the late bytes show */
+    bool running, stopping, occupied;
     size_t fed, taken;
     char bytes[ROOM];
 };
@@ -21,8 +20,8 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct channel channels[MACHINE_DEVICES][2];
 static struct machine_facts facts = {2, 5, 0, 0, 50000, 0, 997, 100};
 static uint64_t facts_set_ns;
-static unsigned seed = 1, stops;
-static atomic_int polls_and_reads;
+static unsigned seed = 1, wakeups;
+static atomic_int polls_and_reads, starts, lost_bytes;
 
 static struct channel *enter(uint32_t device, uint32_t channel)
 {
@@ -45,7 +44,7 @@ static size_t least(size_t a, size_t b)
 static size_t readable(const struct channel *channel)
 {
     size_t held = channel->fed - channel->taken;
-    return channel->running ? held - least(held, (size_t)facts.late_bytes) : held;
+    return channel->stopping ? held : held - least(held, (size_t)facts.late_bytes);
 }
 
 static uint64_t now_ns(void)
@@ -79,7 +78,7 @@ uint64_t machine_device_clock(void)
 bool machine_feed(uint32_t device, uint32_t id, const void *data, size_t size)
 {
     struct channel *channel = enter(device, id);
-    for (const char *at = data; size && channel->running;) {
+    for (const char *at = data; size && channel->running && !channel->stopping;) {
         size_t place = channel->fed % ROOM;
         size_t piece = least(least(size, ROOM - place), ROOM - (channel->fed - channel->taken));
         memcpy(channel->bytes + place, at, piece);
@@ -107,6 +106,22 @@ int machine_channels(void)
 int machine_polls_and_reads(void)
 {
     return polls_and_reads;
+}
+
+void machine_occupy(uint32_t device)
+{
+    enter(device, SCHEDULER)->occupied = channels[device][1].occupied = true;
+    leave(0);
+}
+
+int machine_starts(void)
+{
+    return starts;
+}
+
+int machine_lost_bytes(void)
+{
+    return lost_bytes;
 }
 
 EXPORT int drvGetDevNum(uint32_t *count)
@@ -156,35 +171,58 @@ EXPORT int prof_drv_get_channels(uint32_t device, uint32_t *words)
     return device < facts.online ? 0 : -1;
 }
 
+static struct timespec in_seconds(int seconds)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += seconds;
+    return deadline;
+}
+
+static int count_running(void)
+{
+    int running = 0;
+    for (uint32_t i = 0; i < 2 * MACHINE_DEVICES; i++)
+        running += channels[i / 2][i % 2].running;
+    return running;
+}
+
 EXPORT int prof_drv_start(uint32_t device, uint32_t id, const void *settings)
 {
+    starts++;
     MAY_FAIL();
     struct channel *channel = enter(device, id);
-    if (channel->running || !settings)
-        return leave(STARTED_ALREADY);
+    if (channel->running || channel->occupied || !settings)
+        return leave(channel->occupied ? BUSY : WRONG_STATE);
     channel->running = true;
     channel->fed = channel->taken = 0;
-    channel->empty_reads = 0;
     return leave(0);
 }
 
+/* The device gives its last bytes. Another thread then has a second to read them, and no more. */
 EXPORT int prof_stop(uint32_t device, uint32_t id)
 {
     MAY_FAIL();
     struct channel *channel = enter(device, id);
-    if (!channel->running)
-        return leave(STOPPED_ALREADY);
-    channel->running = false;
-    channel->empty_reads = 1;
-    stops++;
+    if (!channel->running || channel->stopping)
+        return leave(WRONG_STATE);
+    channel->stopping = true;
+    pthread_cond_broadcast(&changed);
+    struct timespec deadline = in_seconds(1);
+    while (readable(channel) && pthread_cond_timedwait(&changed, &lock, &deadline) == 0) {
+    }
+    lost_bytes += (int)readable(channel);
+    channel->running = channel->stopping = false;
+    wakeups += !count_running();
     return leave(0);
 }
 
 EXPORT int halProfDataFlush(uint32_t device, uint32_t id, uint32_t *ready)
 {
     MAY_FAIL();
-    *ready = (uint32_t)readable(enter(device, id));
-    return leave(0);
+    const struct channel *channel = enter(device, id);
+    *ready = (uint32_t)readable(channel);
+    return leave(channel->running ? 0 : STOPPED_ALREADY);
 }
 
 EXPORT int prof_channel_read(uint32_t device, uint32_t id, char *buffer, uint32_t size)
@@ -192,8 +230,8 @@ EXPORT int prof_channel_read(uint32_t device, uint32_t id, char *buffer, uint32_
     polls_and_reads++;
     MAY_FAIL();
     struct channel *channel = enter(device, id);
-    if (channel->empty_reads && channel->empty_reads--)
-        return leave(0);
+    if (!channel->running)
+        return leave(STOPPED_ALREADY);
     size_t place = channel->taken % ROOM;
     size_t piece = least(1 + (size_t)rand_r(&seed) % (size_t)facts.largest_piece, size);
     piece = least(piece, least(readable(channel), ROOM - place));
@@ -202,27 +240,23 @@ EXPORT int prof_channel_read(uint32_t device, uint32_t id, char *buffer, uint32_
     return leave((int)piece);
 }
 
-/* As the driver's does, it sleeps until there is data, a channel stops, or its time is up. */
+/* It sleeps until there is data, the last channel stops, or its time is up. */
 EXPORT int prof_channel_poll(uint32_t (*ready)[2], int capacity, int timeout_s)
 {
     polls_and_reads++;
     MAY_FAIL();
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += timeout_s;
-    int count = 0;
+    struct timespec deadline = in_seconds(timeout_s < 1 || timeout_s > 5 ? 5 : timeout_s);
     pthread_mutex_lock(&lock);
-    for (unsigned stops_before = stops; stops == stops_before;) {
-        int running = 0;
+    int count = count_running() ? 0 : STOPPED_ALREADY;
+    for (unsigned before = wakeups; !count && wakeups == before;) {
         for (uint32_t i = 0; i < 2 * MACHINE_DEVICES && count < capacity; i++) {
             const struct channel *channel = &channels[i / 2][i % 2];
-            running += channel->running;
             if (channel->running && readable(channel)) {
                 ready[count][0] = i / 2;
                 ready[count++][1] = i % 2 ? TASK_LOG : SCHEDULER;
             }
         }
-        if (count || !running || pthread_cond_timedwait(&changed, &lock, &deadline))
+        if (!count && pthread_cond_timedwait(&changed, &lock, &deadline))
             break;
     }
     return leave(count);

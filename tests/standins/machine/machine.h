@@ -3,6 +3,8 @@
 #ifndef STANDIN_MACHINE_H
 #define STANDIN_MACHINE_H
 
+#include "../release.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -28,7 +30,7 @@ EXPORT const char *machine_failed(void);
 struct machine_facts {
     int64_t online, chip, host_khz, host_ticks, device_khz, device_ticks;
     int64_t largest_piece; /* of a read */
-    int64_t late_bytes;    /* that a channel gives only after its stop */
+    int64_t late_bytes;    /* that a channel gives only during its stop */
 };
 EXPORT void machine_set(const struct machine_facts *facts);
 EXPORT uint64_t machine_host_clock(bool in_ticks);
@@ -39,6 +41,11 @@ EXPORT bool machine_feed(uint32_t device, uint32_t channel, const void *data, si
 EXPORT bool machine_is_running(uint32_t device, uint32_t channel);
 EXPORT int machine_channels(void);
 EXPORT int machine_polls_and_reads(void);
+/* Another process takes the device's channels. */
+EXPORT void machine_occupy(uint32_t device);
+/* How often a channel's start was tried, and how much was left unread at the stops. */
+EXPORT int machine_starts(void);
+EXPORT int machine_lost_bytes(void);
 
 EXPORT int machine_callbacks(void);
 EXPORT void *machine_callback(int kind);
@@ -47,7 +54,13 @@ EXPORT uint64_t machine_switches(uint32_t device);
 EXPORT uint64_t machine_first_switches(void);
 /* A name that was hashed before any capture. */
 EXPORT void machine_know_name(uint64_t id, const char *text);
+/* What the runtime does at every set-device, and at a device's last release. */
 EXPORT void machine_open_device(uint32_t device, bool open);
+/* What aclInit does, with or without a "profiler" whose switch is on. */
+EXPORT void machine_acl_init(bool opens_capture);
+/* The channels that CANN's own collector has started, and the report buffers that it holds. */
+EXPORT int machine_cann_channels(void);
+EXPORT int machine_cann_buffers(void);
 /* A command from CANN's own collector. */
 EXPORT void machine_command(uint32_t type);
 /* Hands records of `size` bytes each to the callback of this kind. */

@@ -1,4 +1,4 @@
-/* libascendcl.so: runs tasks, and queues keypoints. A stream's handle is 0x100 plus its id. */
+/* libacl_rt.so: runs tasks, and queues keypoints. A stream's handle is 0x100 plus its id. */
 #include "machine.h"
 #include "msprof_abi.h"
 

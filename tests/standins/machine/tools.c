@@ -1,7 +1,9 @@
-/* libprofapi.so as a tool sees it: callbacks that take the records, and commands passed on. */
+/* libprofapi.so as a tool sees it: callbacks that take the records, commands passed on, and just
+ * enough of CANN's own collector to compete for the channels. */
 #include "machine.h"
 #include "msprof_abi.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,12 @@ static struct {
     char *text;
 } names[MAX_NAMES];
 static atomic_size_t name_count;
+static struct {
+    atomic_bool is_open, has_buffers, ever_opened, started[MACHINE_DEVICES];
+    atomic_int channels;
+} cann;
+
+int prof_drv_start(uint32_t device, uint32_t id, const void *settings);
 
 int machine_callbacks(void)
 {
@@ -50,13 +58,70 @@ void machine_know_name(uint64_t id, const char *text)
     name_count++;
 }
 
-void machine_open_device(uint32_t device, bool open)
+static void tell_tool(uint32_t device, bool open)
 {
     int32_t (*tell)(const void *, uint32_t) = callbacks[DEVICE_STATE];
     const uint32_t state[] = {0, device, open};
-    is_open[device] = open;
     if (tell)
         tell(state, sizeof state);
+}
+
+/* The tool hears first. CANN then tries its channels, once, and only after that sends INIT. */
+void machine_open_device(uint32_t device, bool open)
+{
+    is_open[device] = open;
+    tell_tool(device, open);
+    if (!open || !cann.is_open || atomic_exchange(&cann.started[device], true))
+        return;
+    cann.channels += prof_drv_start(device, TASK_LOG, "") == 0;
+    cann.channels += prof_drv_start(device, SCHEDULER, "") == 0;
+    machine_command(MSPROF_COMMAND_INIT);
+    machine_command(MSPROF_COMMAND_START);
+}
+
+/* While a capture is open any text is ignored. Otherwise even a refused one takes the buffers. */
+EXPORT int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
+{
+    if (!dlopen("libprofimpl.so", RTLD_NOW))
+        abort();
+    if (kind == MSPROF_INIT_NO_CONFIG || cann.is_open)
+        return MSPROF_OK;
+    cann.has_buffers = true;
+    if (!text || !length)
+        return MSPROF_BAD_CONFIG;
+    cann.is_open = cann.ever_opened = true;
+    return MSPROF_OK;
+}
+
+EXPORT int32_t MsprofFinalize(void)
+{
+    cann.has_buffers = false;
+    if (atomic_exchange(&cann.is_open, false))
+        machine_command(MSPROF_COMMAND_FINALIZE);
+    return MSPROF_OK;
+}
+
+void machine_acl_init(bool opens_capture)
+{
+    char config[] = "{\"switch\":\"on\"}";
+    MsprofInit(opens_capture ? MSPROF_INIT_ACL_JSON : MSPROF_INIT_NO_CONFIG, config, sizeof config);
+}
+
+int machine_cann_channels(void)
+{
+    return cann.channels;
+}
+
+int machine_cann_buffers(void)
+{
+    return cann.has_buffers;
+}
+
+EXPORT int32_t MsprofNotifySetDevice(uint32_t chip, uint32_t device, bool open)
+{
+    (void)chip;
+    machine_open_device(device, open);
+    return MSPROF_OK;
 }
 
 void machine_command(uint32_t type)
@@ -83,10 +148,12 @@ EXPORT int32_t MsprofRegisterProfileCallback(int32_t kind, void *function, uint3
     MAY_FAIL();
     if (kind >= KINDS || length != sizeof function)
         return -1;
+    if ((kind == DEVICE_STATE && !HAS_DEVICE_CALLBACK) || (!function && !REMOVES_TOOL_CALLBACKS))
+        return -1;
     callbacks[kind] = function;
     for (uint32_t device = 0; kind == DEVICE_STATE && device < MACHINE_DEVICES; device++)
         if (is_open[device])
-            machine_open_device(device, true);
+            tell_tool(device, true);
     return 0;
 }
 
@@ -130,6 +197,13 @@ EXPORT uint64_t MsprofSysCycleTime(void)
     return machine_host_clock(in_ticks);
 }
 
+#if HAS_GET_PATH
+EXPORT char *MsprofGetPath(void)
+{
+    static char none[1], some[] = "theirs/PROF_000001";
+    return cann.ever_opened ? some : none;
+}
+
 EXPORT char *MsprofId2Str(uint64_t id)
 {
     for (size_t i = 0; i < name_count; i++)
@@ -137,3 +211,4 @@ EXPORT char *MsprofId2Str(uint64_t id)
             return names[i].text;
     return NULL;
 }
+#endif

@@ -8,7 +8,7 @@ import acl
 class InferSession:
     def __init__(self, device_id, model_path, acl_json_path=None, debug=False, loop=1):
         inspect.unwrap(acl.init)(acl_json_path)
-        acl._open(device_id)
+        inspect.unwrap(acl.rt.set_device)(device_id)
         _, code = acl._load_file(model_path)
         if code:
             raise RuntimeError(f"[{code}][ACL: invalid parameter]")
