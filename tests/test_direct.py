@@ -237,6 +237,14 @@ def test_on_a_busy_device_the_host_is_recorded_and_the_channels_are_tried_once(
     assert counts() == {"request": 5}
 
 
+@pytest.mark.parametrize("code", [13, 30, -8])
+def test_each_of_the_drivers_codes_for_busy_leaves_the_host_recorded(libraries, code):
+    with_open_devices(libraries, 0).fail(b"prof_drv_start", code)
+    begin()
+    assert ge_prof.status().recording
+    assert f"is busy (error {code})" in ge_prof.status().reason
+
+
 def test_stops_under_traffic_lose_nothing(libraries):
     machine, fed = with_open_devices(libraries, 0), []
 

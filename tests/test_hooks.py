@@ -301,13 +301,20 @@ def test_stops_among_requests_that_set_the_device_never_meet_one(cann):
     assert owners == [(None, "self")] * 30
 
 
-def test_a_hooked_process_exits_cleanly_with_pyacls_module_shape(tmp_path):
+HOLDERS_AND_REFERENCES = """
+import acl, gc, ge_prof, sys
+ge_prof.instrument()
+acl.init(), acl.rt.set_device(0), acl.mdl.execute(1)
+assert sys.getrefcount(acl.rt) > len(gc.get_referrers(acl.rt))
+assert sys.getrefcount(acl.mdl) > len(gc.get_referrers(acl.mdl))
+"""
+
+
+def test_pyacls_submodules_get_the_reference_that_they_lack(tmp_path):
+    """Without it, the last holder touches freed memory at exit, which only sometimes crashes."""
     headers = f"-I{sysconfig.get_path('include')}"
     compile_library(tmp_path / "acl.so", ["loaders/acl_shape.c"], headers)
-    # The cycle makes sure that the hooks' references last until the final garbage collection.
-    code = "import acl, ge_prof, sys; ge_prof.instrument(); acl.init(); acl.mdl.execute(1)\n"
-    code += "sys.late = [acl.rt.set_device, acl.mdl.execute]; sys.late.append(sys.late)"
-    done = subprocess.run([sys.executable, "-X", "dev", "-c", code], cwd=tmp_path)
+    done = subprocess.run([sys.executable, "-X", "dev", "-c", HOLDERS_AND_REFERENCES], cwd=tmp_path)
     assert done.returncode == 0
 
 

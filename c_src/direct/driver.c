@@ -11,7 +11,6 @@
 
 enum {
     STOPPED_ALREADY = -4,
-    BUSY = 7,         /* another process has the channel */
     WRONG_STATE = 30, /* for a start, this process has it; for a stop, it does not */
     NOT_SUPPORTED = -7,
     HAL_NOT_SUPPORTED = 0xFFFE,
@@ -199,6 +198,13 @@ static int32_t check_listed(uint32_t device, uint32_t channel)
         device, channel);
 }
 
+/* The driver passes on the device's own "busy", 13. It turns the older -3 and -8 into 7, its code
+ * for any inner error. */
+static bool means_busy(int error)
+{
+    return error == 13 || error == 7 || error == -3 || error == -8 || error == WRONG_STATE;
+}
+
 int32_t driver_start(const struct driver_device *device, uint32_t channel)
 {
     /* Each word switches one thing on: keypoints and block counts; task and sub-task logs. */
@@ -216,7 +222,7 @@ int32_t driver_start(const struct driver_device *device, uint32_t channel)
     int error = hal.start(device->id, channel, &settings);
     if (!error)
         return MSPROF_OK;
-    if (error == BUSY || error == WRONG_STATE)
+    if (means_busy(error))
         return trouble_fail(DRIVER_BUSY,
                             "channel %u of device %u is busy (error %d); only one profiler, in one "
                             "process, can use a device at a time",
