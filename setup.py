@@ -1,9 +1,17 @@
 """Builds the native parts: three plain C libraries, and the extension modules that link to one."""
 
+import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
+
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    sys.exit(
+        "ge_prof does not support free-threaded Python: its bindings rely on the GIL, as pyACL "
+        "does. Install it for an ordinary build, whose version does not end in t."
+    )
 
 COMPILE = [
     "-std=gnu11",
@@ -75,12 +83,12 @@ setup(
             "ge_prof._fast",
             sorted(map(str, Path("c_src/python").glob("*.c"))),
             include_dirs=["include", "c_src"],
-            define_macros=[("Py_LIMITED_API", "0x030A0000")],
+            define_macros=[("Py_LIMITED_API", "0x03090000")],
             extra_compile_args=COMPILE,
             py_limited_api=True,
         ),
     ],
     cffi_modules=["c_src/python/build_ffi.py:builder"],
     cmdclass={"build_ext": BuildNative},
-    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+    options={"bdist_wheel": {"py_limited_api": "cp39"}},
 )

@@ -6,7 +6,7 @@ Nothing here knows of ge_prof: its hooks see these calls.
 import functools
 import importlib.util
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 
@@ -92,5 +92,5 @@ class OmModel:
         acl.mdl.unload(self._id)
 
 
-Model = OnnxModel | OmModel
+Model = Union[OnnxModel, OmModel]
 BACKEND: type[Model] = OmModel if HAS_ACL else OnnxModel

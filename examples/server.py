@@ -7,6 +7,8 @@ docs/servers.md shows how to run it. It is profiled by `ge-prof run`; it imports
 its health page and to mark its requests.
 """
 
+from __future__ import annotations
+
 import contextlib
 import logging
 import os

@@ -48,7 +48,7 @@ def decorate(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
                 except BaseException as error:
                     step = inner.athrow(error)
 
-    if isinstance(function, staticmethod | classmethod):
+    if isinstance(function, (staticmethod, classmethod)):
         return type(function)(decorate(span, function.__func__))
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"only a function can be decorated, not {type(function).__name__}")

@@ -23,7 +23,7 @@ MAX_DEVICE_ID = 2**31 - 1
 
 def _plain(value: Any) -> object:
     """What `json` cannot write by itself: paths, other mappings, sets and numpy's integers."""
-    if isinstance(value, os.PathLike | bytes):
+    if isinstance(value, (os.PathLike, bytes)):
         return os.fsdecode(value)
     if hasattr(value, "keys"):
         return dict(value)
@@ -57,7 +57,7 @@ def init(
     Raises ConfigError or CollectorError, after which it may be called again.
     """
     path = text = ffi.NULL
-    if isinstance(config, str | bytes | os.PathLike):
+    if isinstance(config, (str, bytes, os.PathLike)):
         path = path_to_c(config)
     elif hasattr(config, "keys"):
         text = _to_json(config, "the config")

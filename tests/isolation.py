@@ -1,15 +1,18 @@
 """Runs test code in processes of its own, since ge_prof's state belongs to the process.
 
-Imported, this is the parent's half. Run as a script, it is the child's.
+Imported, this is the parent's half. Run as a script, it is a nursery: an interpreter that has
+imported the slow libraries but not ge_prof, and forks a child for each call.
 """
 
 import ast
 import contextlib
 import faulthandler
+import functools
 import inspect
 import json
 import os
 import pickle
+import select
 import signal
 import subprocess
 import sys
@@ -17,11 +20,13 @@ import tempfile
 import types
 from pathlib import Path
 
+import numpy  # noqa: F401
 import pytest
 from _pytest.assertion.rewrite import rewrite_asserts
 
 TIMEOUT_SECONDS = 60
 PROFILER_VARIABLES = ("ASCEND_", "GE_PROF_", "PROFILER_", "PROFILING_")
+READ_AT_START = ("LD_", "PYTHON", "LC_", "LANG", "TZ")
 
 
 def environment(changes=None):
@@ -30,6 +35,7 @@ def environment(changes=None):
     folders = env.pop("LD_LIBRARY_PATH", "").split(":")
     kept = [f for f in folders if f and not Path(f, "libprofapi.so").exists()]
     env["LD_LIBRARY_PATH"] = ":".join(kept) or None
+    env["PYTHONDONTWRITEBYTECODE"] = None  # or every process would compile ge_prof anew
     env.update(changes or {})
     return {name: str(value) for name, value in env.items() if value is not None}
 
@@ -44,8 +50,8 @@ def call(func, args=(), kwargs=None, *, cwd, env=None, timeout=TIMEOUT_SECONDS):
     with tempfile.TemporaryDirectory() as scratch:
         exchange = Path(scratch)
         (exchange / "arguments").write_bytes(pickle.dumps((args, kwargs or {})))
-        command = [sys.executable, __file__, inspect.getfile(func), func.__name__, scratch]
-        trouble = _run(command, exchange / "output", cwd, environment(env), timeout)
+        job = [inspect.getfile(func), func.__name__, scratch, str(cwd)]
+        trouble = _run(job, environment(env), timeout)
         output = (exchange / "output").read_text(errors="replace")
         if not trouble and not (exchange / "result").exists():
             trouble = "exited without returning"
@@ -77,23 +83,27 @@ def in_fork(func, *args):
     return json.loads(text)
 
 
-def _run(command, log, cwd, env, timeout):
+@functools.cache
+def _nursery(variables):
+    env = {k: v for k, v in environment().items() if not k.startswith(READ_AT_START)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    return subprocess.Popen([sys.executable, __file__], env=env | dict(variables), **pipes)
+
+
+def _run(job, env, timeout):
     """Returns what went wrong, or None."""
-    with log.open("wb") as output:
-        child = subprocess.Popen(
-            command, cwd=cwd, env=env, stdout=output, stderr=output, start_new_session=True
-        )
+    nursery = _nursery(frozenset(item for item in env.items() if item[0].startswith(READ_AT_START)))
+    nursery.stdin.write(json.dumps([*job, env]).encode() + b"\n")
+    child = int(nursery.stdout.readline())
     try:
-        status = child.wait(timeout)
-    except subprocess.TimeoutExpired:
-        child.send_signal(signal.SIGABRT)  # faulthandler prints the stacks
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(5)
-        return f"did not end within {timeout} s"
+        if not select.select([nursery.stdout], [], [], timeout)[0]:
+            os.kill(child, signal.SIGABRT)  # faulthandler prints the stacks
+            select.select([nursery.stdout], [], [], 5)
+            return f"did not end within {timeout} s"
     finally:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)  # whatever it forked, too
-        child.wait()
+            os.killpg(child, signal.SIGKILL)  # whatever it forked, too
+        status = int(nursery.stdout.readline())
     if status < 0:
         return f"was killed by {signal.Signals(-status).name}"
     return f"failed with status {status}" if status else None
@@ -119,7 +129,24 @@ def _import_with_explained_asserts(path):
     return module
 
 
-def _serve(path, name, scratch):
+def _wait_for_a_job():
+    """Returns only in a child. The nursery itself ends when its parent does."""
+    for line in sys.stdin:
+        if (child := os.fork()) == 0:
+            return json.loads(line)
+        print(child, flush=True)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+    sys.exit()
+
+
+def _serve(path, name, scratch, cwd, env):
+    os.setsid()
+    with open(os.devnull) as nothing, Path(scratch, "output").open("wb") as output:
+        for standard, file in enumerate([nothing, output, output]):
+            os.dup2(file.fileno(), standard)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
     sys.path.append(str(Path(__file__).resolve().parents[1] / "tools"))
     faulthandler.enable()
     func = getattr(_import_with_explained_asserts(Path(path)), name)
@@ -129,4 +156,4 @@ def _serve(path, name, scratch):
 
 
 if __name__ == "__main__":
-    _serve(*sys.argv[1:])
+    _serve(*_wait_for_a_job())

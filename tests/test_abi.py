@@ -122,7 +122,7 @@ def test_the_generated_structs_have_the_vendors_layouts(vendor):
 
 
 def test_the_header_has_the_vendors_constants(vendor, tmp_path):
-    ours = dict(zip(CONSTANTS, evaluate_in_c(CONSTANTS, tmp_path), strict=True))
+    ours = dict(zip(CONSTANTS, evaluate_in_c(CONSTANTS, tmp_path)))
     assert ours == {name: vendor["constants"][theirs] for name, theirs in CONSTANTS.items()}
 
 

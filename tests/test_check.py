@@ -119,4 +119,4 @@ def test_it_mentions_that_some_builds_refuse_task_time(cli, tmp_path):
         (tmp_path / "acl.json").write_text(json.dumps(config))
         done = cli("check", "acl.json")
         assert done.returncode == 0
-        assert ('acl.json:1:44: some builds of CANN refuse "task_time"' in done.stdout) == mentions
+        assert ('some builds of CANN refuse "task_time"' in done.stdout) == mentions

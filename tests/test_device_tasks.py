@@ -277,7 +277,7 @@ def test_pairing_is_that_of_a_stack_for_each_key(logs):
         elif stack:
             expected.add((stack.pop(), row))
     keys, times, is_start = np.array(logs, np.int64).reshape(-1, 3).T
-    assert set(zip(*pair([keys], times, is_start.astype(bool)), strict=True)) == expected
+    assert set(zip(*pair([keys], times, is_start.astype(bool)))) == expected
 
 
 points = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), max_size=12)

@@ -2,7 +2,7 @@
 
 import ctypes
 import gc
-import importlib
+import importlib.util
 import json
 import os
 import subprocess
@@ -139,6 +139,7 @@ def test_a_programs_own_model_load_block_is_not_reported_twice():
 
 
 @isolated
+@pytest.mark.skipif(not importlib.util.find_spec("onnxruntime"), reason="needs onnxruntime")
 def test_onnx_runtime_sessions_get_ids_of_their_own_and_unload_when_collected():
     ge_prof.instrument()
     ge_prof.init(ON)

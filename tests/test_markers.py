@@ -106,7 +106,7 @@ def test_a_decorator_made_while_off_records_every_kind_of_function():
 
     async def consume():
         items = stream_of()
-        got = [await coroutine(), await anext(items), await items.asend(5)]
+        got = [await coroutine(), await items.__anext__(), await items.asend(5)]
         got.append(await items.athrow(KeyError()))
         await items.aclose()
         return got

@@ -99,7 +99,7 @@ def test_an_sdist_builds_one_wheel_for_every_python_which_works(repository, tmp_
     (sdist,) = tmp_path.glob("*.tar.gz")
     run(*PIP, "wheel", "--no-deps", "--no-cache-dir", sdist, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
-    assert "-cp310-abi3-" in wheel.name
+    assert "-cp39-abi3-" in wheel.name
     check_records_from_python_and_c_and_reports(install(wheel, tmp_path / "venv"), tmp_path)
 
 
@@ -107,3 +107,13 @@ def test_an_install_from_a_git_url_works(repository, tmp_path):
     prefix = install(f"git+{repository.as_uri()}", tmp_path / "venv")
     shutil.rmtree(repository)
     check_records_from_python_and_c_and_reports(prefix, tmp_path)
+
+
+def test_a_free_threaded_python_is_refused_before_anything_is_built():
+    code = "import runpy, sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1\n"
+    code += "runpy.run_path('setup.py')"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=CHECKOUT, capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert done.stderr.startswith("ge_prof does not support free-threaded Python")

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 import ge_prof
 from helpers import ON, ROOT, captures, report
 from isolation import environment
@@ -64,6 +66,7 @@ def test_a_damaged_journal_gives_all_that_can_be_read(isolated, tmp_path):
 
 
 def test_the_python_example_loads_real_models(tmp_path):
+    pytest.importorskip("onnxruntime")
     command = [sys.executable, ROOT / "examples/load_models.py"]
     output = subprocess.check_output(command, cwd=tmp_path, env=environment(), text=True)
     assert "ONNX Runtime" in output

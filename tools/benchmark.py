@@ -3,6 +3,8 @@
 Exits 1 if a goal is missed.
 """
 
+from __future__ import annotations
+
 import argparse
 import importlib
 import tempfile

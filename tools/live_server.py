@@ -1,5 +1,7 @@
 """Runs an app under gunicorn with uvicorn workers on loopback, for tests and benchmarks."""
 
+from __future__ import annotations
+
 import contextlib
 import http.client
 import json

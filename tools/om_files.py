@@ -1,5 +1,7 @@
 """Generates files with an OM's header, partition table and SoC attribute, and no real model."""
 
+from __future__ import annotations
+
 import struct
 from pathlib import Path
 

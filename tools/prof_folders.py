@@ -3,6 +3,8 @@
 The layouts are spelt out here, apart from the reader's, so that each checks the other.
 """
 
+from __future__ import annotations
+
 import json
 import struct
 from collections import defaultdict

@@ -4,6 +4,8 @@ The chip is the name of the case's parent folder. A case has no clock anchors, s
 record is placed just after its last host record.
 """
 
+from __future__ import annotations
+
 import argparse
 import sys
 from collections.abc import Callable

@@ -138,11 +138,6 @@ static void read_document(struct config *config, const char *text)
     config_read_profiler(config, sections[PROFILER]);
     config_read_options(config, sections[OPTIONS]);
     bool direct = config->collector && strcmp(config->collector, "direct") == 0;
-    bool embedded = config->collector && strcmp(config->collector, "embedded") == 0;
-    if (config->task_time_at && !direct && !embedded)
-        findings_add(findings, FINDING_ADVICE, FOR_FULL, config->task_time_at,
-                     "some builds of CANN refuse \"task_time\"; there acl.init fails on this file, "
-                     "and ge_prof leaves the key out, so that the level is L1");
     if (config->watch || direct)
         findings_add(findings, FINDING_ADVICE, FOR_BOTH, sections[OPTIONS].start,
                      "if acl.init is given this file with its switch on, it opens CANN's capture "

@@ -18,7 +18,6 @@ struct config {
     char *output;                  /* absolute */
     char *profiler[DIALECT_COUNT]; /* clean objects for MsprofInit, with the switch on */
     char *without_task_time;       /* the full one's, for builds that refuse that key; or NULL */
-    const char *task_time_at;      /* while the text is being read */
     char *doubtful;                /* the keys that went through unknown, quoted; or NULL */
 
     char *collector; /* a keyword or an absolute path; NULL stands for "auto" */

@@ -240,7 +240,6 @@ void config_read_profiler(struct config *config, struct json_token section)
         config->profiler[dialect] = write_clean(&reader, config->output, dialect);
     struct setting *task_time = &reader.settings[KEY_TASK_TIME];
     if (config->output && task_time->text) {
-        config->task_time_at = task_time->at;
         free(task_time->text);
         task_time->text = NULL;
         config->without_task_time = write_clean(&reader, config->output, DIALECT_FULL);

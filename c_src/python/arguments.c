@@ -34,6 +34,12 @@ bool arguments_sort(const char *function, const char *const *names, PyObject *co
     return out[0] != NULL;
 }
 
+PyObject *arguments_refuse_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments),
+                               PyObject *Py_UNUSED(keywords))
+{
+    return PyErr_Format(PyExc_TypeError, "cannot create instances of %R", type);
+}
+
 bool text_check_slowly(PyObject *text)
 {
     if (PyUnicode_Check(text) || PyBytes_Check(text))

@@ -24,13 +24,13 @@ static PyObject *domain_named(PyObject *name)
         return PyErr_Format(PyExc_TypeError, "a domain's name must be str, not %R", Py_TYPE(name));
     PyObject *known = PyDict_GetItemWithError(by_name, name);
     if (known || PyErr_Occurred())
-        return Py_XNewRef(known);
+        return new_reference(known);
     struct domain_object *object = PyObject_New(struct domain_object, domain_type);
     if (!object)
         return NULL;
     struct text text = text_read(name);
     object->domain = ge_prof_private_domain_get(text.data, text.size);
-    object->name = Py_NewRef(name);
+    object->name = new_reference(name);
     text_release(text);
     if (PyDict_Size(by_name) < MAX_REMEMBERED &&
         PyDict_SetItem(by_name, name, (PyObject *)object) < 0)
@@ -111,12 +111,12 @@ bool domain_add_type(PyObject *module)
         {Py_tp_members, members},
         {Py_tp_getset, properties},
         {Py_tp_repr, represent},
+        {Py_tp_new, arguments_refuse_new},
         {Py_tp_dealloc, destroy},
         {0},
     };
-    static PyType_Spec spec = {
-        "ge_prof.Domain", sizeof(struct domain_object), 0,
-        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE, slots};
+    static PyType_Spec spec = {"ge_prof.Domain", sizeof(struct domain_object), 0,
+                               Py_TPFLAGS_DEFAULT | IMMUTABLE_TYPE, slots};
     domain_type = (PyTypeObject *)PyType_FromSpec(&spec);
     by_name = domain_type ? PyDict_New() : NULL;
     return by_name && PyModule_AddType(module, domain_type) == 0;

@@ -12,6 +12,19 @@
 
 #include "module/private.h"
 
+/* In the limited API from Python 3.10. Python 3.9 has them too, with the same meaning. */
+#ifndef METH_FASTCALL
+#define METH_FASTCALL 0x0080
+#endif
+PyAPI_FUNC(const char *) PyUnicode_AsUTF8AndSize(PyObject *text, Py_ssize_t *size);
+#define IMMUTABLE_TYPE (1UL << 8) /* which 3.9 ignores */
+
+static inline PyObject *new_reference(PyObject *object)
+{
+    Py_XINCREF(object);
+    return object;
+}
+
 #define FAST_CALL(function) (PyCFunction)(void (*)(void))(function)
 
 /* ---- arguments.c ---- */
@@ -20,6 +33,9 @@
  * first is required; those not given are NULL. Returns false with an exception set. */
 bool arguments_sort(const char *function, const char *const *names, PyObject *const *arguments,
                     Py_ssize_t count, PyObject *keywords, PyObject **out);
+
+/* The tp_new of a type whose objects only our functions make. */
+PyObject *arguments_refuse_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords);
 
 bool text_check_slowly(PyObject *text);
 

@@ -164,15 +164,16 @@ struct shortcut {
 
 static PyObject *shortcut_get(PyObject *self, PyObject *span, PyObject *Py_UNUSED(type))
 {
-    return Py_NewRef(span && span != Py_None ? span : ((struct shortcut *)self)->method);
+    return new_reference(span && span != Py_None ? span : ((struct shortcut *)self)->method);
 }
 
 static bool add_shortcuts(void)
 {
     static const char *const names[] = {"__enter__", "__exit__"};
-    static PyType_Slot slots[] = {{Py_tp_descr_get, shortcut_get}, {0}};
+    static PyType_Slot slots[] = {
+        {Py_tp_descr_get, shortcut_get}, {Py_tp_new, arguments_refuse_new}, {0}};
     static PyType_Spec spec = {"ge_prof._fast.Shortcut", sizeof(struct shortcut), 0,
-                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+                               Py_TPFLAGS_DEFAULT, slots};
     PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(&spec);
     bool added = type != NULL;
     for (int i = 0; added && i < 2; i++) {
@@ -202,12 +203,12 @@ bool span_add_type(PyObject *module)
         {Py_tp_methods, methods},
         {Py_tp_members, members},
         {Py_tp_call, call_with_tuple},
+        {Py_tp_new, arguments_refuse_new},
         {Py_tp_dealloc, destroy},
         {0},
     };
-    static PyType_Spec spec = {
-        "ge_prof._fast.Span", sizeof(struct span_object), 0,
-        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | HAS_VECTORCALL, slots};
+    static PyType_Spec spec = {"ge_prof._fast.Span", sizeof(struct span_object), 0,
+                               Py_TPFLAGS_DEFAULT | HAS_VECTORCALL, slots};
     span_type = (PyTypeObject *)PyType_FromSpec(&spec);
     return span_type && add_shortcuts() && PyModule_AddType(module, span_type) == 0;
 }

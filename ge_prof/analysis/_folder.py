@@ -141,7 +141,7 @@ class Folder:
         pending = tail.data if tail and last else b""
         data = allocate(sum(sizes) + len(pending))
         filled = 0
-        for path, size in zip(paths, sizes, strict=True):
+        for path, size in zip(paths, sizes):
             try:
                 with path.open("rb") as file, memoryview(data) as view:
                     filled += file.readinto(view[filled : filled + size])
@@ -160,7 +160,7 @@ class Folder:
             cause = "are missing: deleted under a storage limit, or not copied"
             self.warn(f"{missing} slice(s) {cause}", f"data/{stream}")
         starts = [i for i, n in enumerate(numbers) if i == 0 or n != numbers[i - 1] + 1] or [0]
-        for start, end in zip(starts, [*starts[1:], len(numbers)], strict=True):
+        for start, end in zip(starts, [*starts[1:], len(numbers)]):
             yield self._load(stream, numbers[start:end], tail, last=end == len(numbers))
 
     def records(self, pattern: str, layout: Layout) -> Array:

@@ -28,9 +28,7 @@ def _percentiles(durations: Array, groups: Array, counts: Array) -> dict[str, li
     small = groups.astype(np.uint16) if len(counts) <= 2**16 else groups  # sorted by radix
     ordered = durations[np.argsort(small, kind="stable")]
     ends = np.cumsum(counts)
-    for start, end in zip(
-        (ends - counts)[counts > 1].tolist(), ends[counts > 1].tolist(), strict=True
-    ):
+    for start, end in zip((ends - counts)[counts > 1].tolist(), ends[counts > 1].tolist()):
         ordered[start:end].sort()
     return {
         name: ordered[ends - counts + (counts * percent + 99) // 100 - 1].tolist()
@@ -51,5 +49,5 @@ def aggregate(table: Table, keys: dict[str, str], percentiles: bool = True) -> l
     columns |= {"count": counts.tolist(), "total_ns": totals.tolist()}
     if percentiles:
         columns |= _percentiles(durations, groups, counts)
-    entries = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    entries = [dict(zip(columns, row)) for row in zip(*columns.values())]
     return [entries[place] for place in np.lexsort([-counts, -totals]).tolist()]

@@ -178,7 +178,7 @@ class Host:
         records = self.records("additional", name, layout)
         times = self.folder.host_clock.time(records["timeStamp"])
         names = self.texts(records["modelName"]).values()
-        return list(zip(records["modelId"].tolist(), times.tolist(), names, strict=True))
+        return list(zip(records["modelId"].tolist(), times.tolist(), names))
 
     @cached_property
     def load_records(self) -> list[tuple[int, int, str | None]]:

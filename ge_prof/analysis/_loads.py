@@ -38,7 +38,7 @@ def _captured(capture: Capture) -> Iterator[tuple[object, dict[str, Any]]]:
     columns = (ids, begins, clock.time(begins), clock.between(begins, ends))
     names = capture.model_names.of_loads(ids.tolist(), clock.time(begins).tolist())
     for model_id, stamp, start, duration, name in zip(
-        *(column.tolist() for column in columns), names, strict=True
+        *(column.tolist() for column in columns), names
     ):
         load = {"model_id": model_id, "name": name, "start_ns": start}
         yield (capture.hostname, model_id, stamp), origin | load | {"duration_ns": duration or None}

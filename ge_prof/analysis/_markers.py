@@ -43,7 +43,7 @@ def _join_pieces(records: Array, texts: list[bytes]) -> tuple[Array, int]:
     keep[rows] = False
     pieces: dict[int, dict[int, int]] = defaultdict(dict)
     columns = (rows, records["markId"][rows], records["piece"][rows])
-    for row, mark_id, piece in zip(*(column.tolist() for column in columns), strict=True):
+    for row, mark_id, piece in zip(*(column.tolist() for column in columns)):
         pieces[mark_id][piece] = row
     torn = 0
     for found in pieces.values():
@@ -62,7 +62,7 @@ def _text_column(capture: Capture, texts: list[bytes]) -> Text:
     codes = np.fromiter(map(places.__getitem__, texts), np.int32, len(texts))
     cut = [text.partition(b"\0")[0] for text in places]
     labels = [text.decode("utf-8", "replace") for text in cut]
-    if any("\ufffd" in a and a.encode() != b for a, b in zip(labels, cut, strict=True)):
+    if any("\ufffd" in a and a.encode() != b for a, b in zip(labels, cut)):
         capture.host.folder.warn("marker text that is not UTF-8 was repaired", "data")
     return Text.coded(codes, [restore_breaks(label) for label in labels])
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Iterable
+from typing import Optional
 
 import numpy as np
 
 from ge_prof.analysis import _abi as abi
 from ge_prof.analysis._table import Array, Text, factorize
 
-Naming = tuple[int, int, str | None]  # from this time on, this id has this name
+Naming = tuple[int, int, Optional[str]]  # from this time on, this id has this name
 
 
 class ModelNames:
@@ -50,7 +51,7 @@ class ModelNames:
     def of_loads(self, ids: list[int], starts: list[int]) -> list[str | None]:
         """A load's name is reported during it or after it, so the next naming is the one."""
         names: list[str | None] = []
-        for model_id, start in zip(ids, starts, strict=True):
+        for model_id, start in zip(ids, starts):
             namings = self._namings.get(model_id, [])
             place = bisect.bisect_left(namings, start, key=lambda naming: naming[0])
             names.append(namings[min(place, len(namings) - 1)][1] if namings else None)

@@ -6,7 +6,7 @@ import contextlib
 import ctypes
 import mmap
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 
@@ -17,7 +17,7 @@ MAX_CANDIDATES = 100_000
 CONFIRMATIONS = 3
 LARGE = 4 << 20
 
-Bytes = bytearray | mmap.mmap
+Bytes = Union[bytearray, mmap.mmap]
 
 
 def allocate(size: int) -> Bytes:
@@ -41,7 +41,7 @@ def fields_of(struct: type[ctypes.Structure], base: int = 0) -> dict[str, tuple[
 
 
 def dtype_of(size: int, fields: dict[str, tuple[Any, int]]) -> np.dtype[Any]:
-    formats, offsets = zip(*fields.values(), strict=True)
+    formats, offsets = zip(*fields.values())
     return np.dtype(
         {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
     )

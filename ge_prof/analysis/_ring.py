@@ -84,7 +84,7 @@ def _assemble(header: abi.RingHeader, blocks: list[bytes]) -> Ring:
             tails[stream].data += entries[at : at + size].ljust(sizes[stream], b"\0")
             at += size + -size % abi.RING_ALIGNMENT
     return Ring(
-        {os.fsdecode(stream.name): tail for stream, tail in zip(streams, tails, strict=True)},
+        {os.fsdecode(stream.name): tail for stream, tail in zip(streams, tails)},
         {"refused": header.refused, "unwritten": checkpoint.unwritten, "aged_out": header.aged_out},
     )
 

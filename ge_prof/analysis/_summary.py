@@ -59,12 +59,9 @@ def _apis(profile: Profile) -> list[Entry]:
     left_out = spans["from_events"].copy()
     rows = np.flatnonzero(text(spans, "name").where(lambda name: name == "ModelLoad"))
     loads = spans[rows]
-    keys = zip(
-        *(loads[name].tolist() for name in ("host", "thread", "subject", "duration_ns")),
-        strict=True,
-    )
+    keys = zip(*(loads[name].tolist() for name in ("host", "thread", "subject", "duration_ns")))
     starts: dict[object, int] = {}
-    for row, key, start in zip(rows.tolist(), keys, loads["start_ns"].tolist(), strict=True):
+    for row, key, start in zip(rows.tolist(), keys, loads["start_ns"].tolist()):
         # Each later capture repeats a load, at a start that differs only by its clock's anchor.
         left_out[row] |= key in starts and abs(start - starts[key]) < SAME_START_NS and key[3] > 0
         starts[key] = start

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,7 @@ class Text:
     @classmethod
     def concat(cls, parts: Sequence[Text]) -> Text:
         starts = np.cumsum([0, *(len(part.labels) for part in parts)], dtype=np.int32)
-        codes = [part.codes + start for part, start in zip(parts, starts, strict=False)]
+        codes = [part.codes + start for part, start in zip(parts, starts)]
         return cls.coded(np.concatenate(codes), [label for p in parts for label in p.labels])
 
     def __len__(self) -> int:
@@ -92,7 +92,7 @@ class Text:
         return np.array(self.labels, object)[self.codes]
 
 
-Column = Array | Text
+Column = Union[Array, Text]
 
 
 class Table:
@@ -124,8 +124,8 @@ class Table:
         """Each row as a dict of plain values, with None for what is not known."""
         for start in range(0, len(self), ROWS_PER_CHUNK):
             lists = self[start : start + ROWS_PER_CHUNK].as_dict()
-            for row in zip(*lists.values(), strict=True):
-                yield dict(zip(lists, row, strict=True))
+            for row in zip(*lists.values()):
+                yield dict(zip(lists, row))
 
     def as_dict(self) -> dict[str, list[Any]]:
         """Each column as a list of plain values, as pandas and polars take them."""

@@ -34,9 +34,7 @@ def write_csv(table: Table, path: Path) -> None:
         writer = csv.writer(file)
         writer.writerow(table.columns)
         for start in range(0, len(table), ROWS_PER_CHUNK):
-            writer.writerows(
-                zip(*table[start : start + ROWS_PER_CHUNK].as_dict().values(), strict=True)
-            )
+            writer.writerows(zip(*table[start : start + ROWS_PER_CHUNK].as_dict().values()))
 
 
 def write_parquet(table: Table, path: Path) -> None:

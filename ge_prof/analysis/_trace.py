@@ -129,7 +129,7 @@ def _crossing(starts: Array, ends: Array) -> Array:
     if (starts[1:] >= ends[:-1]).all():
         return crossing
     open_ends: list[int] = []
-    for row, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
+    for row, (start, end) in enumerate(zip(starts.tolist(), ends.tolist())):
         while open_ends and open_ends[-1] <= start:
             open_ends.pop()
         if open_ends and end > open_ends[-1]:
@@ -199,7 +199,7 @@ class _Writer:
             f'{heads[code]}"X","ts":{start:.3f},"dur":{duration:.3f}}}'
             if duration >= 0 and not crosses
             else self._unusual(heads[code], start, duration)
-            for code, start, duration, crosses in zip(*columns, strict=True)
+            for code, start, duration, crosses in zip(*columns)
         ]
         self._out.write("".join(lines))
 

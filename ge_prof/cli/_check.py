@@ -65,6 +65,8 @@ def _machine_lines(machine: Description) -> Iterator[str]:
         yield f"             CANN's is looked for in {', '.join(collector['searched'])}"
     if collector["note"]:
         yield f"             {collector['note']}"
+    if machine["level_note"]:
+        yield f"  Level:     {machine['level_note']}"
     yield f"  Output:    {_folder_text(machine['output'])}"
     if machine["journal"]:
         yield f"  Journal:   {_folder_text(machine['journal'])}"

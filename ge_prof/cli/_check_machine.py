@@ -9,6 +9,11 @@ from pathlib import Path
 from ge_prof._describe import Description, describe_collector
 
 BACK = "libprofimpl.so"
+OURS = ("embedded", "direct")
+LEVEL_NOTE = (
+    'some builds of CANN refuse "task_time". There acl.init fails on this file, and ge_prof '
+    "leaves the key out, so that the level is L1"
+)
 
 
 def collector_facts(option: str | None) -> Description:
@@ -66,10 +71,12 @@ def forecast(config: Description) -> Description:
     journals = records or config["watch"] or config["journal"]
     can_record = collector["name"] is not None and not collector["inert"]
     can_record &= output["writable"] or config["attach"]
+    sets_level = "task_time" in config["given"]["full"]
     return {
         "on": config["on"],
         "why": _why(config),
         "collector": collector,
+        "level_note": LEVEL_NOTE if sets_level and config["collector"] not in OURS else None,
         "output": output,
         "journal": journal if config["journal"] else None,
         "works": (can_record or not records) and (journal["writable"] or not journals),

@@ -101,7 +101,7 @@ def _histogram(entry: Row, durations: Array) -> str:
     bars = "".join(
         f'<i style="height:{max(100 * count / counts.max(), 3) if count else 0:.1f}%" '
         f'title="{duration(left)} to {duration(right)}: {count:,}"></i>'
-        for count, left, right in zip(counts, edges, edges[1:], strict=False)
+        for count, left, right in zip(counts, edges, edges[1:])
     )
     axis = "".join(f"<span>{duration(edge)}</span>" for edge in edges[:: BINS // 2])
     p50, p99 = duration(entry["p50_ns"]), duration(entry["p99_ns"])

@@ -79,7 +79,7 @@ def between_stops(original: Function) -> Function:
 
 
 def path_or_none(value: object) -> str | os.PathLike[str] | None:
-    return value if isinstance(value, str | os.PathLike) else None
+    return value if isinstance(value, (str, os.PathLike)) else None
 
 
 @contextlib.contextmanager

@@ -29,8 +29,8 @@ def lifespan(config: Config = None, inner: Lifespan | None = None, **options: An
     @contextlib.asynccontextmanager
     async def profiled(app: Any) -> AsyncIterator[Any]:
         with ge_prof.profiling(config, **options):
-            async with inner(app) if inner else contextlib.nullcontext() as state:
-                yield state
+            async with contextlib.AsyncExitStack() as stack:
+                yield await stack.enter_async_context(inner(app)) if inner else None
 
     return profiled
 
@@ -42,7 +42,7 @@ def gunicorn(config: Config = None, **options: Any) -> tuple[Hook, Hook]:
     never does. The options are `init`'s.
     """
     ge_prof.instrument()
-    if isinstance(config, str | os.PathLike):
+    if isinstance(config, (str, os.PathLike)):
         config = os.path.abspath(config)  # gunicorn may change folder before it forks
 
     def post_fork(server: object, worker: object) -> None:

@@ -49,6 +49,7 @@ void capture_open(const char *output)
     char suffix[17], stamp[16], *folder;
     struct timespec now;
     struct tm local;
+    usleep(1000); /* the real init takes 80 ms, so no two names share their time */
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&now.tv_sec, &local));
     snprintf(suffix, sizeof suffix, "%08d", getpid());

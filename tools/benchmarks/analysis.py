@@ -1,5 +1,7 @@
 """Whole commands on large captures, beside the vendor's analyser if its path is given."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import shutil

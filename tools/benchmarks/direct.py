@@ -40,7 +40,7 @@ print(time.process_time_ns() - began, machine.polls_and_reads() - calls)
 
 def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     runs = [run_python(f"OUTPUT = 'busy{n}'" + SET_UP + BUSY, folder) for n in range(5)]
-    times, memories, threads = (sorted(column) for column in zip(*runs, strict=True))
+    times, memories, threads = (sorted(column) for column in zip(*runs))
     kept = sum(len(read(folder / f"busy{n}").tasks) for n in range(len(runs)))
     yield Result("A million device records and their launches", times[len(runs) // 2], "ms")
     yield Result("Tasks lost, in five such runs", TASKS * len(runs) - kept, "", 0)

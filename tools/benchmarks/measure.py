@@ -1,5 +1,7 @@
 """Interleaved timing, and results that are judged against their goals."""
 
+from __future__ import annotations
+
 import statistics
 import subprocess
 import sys

@@ -34,7 +34,7 @@ def device_halves(devices: list[Device], ids: Array, is_range: Array) -> dict[st
             start,
             device.clock.between(begin["counter"], end["counter"]),
         )
-        for name, values in zip(COLUMNS, found, strict=True):
+        for name, values in zip(COLUMNS, found):
             columns[name] = columns[name].copy()
             columns[name][whole] = values
     return dict(columns)
