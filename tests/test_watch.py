@@ -97,8 +97,7 @@ def test_a_flip_takes_the_files_other_settings_from_the_first_working_folder():
     home = Path.cwd()
     os.chdir("prof")
     (home / "acl.json").write_text(config("on", output="moved"))
-    wait_until(recording)
-    assert Path(ge_prof.status().output).parent == home / "moved"
+    assert Path(wait_until(lambda: ge_prof.status().output)).parent == home / "moved"
     assert loads("name", folder=home) == [("early",)]
 
 

@@ -53,6 +53,6 @@ class ModelNames:
         names: list[str | None] = []
         for model_id, start in zip(ids, starts):
             namings = self._namings.get(model_id, [])
-            place = bisect.bisect_left(namings, start, key=lambda naming: naming[0])
+            place = bisect.bisect_left(namings, (start, ""))
             names.append(namings[min(place, len(namings) - 1)][1] if namings else None)
         return names

@@ -38,7 +38,8 @@ def _in(module):
 
 
 def _new(value):
-    _objects[handle := next(_handles)] = value
+    handle = next(_handles)
+    _objects[handle] = value
     return handle
 
 
@@ -99,7 +100,8 @@ def set_device(device, /):
 def create_context(device, /):
     if not 0 <= device < DEVICES:
         return 0, BAD_PARAMETER
-    _contexts[context := next(_handles)] = device
+    context = next(_handles)
+    _contexts[context] = device
     return context, _notify(device)
 
 
