@@ -212,6 +212,7 @@ def test_a_worker_whose_device_is_busy_is_said_to_have_no_tasks(cann):
 
 
 def test_a_worker_that_gets_no_start_says_so(cann):
+    cann.acl_init()
     watch()
     output, status = capture()
     assert (status, cann.is_capturing()) == (1, False)
