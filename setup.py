@@ -29,7 +29,7 @@ class Library(Extension):
     """A shared library that knows nothing of Python, installed in ge_prof/lib."""
 
     def __init__(self, name: str, *folders: str, without: str = "") -> None:
-        sources = [path for folder in folders for path in Path("c_src", folder).glob("*.c")]
+        sources = [path for folder in folders for path in Path("c_src", folder).rglob("*.c")]
         super().__init__(
             f"ge_prof.lib.{name}",
             sorted(str(path) for path in sources if path.name != without),

@@ -65,7 +65,7 @@ $(OUT)/%.o: %.c tests/c/Makefile
 	@mkdir -p $(@D)
 	@$(CC) $(FLAGS) -Itests -MMD -c $< -o $@
 
-$(OUT)/libge_prof.so: $(call objects,c_src/module/*.c c_src/cann/*.c) $(BASE)
+$(OUT)/libge_prof.so: $(call objects,c_src/module/*/*.c c_src/cann/*.c) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
 $(OUT)/libge_prof_collector.so: $(call objects,c_src/collector/*.c) $(BASE)

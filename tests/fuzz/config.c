@@ -1,5 +1,5 @@
 /* Any bytes as a config. What the reader hands on must be strict JSON. */
-#include "module/config.h"
+#include "module/config/config.h"
 #include "module/private.h"
 
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* Any bytes as a model. What the reader says of it must be terminated, valid UTF-8. */
-#include "module/om.h"
+#include "module/models/om.h"
 #include "text/utf8.h"
 
 #include <stdlib.h>

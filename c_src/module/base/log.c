@@ -1,0 +1,143 @@
+#include "module/base/log.h"
+
+#include "module/private.h"
+#include "posix/threads.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { QUEUE_SIZE = 64 };
+
+/* `lock` is the last of all locks to be taken. It is not held while the handler runs. */
+static struct {
+    pthread_mutex_t lock;
+    ge_prof_log_fn *handler;
+    void *context;
+    struct {
+        ge_prof_log_level level;
+        char *text;
+    } queue[QUEUE_SIZE];
+    unsigned first;
+    pthread_key_t error_key;
+    bool has_error_key;
+} logger = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+int ge_prof_private_log_waiting;
+
+__attribute__((constructor)) static void make_error_key(void)
+{
+    logger.has_error_key = pthread_key_create(&logger.error_key, free) == 0;
+}
+
+__attribute__((format(printf, 2, 0))) static void compose(char *text, const char *format,
+                                                          va_list arguments)
+{
+    (void)vsnprintf(text, LOG_MESSAGE_SIZE, format, arguments);
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0) /* U+0080 to U+009F */
+            at[0] = at[1] = '?';
+        if (*at < ' ' || *at == 0x7F)
+            *at = '?';
+    }
+}
+
+void log_message(ge_prof_log_level level, const char *format, ...)
+{
+    KEEP_ERRNO;
+    char text[LOG_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    compose(text, format, arguments);
+    va_end(arguments);
+
+    log_lock();
+    ge_prof_log_fn *handler = logger.handler;
+    void *context = logger.context;
+    log_unlock();
+    if (handler)
+        handler(level, text, context);
+    else if (level >= GE_PROF_LOG_WARNING)
+        (void)fprintf(stderr, "ge_prof: %s\n", text);
+}
+
+ge_prof_result log_error(ge_prof_result result, const char *format, ...)
+{
+    char text[LOG_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    compose(text, format, arguments);
+    va_end(arguments);
+    if (!logger.has_error_key)
+        return result;
+    char *before = pthread_getspecific(logger.error_key), *copy = strdup(text);
+    free(pthread_setspecific(logger.error_key, copy) == 0 ? before : copy);
+    return result; /* NOLINT(clang-analyzer-unix.Malloc): the key owns the copy */
+}
+
+const char *ge_prof_error_message(void)
+{
+    const char *text = logger.has_error_key ? pthread_getspecific(logger.error_key) : NULL;
+    return text ? text : "";
+}
+
+void ge_prof_log_set_handler(ge_prof_log_fn *handler, void *context)
+{
+    HOLD(&logger.lock);
+    logger.handler = handler;
+    logger.context = context;
+}
+
+static void set_waiting(int count)
+{
+    __atomic_store_n(&ge_prof_private_log_waiting, count, __ATOMIC_RELAXED);
+}
+
+static void enqueue(ge_prof_log_level level, const char *text, void *unused)
+{
+    (void)unused;
+    HOLD(&logger.lock);
+    char *copy = ge_prof_private_log_waiting < QUEUE_SIZE ? strdup(text) : NULL;
+    if (!copy)
+        return;
+    unsigned last = (logger.first + (unsigned)ge_prof_private_log_waiting) % QUEUE_SIZE;
+    logger.queue[last].level = level;
+    logger.queue[last].text = copy;
+    set_waiting(ge_prof_private_log_waiting + 1);
+}
+
+void ge_prof_private_log_queue(void)
+{
+    ge_prof_log_set_handler(enqueue, NULL);
+}
+
+char *ge_prof_private_log_take(int *level)
+{
+    HOLD(&logger.lock);
+    if (!ge_prof_private_log_waiting)
+        return NULL;
+    unsigned taken = logger.first;
+    logger.first = (taken + 1) % QUEUE_SIZE;
+    set_waiting(ge_prof_private_log_waiting - 1);
+    *level = (int)logger.queue[taken].level;
+    return logger.queue[taken].text;
+}
+
+void log_lock(void)
+{
+    pthread_mutex_lock(&logger.lock);
+}
+
+void log_unlock(void)
+{
+    pthread_mutex_unlock(&logger.lock);
+}
+
+void log_forget(void)
+{
+    int level;
+    for (char *text; (text = ge_prof_private_log_take(&level));)
+        free(text);
+}

@@ -1,0 +1,138 @@
+/* The "ge_prof" object: our own options, which acl.init ignores. */
+#include "module/config/config.h"
+#include "module/config/values.h"
+#include "module/config/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define COLLECTORS "auto, cann, embedded, direct"
+enum { MAX_DOMAINS = 1024 };
+
+#define FAIL(member, ...)                                                                          \
+    findings_add((member)->findings, FINDING_ERROR, FOR_BOTH, (member)->value.start, __VA_ARGS__)
+
+bool config_is_option(const char *name)
+{
+    return words_find(CONFIG_OPTIONS, (struct slice){name, (int)strlen(name)}).start != NULL;
+}
+
+static void replace(char **field, char *value)
+{
+    free(*field);
+    *field = value;
+}
+
+static char *read_collector(const char *base, const struct config_member *member)
+{
+    char *text = config_value_text(member), *result = NULL;
+    if (!text)
+        return NULL;
+    struct slice word = slice_trim(text, strlen(text)), keyword = words_find(COLLECTORS, word);
+    struct guess guess = {.typed = text};
+    guess_among(&guess, COLLECTORS);
+    if (keyword.start)
+        result = strndup(keyword.start, (size_t)keyword.length);
+    else if (strchr(text, '/') || strstr(text, ".so"))
+        result = config_value_folder(base, text, member->value.start, member->findings);
+    else if (guess.best.start)
+        FAIL(member, "\"collector\" cannot be \"%.64s\"; did you mean \"%.*s\"?", text,
+             guess.best.length, guess.best.start);
+    else if (word.length)
+        FAIL(member, "\"collector\" cannot be \"%.64s\"; use one of %s, or a libprofapi.so's path",
+             text, COLLECTORS);
+    free(text);
+    return result;
+}
+
+static char *read_journal(const char *base, const struct config_member *member)
+{
+    char *text = config_value_text(member);
+    char *folder = text && *text
+                       ? config_value_folder(base, text, member->value.start, member->findings)
+                       : NULL;
+    free(text);
+    return folder;
+}
+
+static bool read_flag(const struct config_member *member)
+{
+    struct word word = word_of(member->value);
+    int truth = word_truth(&word);
+    if (truth < 0)
+        FAIL(member, "\"%s\" cannot be \"%s\"; use true or false", member->name, word.text);
+    return truth > 0;
+}
+
+static char **read_domains(const struct config_member *member)
+{
+    if (member->value.kind != JSON_ARRAY && member->value.kind != JSON_STRING) {
+        FAIL(member, "\"domains\" must be a list of names; write [\"default\"]");
+        return NULL;
+    }
+    char **domains = calloc(MAX_DOMAINS + 1, sizeof *domains);
+    if (domains && member->value.kind == JSON_STRING)
+        domains[0] = config_value_text(member);
+    if (!domains || member->value.kind == JSON_STRING)
+        return domains;
+    struct config_member item = *member;
+    struct json_lexer in = json_enter(member->value);
+    for (int count = 0; json_next(&in, NULL, &item.value); count++) {
+        if (count == MAX_DOMAINS)
+            FAIL(&item, "\"domains\" is past the limit of %d names; shorten it", MAX_DOMAINS);
+        if (count == MAX_DOMAINS || !(domains[count] = config_value_text(&item)))
+            break;
+    }
+    return domains;
+}
+
+static void warn_unknown(const struct word *name, const char *at, struct findings *findings)
+{
+    struct guess guess = {.typed = name->text};
+    guess_among(&guess, CONFIG_OPTIONS);
+    if (guess.best.start && !config_is_profiler_key(name->text))
+        findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
+                     "\"%s\" is not an option of ge_prof; did you mean \"%.*s\"?", name->text,
+                     guess.best.length, guess.best.start);
+    else
+        findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
+                     "\"%s\" is not an option of ge_prof; %s", name->text,
+                     config_is_profiler_key(name->text) ? "move it into \"profiler\""
+                                                        : "use any of " CONFIG_OPTIONS);
+}
+
+/* A null value restores the default. */
+static void read_option(struct config *config, const struct word *name,
+                        const struct config_member *member)
+{
+    bool given = member->value.kind != JSON_NULL;
+    if (word_is(name, "collector")) {
+        replace(&config->collector, given ? read_collector(config->base, member) : NULL);
+    } else if (word_is(name, "journal")) {
+        replace(&config->journal, given ? read_journal(config->base, member) : NULL);
+    } else if (word_is(name, "attach")) {
+        config->attach = given && read_flag(member);
+    } else if (word_is(name, "watch")) {
+        config->watch = given && read_flag(member);
+    } else {
+        for (char **domain = config->domains; domain && *domain; domain++)
+            free(*domain);
+        free(config->domains);
+        config->domains = given ? read_domains(member) : NULL;
+    }
+}
+
+void config_read_options(struct config *config, struct json_token section)
+{
+    if (section.kind != JSON_OBJECT)
+        return;
+    struct json_token key, value;
+    for (struct json_lexer in = json_enter(section); json_next(&in, &key, &value);) {
+        struct word name = word_of(key);
+        struct config_member member = {name.text, value, &config->findings};
+        if (config_is_option(name.text))
+            read_option(config, &name, &member);
+        else
+            warn_unknown(&name, key.start, &config->findings);
+    }
+}

@@ -1,0 +1,84 @@
+#include "module/link/gate.h"
+
+#include "module/base/status.h"
+#include "posix/clocks.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define DRAIN_LIMIT_NS (500 * NS_PER_MS) /* longer than a call waits for a stalled disk */
+#define DRAIN_STEP_NS (20 * NS_PER_US)
+
+struct gate gate;
+unsigned ge_prof_gate_flags;
+FAST_THREAD_LOCAL struct gate_thread gate_thread;
+
+void gate_meet_thread(void)
+{
+    static atomic_uint met;
+    gate_thread = (struct gate_thread){&gate.counters[met++ % GATE_COUNTERS], (uint32_t)getpid(),
+                                       (uint32_t)syscall(SYS_gettid)};
+}
+
+static void replace_flags(unsigned mask, unsigned flags)
+{
+    unsigned before = __atomic_load_n(&ge_prof_gate_flags, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(&ge_prof_gate_flags, &before, (before & ~mask) | flags,
+                                        true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED)) {
+    }
+}
+
+void gate_open(const struct library *library, bool task_time)
+{
+    if (!gate_allows(GATE_RECORDING))
+        gate.capture++;
+    gate.library = library;
+    replace_flags(~(unsigned)GATE_FORKED, GATE_RECORDING | (task_time ? GATE_TASK_TIME : 0) |
+                                              (library->traits->takes_markers ? GATE_MARKERS : 0) |
+                                              (library->traits->takes_spans ? GATE_SPANS : 0));
+}
+
+void gate_close(void)
+{
+    replace_flags(~(unsigned)GATE_FORKED, 0);
+}
+
+void gate_set_forked(bool forked)
+{
+    replace_flags(GATE_FORKED, forked ? GATE_FORKED : 0);
+}
+
+void gate_drain(void)
+{
+    uint64_t deadline = clock_raw_ns() + DRAIN_LIMIT_NS;
+    for (struct gate_counter *counter = gate.counters; counter < gate.counters + GATE_COUNTERS;
+         counter++)
+        while (counter->inside > 0 && !gate_allows(GATE_RECORDING) && clock_raw_ns() < deadline)
+            clock_sleep_ns(DRAIN_STEP_NS);
+}
+
+void gate_count_lost(const struct library *library, uint64_t records)
+{
+    if (library->extension)
+        library->extension->count_dropped(records);
+    else
+        status_count_dropped(records);
+}
+
+void gate_count_refused(const struct library *library, int32_t result)
+{
+    if (result == MSPROF_OK || library->extension)
+        return;
+    status_count_dropped(1);
+    status_warn_once("the %s collector refused a record (error %d); such records are counted as "
+                     "dropped",
+                     library->traits->name, result);
+}
+
+void gate_forget(void)
+{
+    gate_close();
+    gate_thread.counter = NULL;
+    for (int i = 0; i < GATE_COUNTERS; i++)
+        gate.counters[i].inside = 0;
+}

@@ -1,0 +1,165 @@
+#include "module/models/load.h"
+
+#include "module/link/gate.h"
+#include "module/models/om.h"
+#include "posix/clocks.h"
+#include "posix/files.h"
+#include "text/utf8.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Valid UTF-8 within the limit, or NULL for no text. */
+static char *clean_copy(const char *text, size_t size)
+{
+    if (!size)
+        return NULL;
+    char clean[LOAD_MAX_TEXT];
+    return strndup(clean, utf8_copy_clean(clean, sizeof clean, &text, &size));
+}
+
+static char *clean_string(const char *text)
+{
+    return text ? clean_copy(text, strlen(text)) : NULL;
+}
+
+static char *stem_of(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return clean_copy(name, dot && dot != name ? (size_t)(dot - name) : strlen(name));
+}
+
+static char *absolute_copy(const char *path)
+{
+    char *absolute = path_absolute(path);
+    const char *best = absolute ? absolute : path;
+    char *copy = strndup(best, LOAD_MAX_TEXT);
+    free(absolute);
+    return copy;
+}
+
+struct load *load_new(const char *path, const void *data, size_t size, const char *name,
+                      int32_t device)
+{
+    struct load *load = calloc(1, sizeof *load);
+    if (!load)
+        return NULL;
+    bool has_path = path && *path;
+    struct om_facts facts = {.size = -1};
+    if (has_path)
+        om_read_file(path, &facts);
+    else if (data)
+        om_read_memory(data, size, &facts);
+    char *chosen = clean_string(name);
+    if (!chosen && has_path)
+        chosen = stem_of(path);
+    const struct gate_thread *thread = gate_this_thread();
+    load->model = (ge_prof_model){
+        .loading = true,
+        .model_id = GE_PROF_NO_MODEL_ID,
+        .device = device,
+        .pid = (int32_t)thread->pid,
+        .name = chosen ? chosen : clean_string(facts.name),
+        .path = has_path ? absolute_copy(path) : NULL,
+        .soc = clean_string(facts.soc),
+        .note = clean_string(facts.note),
+        .size = facts.size,
+        .start_ns = (int64_t)clock_wall_ns(),
+        .duration_ns = -1,
+    };
+    load->begin_raw_ns = clock_raw_ns();
+    load->thread = thread->tid;
+    load->stage = LOAD_BEGUN;
+    journal_process_token(load->process);
+    return load;
+}
+
+void load_fail(struct load *load, int64_t code, const char *error)
+{
+    struct buffer text = {0};
+    if (error && *error)
+        buffer_format(&text, code ? "%s (code %" PRId64 ")" : "%s", error, code);
+    else
+        buffer_format(&text, code ? "code %" PRId64 : "failed", code);
+    load->error = clean_copy(buffer_text(&text), text.size);
+    buffer_free(&text);
+}
+
+static char *copy_or_null(const char *text)
+{
+    return text ? strdup(text) : NULL;
+}
+
+void model_copy(ge_prof_model *copy, const ge_prof_model *model)
+{
+    *copy = *model;
+    copy->name = copy_or_null(model->name);
+    copy->path = copy_or_null(model->path);
+    copy->soc = copy_or_null(model->soc);
+    copy->note = copy_or_null(model->note);
+}
+
+void model_clear(ge_prof_model *model)
+{
+    free((char *)model->name);
+    free((char *)model->path);
+    free((char *)model->soc);
+    free((char *)model->note);
+}
+
+void load_free(struct load *load)
+{
+    model_clear(&load->model);
+    free(load->error);
+    free(load);
+}
+
+/* A negative number is not known. */
+static void add_number(struct buffer *members, const char *key, int64_t number)
+{
+    buffer_format(members, number < 0 ? ",\"%s\":null" : ",\"%s\":%" PRId64, key, number);
+}
+
+static void write_event(const struct load *load, enum load_stage stage)
+{
+    const ge_prof_model *model = &load->model;
+    bool loaded = model->model_id != GE_PROF_NO_MODEL_ID;
+    struct buffer members = {0};
+    buffer_format(&members, ",\"load\":\"%s-%" PRIu64 "\",\"pid\":%d", load->process, load->number,
+                  model->pid);
+    buffer_add_member(&members, "name", model->name);
+    if (stage == LOAD_BEGUN) {
+        buffer_add_member(&members, "path", model->path);
+        add_number(&members, "size", model->size);
+        buffer_add_member(&members, "soc", model->soc);
+        add_number(&members, "device", model->device);
+        buffer_add_member(&members, "note", model->note);
+        journal_write("load_begin", (uint64_t)model->start_ns, &members);
+        return;
+    }
+    add_number(&members, "model_id", loaded ? (int64_t)model->model_id : -1);
+    if (stage == LOAD_UNLOADED) {
+        journal_write("unload", load->unload_ns, &members);
+        return;
+    }
+    add_number(&members, "duration_ns", model->duration_ns);
+    buffer_add_member(&members, "result", loaded ? "ok" : "failed");
+    buffer_add_member(&members, "error", load->error);
+    int64_t end_ns = model->start_ns + (model->duration_ns > 0 ? model->duration_ns : 0);
+    journal_write("load_end", (uint64_t)end_ns, &members);
+}
+
+bool load_journal(struct load *load)
+{
+    uint32_t file = journal_file_number();
+    if (!file)
+        return false;
+    if (load->journal_file != file)
+        load->journaled = LOAD_UNSEEN;
+    load->journal_file = file;
+    while (load->journaled < load->stage)
+        write_event(load, ++load->journaled);
+    return true;
+}

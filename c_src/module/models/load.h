@@ -1,0 +1,42 @@
+/* One load of a model, from its beginning to its unload. */
+#ifndef GE_PROF_LOAD_H
+#define GE_PROF_LOAD_H
+
+#include "ge_prof.h"
+#include "module/models/journal.h"
+
+#define LOAD_MAX_TEXT 4096
+
+/* In the order in which they are reached. A failed load stops at LOAD_ENDED. */
+enum load_stage { LOAD_UNSEEN, LOAD_BEGUN, LOAD_ENDED, LOAD_UNLOADED };
+
+struct load {
+    ge_prof_model model; /* first, so that the table can be searched by it; owns its strings */
+    struct load *older, *newer;
+    char process[JOURNAL_TOKEN_SIZE]; /* with `number`, names the load in any journal */
+    uint64_t number;
+    enum load_stage stage;
+    char *error; /* why it failed, or NULL */
+    uint32_t thread;
+    uint64_t begin_raw_ns, unload_ns;
+
+    uint32_t journal_file; /* the file that has its events up to `journaled` */
+    enum load_stage journaled;
+    uint32_t span_capture, record_capture; /* the last captures that got these */
+};
+
+/* A load that has just begun. `size` and `data` describe a model in memory, if `data` is not NULL.
+ * NULL if memory runs out. */
+struct load *load_new(const char *path, const void *data, size_t size, const char *name,
+                      int32_t device);
+void load_fail(struct load *load, int64_t code, const char *error);
+void load_free(struct load *load);
+
+/* Writes the events that the journal lacks. Returns false if it is closed. */
+bool load_journal(struct load *load);
+
+/* Gives `copy` strings of its own. */
+void model_copy(ge_prof_model *copy, const ge_prof_model *model);
+void model_clear(ge_prof_model *model);
+
+#endif

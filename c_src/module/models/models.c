@@ -1,0 +1,267 @@
+#include "module/models/models.h"
+
+#include "module/base/status.h"
+#include "module/link/gate.h"
+#include "posix/clocks.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_OWN_ID 0xF0000000u /* the runtime counts from 1, and from 2^31 for dynamic models */
+enum { MAX_LIVE = 65536, MAX_ENDED = 1024 };
+
+struct list {
+    struct load *oldest, *newest;
+    size_t count;
+};
+
+/* The callback takes `lock`, so it is never held across a collector call. It is held while
+ * writing to the journal, which keeps each load's events in order. */
+static struct {
+    pthread_mutex_t lock;
+    struct list live;  /* loading or loaded */
+    struct list ended; /* failed or unloaded, and waiting for a journal */
+    void *by_id;       /* a tsearch tree of the loaded ones */
+    uint64_t last_number, forgotten;
+    _Atomic uint64_t failures;
+    uint32_t next_own_id;
+} models = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void list_add(struct list *list, struct load *load)
+{
+    load->older = list->newest;
+    load->newer = NULL;
+    *(list->newest ? &list->newest->newer : &list->oldest) = load;
+    list->newest = load;
+    list->count++;
+}
+
+static struct load *list_remove(struct list *list, struct load *load)
+{
+    *(load == list->oldest ? &list->oldest : &load->older->newer) = load->newer;
+    *(load == list->newest ? &list->newest : &load->newer->older) = load->older;
+    list->count--;
+    return load;
+}
+
+static int by_id(const void *left, const void *right)
+{
+    const ge_prof_model *a = left, *b = right;
+    return (a->model_id > b->model_id) - (a->model_id < b->model_id);
+}
+
+static struct load *find_loaded(uint32_t model_id)
+{
+    struct load **found = tfind(&(ge_prof_model){.model_id = model_id}, &models.by_id, by_id);
+    return found ? *found : NULL;
+}
+
+static void journal_live(void)
+{
+    for (struct load *load = models.live.oldest; load; load = load->newer)
+        load_journal(load);
+}
+
+/* Each file starts with the models that are loaded, so that it can be read alone. */
+static void rotate_if_full(void)
+{
+    if (journal_rotate_if_full()) {
+        journal_live();
+        journal_end_preamble();
+    }
+}
+
+static bool journal(struct load *load)
+{
+    rotate_if_full();
+    return load_journal(load);
+}
+
+void models_journal_other(const char *event, uint64_t time_ns, struct buffer *members)
+{
+    HOLD(&models.lock);
+    rotate_if_full();
+    journal_write(event, time_ns, members);
+}
+
+static void leave_live(struct load *load)
+{
+    if (find_loaded(load->model.model_id) == load)
+        tdelete(load, &models.by_id, by_id);
+    list_remove(&models.live, load);
+}
+
+static void retire(struct load *load)
+{
+    leave_live(load);
+    if (journal(load)) {
+        load_free(load);
+        return;
+    }
+    list_add(&models.ended, load);
+    if (models.ended.count > MAX_ENDED) {
+        load_free(list_remove(&models.ended, models.ended.oldest));
+        models.forgotten++;
+    }
+}
+
+static void unload(struct load *load)
+{
+    load->stage = LOAD_UNLOADED;
+    load->unload_ns = clock_wall_ns();
+    retire(load);
+}
+
+uint64_t models_begin(struct load *load)
+{
+    HOLD(&models.lock);
+    if (models.live.count == MAX_LIVE) {
+        struct load *oldest = models.live.oldest;
+        leave_live(oldest);
+        load_free(oldest);
+        status_warn_once("more than %d models are loaded, so later captures will not name the "
+                         "oldest; report each unload",
+                         MAX_LIVE);
+    }
+    load->number = ++models.last_number;
+    list_add(&models.live, load);
+    journal(load);
+    load->begin_raw_ns = clock_raw_ns(); /* our own writing is no part of the load */
+    return load->number;
+}
+
+static uint32_t new_own_id(void)
+{
+    uint32_t id;
+    do
+        id = FIRST_OWN_ID + models.next_own_id++ % (GE_PROF_NO_MODEL_ID - FIRST_OWN_ID);
+    while (find_loaded(id));
+    return id;
+}
+
+uint32_t models_end(uint64_t number, struct load_outcome outcome)
+{
+    uint64_t now = clock_raw_ns();
+    HOLD(&models.lock);
+    struct load *load = models.live.newest;
+    while (load && load->number > number)
+        load = load->older;
+    if (!load || load->number != number || load->stage != LOAD_BEGUN)
+        return GE_PROF_NO_MODEL_ID;
+    bool failed = outcome.code || outcome.error;
+    uint32_t id =
+        failed || outcome.model_id != GE_PROF_NO_MODEL_ID ? outcome.model_id : new_own_id();
+    struct load *replaced = failed ? NULL : find_loaded(id);
+    if (replaced) /* the runtime reuses an id only after an unload */
+        unload(replaced);
+    load->stage = LOAD_ENDED;
+    load->model.loading = false;
+    if (outcome.timed)
+        load->model.duration_ns = (int64_t)(now - load->begin_raw_ns);
+    if (failed) {
+        models.failures++;
+        load_fail(load, outcome.code, outcome.error);
+        retire(load);
+        return GE_PROF_NO_MODEL_ID;
+    }
+    load->model.model_id = id;
+    tsearch(load, &models.by_id, by_id);
+    journal(load);
+    return id;
+}
+
+void models_unload(uint32_t model_id)
+{
+    HOLD(&models.lock);
+    struct load *load = find_loaded(model_id);
+    if (load)
+        unload(load);
+}
+
+uint64_t models_failures(void)
+{
+    return models.failures;
+}
+
+ge_prof_model **models_copy(void)
+{
+    HOLD(&models.lock);
+    size_t count = models.live.count;
+    ge_prof_model **copies = calloc(1, (count + 1) * sizeof(void *) + count * sizeof **copies);
+    if (!copies)
+        return NULL;
+    ge_prof_model **next = copies, *place = (ge_prof_model *)(copies + count + 1);
+    for (const struct load *load = models.live.oldest; load; load = load->newer)
+        model_copy(*next++ = place++, &load->model);
+    return copies;
+}
+
+void models_journal_all(void)
+{
+    HOLD(&models.lock);
+    status_count_dropped(models.forgotten);
+    models.forgotten = 0;
+    while (models.ended.oldest && load_journal(models.ended.oldest))
+        load_free(list_remove(&models.ended, models.ended.oldest));
+    journal_live();
+}
+
+static bool claim(struct load *load, struct model_record *record)
+{
+    uint32_t capture = gate.capture;
+    const ge_prof_model *model = &load->model;
+    *record = (struct model_record){
+        .model_id = model->model_id,
+        .thread = load->thread,
+        .begin_raw_ns = load->begin_raw_ns,
+        .end_raw_ns =
+            load->begin_raw_ns + (model->duration_ns > 0 ? (uint64_t)model->duration_ns : 0),
+        .capture = capture,
+        .wants_span = gate_allows(GATE_SPANS) && load->span_capture != capture,
+        .wants_record = gate_allows(GATE_TASK_TIME) && load->record_capture != capture,
+    };
+    if (load->stage != LOAD_ENDED || (!record->wants_span && !record->wants_record))
+        return false;
+    if (record->wants_span)
+        load->span_capture = capture;
+    if (record->wants_record)
+        load->record_capture = capture;
+    record->name = model->name ? strdup(model->name) : NULL;
+    return true;
+}
+
+struct model_record *models_claim(uint32_t model_id, size_t *count)
+{
+    HOLD(&models.lock);
+    bool all = model_id == GE_PROF_NO_MODEL_ID;
+    struct load *load = all ? models.live.oldest : find_loaded(model_id);
+    struct model_record *records =
+        load ? calloc(all ? models.live.count : 1, sizeof *records) : NULL;
+    for (*count = 0; records && load; load = all ? load->newer : NULL)
+        *count += claim(load, &records[*count]);
+    return records;
+}
+
+void models_lock(void)
+{
+    pthread_mutex_lock(&models.lock);
+}
+
+void models_unlock(void)
+{
+    pthread_mutex_unlock(&models.lock);
+}
+
+void models_forget(void)
+{
+    while (models.ended.oldest)
+        load_free(list_remove(&models.ended, models.ended.oldest));
+    for (struct load *load = models.live.oldest, *newer; load; load = newer) {
+        newer = load->newer;
+        if (load->stage == LOAD_BEGUN)
+            load_free(list_remove(&models.live, load));
+    }
+    models.forgotten = 0;
+    models.failures = 0;
+}

@@ -1,0 +1,43 @@
+/* The model table: loads in progress, loaded models, and ended ones that no journal has had. */
+#ifndef GE_PROF_MODELS_H
+#define GE_PROF_MODELS_H
+
+#include "module/models/load.h"
+#include "module/models/model_records.h"
+
+/* Takes over `load`, and returns its number. */
+uint64_t models_begin(struct load *load);
+
+struct load_outcome {
+    uint32_t model_id;
+    int64_t code;
+    const char *error;
+    bool timed;
+};
+
+/* Returns the model's id, or GE_PROF_NO_MODEL_ID if the load failed or is unknown. */
+uint32_t models_end(uint64_t number, struct load_outcome outcome);
+void models_unload(uint32_t model_id);
+
+/* The loads that have failed in this process. */
+uint64_t models_failures(void);
+
+/* As ge_prof_models_get. */
+ge_prof_model **models_copy(void);
+
+/* Adds an event that is no part of a load. It frees `members`. */
+void models_journal_other(const char *event, uint64_t time_ns, struct buffer *members);
+
+/* Writes all that a journal which has just opened lacks. */
+void models_journal_all(void);
+
+/* Marks as sent, and returns in an array to be freed, what the open capture lacks: of one model,
+ * or of all for GE_PROF_NO_MODEL_ID. */
+struct model_record *models_claim(uint32_t model_id, size_t *count);
+
+void models_lock(void);
+void models_unlock(void);
+/* In a forked child, which keeps the loaded models alone. */
+void models_forget(void);
+
+#endif

@@ -1,0 +1,57 @@
+#include "module/session/cann_folder.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A name is PROF_<counter>_<time>_<suffix>. The suffix is the pid and letters, or before 8.5 only
+ * letters. */
+#define PREFIX "PROF_"
+enum { MAX_INFO = 1 << 20 }; /* info.json lists every CPU */
+
+static bool info_has_our_pid(int output, const char *name)
+{
+    char path[PATH_MAX], wanted[32];
+    (void)snprintf(path, sizeof path, "%s/host/info.json", name);
+    int length = snprintf(wanted, sizeof wanted, "\"pid\":\"%d\"", getpid());
+    int fd = openat(output, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    char *text = malloc(MAX_INFO);
+    ssize_t size = text ? read(fd, text, MAX_INFO) : 0;
+    close(fd);
+    bool found = size > 0 && memmem(text, (size_t)size, wanted, (size_t)length);
+    free(text);
+    return found;
+}
+
+static bool is_ours(int output, const char *name, time_t since)
+{
+    const char *suffix = strrchr(name, '_') + 1;
+    bool has_pid = isdigit((unsigned char)*suffix);
+    struct stat status;
+    return (!has_pid || strtol(suffix, NULL, 10) == getpid()) &&
+           fstatat(output, name, &status, 0) == 0 && status.st_mtime >= since &&
+           (has_pid || info_has_our_pid(output, name));
+}
+
+void cann_folder_find(const char *output, time_t since, char path[PATH_MAX])
+{
+    char newest[NAME_MAX + 1] = "";
+    DIR *folder = opendir(output);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0 &&
+            strcmp(entry->d_name, newest) > 0 && is_ours(dirfd(folder), entry->d_name, since))
+            (void)snprintf(newest, sizeof newest, "%s", entry->d_name);
+    if (folder)
+        closedir(folder);
+    *path = '\0';
+    if (*newest)
+        (void)snprintf(path, PATH_MAX, "%s/%s", output, newest);
+}
