@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from ge_prof.analysis import read
-from ge_prof.analysis._summary import summarise
+from ge_prof.analysis._output.summary import summarise
 
 ROOT = Path(__file__).resolve().parents[1]
 LOADERS = ROOT / "tests/standins/loaders"  # on PYTHONPATH, it gives acl and ais_bench

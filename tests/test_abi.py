@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from ge_prof.analysis import _abi
+from ge_prof.analysis._store import abi as _abi
 from standins.build import CC, INCLUDE
 
 # Our names for the vendor's constants.

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import ge_prof
-from ge_prof.analysis._journal import read_journals
+from ge_prof.analysis._store.journal import read_journals
 from helpers import OFF, ON, captures
 from standins.build import CC, RELEASES
 from standins.driver import L0, START, command

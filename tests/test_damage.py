@@ -9,8 +9,8 @@ import shutil
 import pytest
 
 from ge_prof.analysis import read
+from ge_prof.analysis._output.trace import write_trace
 from ge_prof.analysis._profile import TABLES
-from ge_prof.analysis._trace import write_trace
 from helpers import report
 from prof_folders import ACL, EXECUTE, LOAD, MODEL, ProfFolder
 

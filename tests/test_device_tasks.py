@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ge_prof.analysis import read
-from ge_prof.analysis._joins import Timeline, pair
+from ge_prof.analysis._columns.joins import Timeline, pair
 from helpers import report
 from prof_folders import EXECUTE, FLIP_TASK, LAUNCH, LOAD, MODEL, NODE, RUNTIME, WALL_US, ProfFolder
 

@@ -7,21 +7,21 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from ge_prof.analysis._capture import Capture
-from ge_prof.analysis._device.biu import biu_table
-from ge_prof.analysis._device.counters import counters_table
-from ge_prof.analysis._device.device import Device
-from ge_prof.analysis._device.iterations import iterations_table
-from ge_prof.analysis._device.tasks import tasks_table
-from ge_prof.analysis._find import find
-from ge_prof.analysis._folder import Folder
-from ge_prof.analysis._journal import read_journals
-from ge_prof.analysis._launches import Launches
-from ge_prof.analysis._loads import device_opens_table, loads_table
-from ge_prof.analysis._markers import markers_table
-from ge_prof.analysis._spans import executions_table, spans_table
-from ge_prof.analysis._table import Table, concat
-from ge_prof.analysis._tensors import tensors_table
+from ge_prof.analysis._columns.table import Table, concat
+from ge_prof.analysis._decode.capture import Capture
+from ge_prof.analysis._decode.device import Device
+from ge_prof.analysis._decode.launches import Launches
+from ge_prof.analysis._store.find import find
+from ge_prof.analysis._store.folder import Folder
+from ge_prof.analysis._store.journal import read_journals
+from ge_prof.analysis._tables.biu import biu_table
+from ge_prof.analysis._tables.counters import counters_table
+from ge_prof.analysis._tables.iterations import iterations_table
+from ge_prof.analysis._tables.loads import device_opens_table, loads_table
+from ge_prof.analysis._tables.markers import markers_table
+from ge_prof.analysis._tables.spans import executions_table, spans_table
+from ge_prof.analysis._tables.tasks import tasks_table
+from ge_prof.analysis._tables.tensors import tensors_table
 
 TABLES = (
     "loads",

@@ -8,8 +8,8 @@ import json
 
 from ge_prof._errors import Error
 from ge_prof.analysis import read
-from ge_prof.analysis._compare import Change, Comparison, compare
-from ge_prof.analysis._summary import Summary, has_data, summarise
+from ge_prof.analysis._output.compare import Change, Comparison, compare
+from ge_prof.analysis._output.summary import Summary, has_data, summarise
 from ge_prof.cli._plain import duration, print_warnings
 from ge_prof.cli._progress import progress
 from ge_prof.cli._report_tables import MODEL, Column, Row

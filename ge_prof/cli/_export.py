@@ -6,10 +6,10 @@ import argparse
 from pathlib import Path
 
 from ge_prof.analysis import read
+from ge_prof.analysis._output.summary import NOTHING
+from ge_prof.analysis._output.table_files import write_csv, write_parquet
+from ge_prof.analysis._output.trace import write_trace
 from ge_prof.analysis._profile import TABLES
-from ge_prof.analysis._summary import NOTHING
-from ge_prof.analysis._table_files import write_csv, write_parquet
-from ge_prof.analysis._trace import write_trace
 from ge_prof.cli._plain import print_warnings
 from ge_prof.cli._progress import progress
 

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 from ge_prof.analysis import read
-from ge_prof.analysis._summary import SECTIONS, has_data, summarise
+from ge_prof.analysis._output.summary import SECTIONS, has_data, summarise
 from ge_prof.cli._plain import print_warnings
 from ge_prof.cli._progress import progress
 

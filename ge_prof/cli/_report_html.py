@@ -12,9 +12,9 @@ from importlib import resources
 import numpy as np
 
 from ge_prof.analysis import Profile, Table
-from ge_prof.analysis._compare import NO_MODEL
-from ge_prof.analysis._summary import Summary
-from ge_prof.analysis._table import Array, text
+from ge_prof.analysis._columns.table import Array, text
+from ge_prof.analysis._output.compare import NO_MODEL
+from ge_prof.analysis._output.summary import Summary
 from ge_prof.cli import _report_tables as tables
 from ge_prof.cli._plain import duration, printable
 from ge_prof.cli._report_tables import Column, Row

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ge_prof.analysis._compare import NO_MODEL
+from ge_prof.analysis._output.compare import NO_MODEL
 from ge_prof.cli._plain import UNKNOWN, duration, printable, size
 
 MAX_CELL = 200

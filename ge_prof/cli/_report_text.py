@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ge_prof.analysis._compare import NO_MODEL
-from ge_prof.analysis._summary import Summary
+from ge_prof.analysis._output.compare import NO_MODEL
+from ge_prof.analysis._output.summary import Summary
 from ge_prof.cli import _report_tables as tables
 from ge_prof.cli._report_tables import Column, Row
 from ge_prof.cli._terminal import print_line, print_table

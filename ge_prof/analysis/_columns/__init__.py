@@ -1,0 +1,1 @@
+"""Tables of columns, and the joins and groups on them. Nothing here knows of captures."""

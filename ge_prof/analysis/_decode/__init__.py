@@ -1,0 +1,1 @@
+"""Gives records their meaning: host spans and names, launches, and device tasks."""

@@ -1,0 +1,1 @@
+"""One decoder for each family of chips' task logs."""

@@ -1,0 +1,128 @@
+"""Cuts a stream of bytes into records of one size, finding its way past damage."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import mmap
+from dataclasses import dataclass
+from typing import Any, Union
+
+import numpy as np
+
+from ge_prof.analysis._columns.table import Array
+
+MAX_BREAKS = 1000  # in one stream; past that it is not a stream of these records
+MAX_CANDIDATES = 100_000
+CONFIRMATIONS = 3
+LARGE = 4 << 20
+
+Bytes = Union[bytearray, mmap.mmap]
+
+
+def allocate(size: int) -> Bytes:
+    """Huge pages take most of the cost out of a large buffer's first use."""
+    if size < LARGE:
+        return bytearray(size)
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
+
+
+def fields_of(struct: type[ctypes.Structure], base: int = 0) -> dict[str, tuple[Any, int]]:
+    """A generated struct's fields, as numpy formats and offsets."""
+    fields = {}
+    for name, kind, *_ in struct._fields_:
+        is_array = issubclass(kind, ctypes.Array)
+        dtype = np.dtype(f"S{ctypes.sizeof(kind)}") if is_array else np.dtype(kind)
+        fields[name] = (dtype, base + getattr(struct, name).offset)
+    return fields
+
+
+def dtype_of(size: int, fields: dict[str, tuple[Any, int]]) -> np.dtype[Any]:
+    formats, offsets = zip(*fields.values())
+    return np.dtype(
+        {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
+    )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A record's fields, and the 16-bit magic number by which it is known, if it has one."""
+
+    dtype: np.dtype[Any]
+    magic: int | None = None
+    magic_at: int = 0
+
+    def marked(self, data: Bytes, start: int, count: int) -> Array:
+        """Which of `count` records from `start` have the magic number."""
+        if self.magic is None or not count:
+            return np.ones(count, bool)
+        magics: Array = np.ndarray(count, "<u2", data, start + self.magic_at, self.dtype.itemsize)
+        result: Array = magics == self.magic
+        return result
+
+    def starts_at(self, data: Bytes, start: int) -> bool:
+        count = min((len(data) - start) // self.dtype.itemsize, CONFIRMATIONS)
+        return count > 0 and bool(self.marked(data, start, count).all())
+
+    def next_start(self, data: Bytes, start: int) -> int | None:
+        assert self.magic is not None
+        mark = self.magic.to_bytes(2, "little")
+        for _ in range(MAX_CANDIDATES):
+            start = data.find(mark, start + self.magic_at) - self.magic_at
+            if start < 0 or self.starts_at(data, start):
+                return start if start >= 0 else None
+            start += 1
+        return None
+
+
+def _good_run(data: Bytes, start: int, layout: Layout) -> int:
+    """How many whole records follow one another from `start`. Windows keep the work linear."""
+    size = layout.dtype.itemsize
+    total = (len(data) - start) // size
+    done, window = 0, 4096
+    while done < total:
+        marked = layout.marked(data, start + done * size, min(window, total - done))
+        if not marked.all():
+            return done + int(marked.argmin())
+        done += len(marked)
+        window *= 4
+    return total
+
+
+def join(parts: list[Array], dtype: np.dtype[Any]) -> Array:
+    """Concatenates records as bytes, since numpy would pack their fields, slowly."""
+    if len(parts) == 1:
+        return parts[0]
+    raw = np.dtype((np.void, dtype.itemsize))
+    return np.concatenate([np.empty(0, raw), *(part.view(raw) for part in parts)]).view(dtype)
+
+
+def select(records: Array, rows: Array) -> Array:
+    """`records[rows]`, for a mask or indices, copied as bytes for the same reason."""
+    if rows.dtype == bool and rows.all():
+        return records
+    chosen: Array = records.view((np.void, records.itemsize))[rows].view(records.dtype)
+    return chosen
+
+
+def cut(data: Bytes, layout: Layout) -> tuple[list[Array], int]:
+    """The runs of whole records, and the number of bytes that belong to none."""
+    size = layout.dtype.itemsize
+    runs: list[Array] = []
+    start: int | None = 0
+    while start is not None and len(runs) < MAX_BREAKS:
+        count = _good_run(data, start, layout)
+        end = start + count * size
+        following = None
+        if len(data) - end >= size and count and layout.starts_at(data, end + size):
+            following = end + size  # one record is damaged
+        elif end < len(data) and layout.magic is not None:
+            following = layout.next_start(data, max(end - size, start) + 1)
+            if following is not None and following < end:
+                count -= 1  # the last was cut, and what passed for its end is the next one's start
+        runs.append(np.frombuffer(data, layout.dtype, count, start))
+        start = following
+    return [run for run in runs if len(run)], len(data) - size * sum(map(len, runs))
