@@ -9,7 +9,7 @@ from pathlib import Path
 from ge_prof.analysis import read
 from ge_prof.analysis._output.summary import summarise
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 LOADERS = ROOT / "tests/standins/loaders"  # on PYTHONPATH, it gives acl and ais_bench
 EXAMPLES = ROOT / "examples"
 ON = {"profiler": {"switch": "on", "output": "prof"}}

@@ -147,7 +147,8 @@ def _serve(path, name, scratch, cwd, env):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
-    sys.path.append(str(Path(__file__).resolve().parents[1] / "tools"))
+    root = Path(__file__).resolve().parents[2]
+    sys.path += [str(root / "tests"), str(root / "tools")]
     faulthandler.enable()
     func = getattr(_import_with_explained_asserts(Path(path)), name)
     args, kwargs = pickle.loads(Path(scratch, "arguments").read_bytes())

@@ -27,6 +27,7 @@ from isolation import environment, in_fork
 from standins.build import CC
 
 isolated = pytest.mark.isolated
+TEST_PATH = ("tests/collector", "tests/support", "tests", "tools")
 LONG = "." * 400  # three records
 DEATHS = {
     "SIGKILL": lambda: os.kill(os.getpid(), signal.SIGKILL),
@@ -66,7 +67,7 @@ def on_small_disk(tmp_path):
             assert not os.environ.get("CI"), "CI must be able to mount a tmpfs"
             pytest.skip("needs a mount namespace")
         call = f'exec "$0" -c "import test_faults; test_faults.{func.__name__}()"'
-        env = environment({"PYTHONPATH": f"{ROOT}/tests:{ROOT}/tools"})
+        env = environment({"PYTHONPATH": ":".join(f"{ROOT}/{f}" for f in TEST_PATH)})
         command = [*unshare, f"{mount} && {call}", sys.executable]
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

@@ -13,7 +13,7 @@ import pytest
 import isolation
 from standins.build import CC
 
-CHECKOUT = Path(__file__).resolve().parents[1]
+CHECKOUT = Path(__file__).resolve().parents[2]
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 BUILD_SDIST = "from setuptools.build_meta import build_sdist; build_sdist('..')"
 ON = {"profiler": {"switch": "on", "output": "prof"}}
