@@ -1,4 +1,4 @@
-"""Writes ge_prof/analysis/_store/abi.py: the C headers' structs and constants, as ctypesgen reads them.
+"""Writes the reader's abi.py: the C headers' structs and constants, as ctypesgen reads them.
 
 With --check, it changes nothing and fails if that file is out of date.
 """

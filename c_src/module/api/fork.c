@@ -1,5 +1,4 @@
-/* Makes a fork safe, and has the child start clean. Locks are taken here in the order that holds
- * everywhere, after the session's. */
+/* Makes a fork safe, and has the child start clean. */
 #include "module/base/log.h"
 #include "module/base/status.h"
 #include "module/link/gate.h"
@@ -12,6 +11,15 @@
 #include "module/session/devices.h"
 #include "module/session/session.h"
 #include "module/session/turnstile.h"
+#include "posix/arrays.h"
+
+/* The module's locks, in the order in which any thread takes them. Before them all come the
+ * session's lock, then a collector's life-cycle lock, then the loader's; a fork waits for none of
+ * those. */
+static pthread_mutex_t *const LOCKS[] = {
+    &control_lock, &models_lock,      &journal_lock, &devices_lock,
+    &domains_lock, &open_ranges_lock, &status_lock,  &log_lock,
+};
 
 static bool cann_initialised; /* written with every lock held */
 
@@ -28,28 +36,16 @@ static void before_fork(void)
             "this process forks after CANN's collector was initialised: a child that goes on "
             "without exec records host time only, and can crash or hang in CANN's exit "
             "code; initialise after the fork");
-    control_lock();
-    models_lock();
-    journal_lock();
-    devices_lock();
-    domains_lock();
-    open_ranges_lock();
-    status_lock();
-    log_lock();
+    for (size_t i = 0; i < COUNT(LOCKS); i++)
+        pthread_mutex_lock(LOCKS[i]);
     cann_initialised = initialised;
     capture_note_fork(true);
 }
 
 static void after_fork(void)
 {
-    log_unlock();
-    status_unlock();
-    open_ranges_unlock();
-    domains_unlock();
-    devices_unlock();
-    journal_unlock();
-    models_unlock();
-    control_unlock();
+    for (size_t i = COUNT(LOCKS); i > 0; i--)
+        pthread_mutex_unlock(LOCKS[i - 1]);
 }
 
 static void in_child(void)

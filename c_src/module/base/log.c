@@ -11,9 +11,9 @@
 
 enum { QUEUE_SIZE = 64 };
 
-/* `lock` is the last of all locks to be taken. It is not held while the handler runs. */
+/* Not held while the handler runs. */
+pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     ge_prof_log_fn *handler;
     void *context;
     struct {
@@ -23,7 +23,7 @@ static struct {
     unsigned first;
     pthread_key_t error_key;
     bool has_error_key;
-} logger = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} logger;
 
 int ge_prof_private_log_waiting;
 
@@ -53,10 +53,10 @@ void log_message(ge_prof_log_level level, const char *format, ...)
     compose(text, format, arguments);
     va_end(arguments);
 
-    log_lock();
+    pthread_mutex_lock(&log_lock);
     ge_prof_log_fn *handler = logger.handler;
     void *context = logger.context;
-    log_unlock();
+    pthread_mutex_unlock(&log_lock);
     if (handler)
         handler(level, text, context);
     else if (level >= GE_PROF_LOG_WARNING)
@@ -85,7 +85,7 @@ const char *ge_prof_error_message(void)
 
 void ge_prof_log_set_handler(ge_prof_log_fn *handler, void *context)
 {
-    HOLD(&logger.lock);
+    HOLD(&log_lock);
     logger.handler = handler;
     logger.context = context;
 }
@@ -98,7 +98,7 @@ static void set_waiting(int count)
 static void enqueue(ge_prof_log_level level, const char *text, void *unused)
 {
     (void)unused;
-    HOLD(&logger.lock);
+    HOLD(&log_lock);
     char *copy = ge_prof_private_log_waiting < QUEUE_SIZE ? strdup(text) : NULL;
     if (!copy)
         return;
@@ -115,7 +115,7 @@ void ge_prof_private_log_queue(void)
 
 char *ge_prof_private_log_take(int *level)
 {
-    HOLD(&logger.lock);
+    HOLD(&log_lock);
     if (!ge_prof_private_log_waiting)
         return NULL;
     unsigned taken = logger.first;
@@ -123,16 +123,6 @@ char *ge_prof_private_log_take(int *level)
     set_waiting(ge_prof_private_log_waiting - 1);
     *level = (int)logger.queue[taken].level;
     return logger.queue[taken].text;
-}
-
-void log_lock(void)
-{
-    pthread_mutex_lock(&logger.lock);
-}
-
-void log_unlock(void)
-{
-    pthread_mutex_unlock(&logger.lock);
 }
 
 void log_forget(void)

@@ -5,6 +5,8 @@
 #include "ge_prof.h"
 #include "text/buffer.h"
 
+#include <pthread.h>
+
 #define LOG_MESSAGE_SIZE 4096
 
 PRINTF_LIKE(2) void log_message(ge_prof_log_level level, const char *format, ...);
@@ -14,8 +16,7 @@ PRINTF_LIKE(2) void log_message(ge_prof_log_level level, const char *format, ...
 /* Sets this thread's error message, and returns `result`. */
 PRINTF_LIKE(2) ge_prof_result log_error(ge_prof_result result, const char *format, ...);
 
-void log_lock(void);
-void log_unlock(void);
+extern pthread_mutex_t log_lock;
 /* In a forked child: the queued messages are its parent's to deliver. */
 void log_forget(void);
 

@@ -10,18 +10,17 @@
 
 enum { MAX_FOLLOWED = 16, MAX_TROUBLE = 2048 };
 
-/* No other lock is taken while `lock` is held. */
+pthread_mutex_t status_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     char *texts[STATUS_TEXT_COUNT];
     const struct collector_extension *followed[MAX_FOLLOWED];
     atomic_bool warned, warned_of_disk;
     _Atomic uint64_t dropped;
-} status = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} status;
 
 void status_set(enum status_text which, const char *text)
 {
-    HOLD(&status.lock);
+    HOLD(&status_lock);
     free(status.texts[which]);
     status.texts[which] = text ? strdup(text) : NULL;
     if (which == STATUS_TROUBLE) {
@@ -32,7 +31,7 @@ void status_set(enum status_text which, const char *text)
 
 char *status_copy(enum status_text which)
 {
-    HOLD(&status.lock);
+    HOLD(&status_lock);
     return status.texts[which] ? strdup(status.texts[which]) : NULL;
 }
 
@@ -48,7 +47,7 @@ static char *join(const char *first, const char *second)
 
 char *status_copy_reason(bool recording)
 {
-    HOLD(&status.lock);
+    HOLD(&status_lock);
     const char *idle = status.texts[STATUS_WHY_IDLE];
     return join(status.texts[STATUS_TROUBLE], recording ? status.texts[STATUS_CAVEAT]
                                               : idle    ? idle
@@ -64,7 +63,7 @@ void status_warn_of(const char *trouble, bool of_disk)
 {
     if (!of_disk || !atomic_exchange(&status.warned_of_disk, true))
         log_warning("%s", trouble);
-    HOLD(&status.lock);
+    HOLD(&status_lock);
     char *before = status.texts[STATUS_TROUBLE];
     if (before && strlen(before) > MAX_TROUBLE)
         return;
@@ -98,7 +97,7 @@ uint64_t status_own_dropped(void)
 void status_follow(const struct collector_extension *extension)
 {
     extension->listen(status_warn_of);
-    HOLD(&status.lock);
+    HOLD(&status_lock);
     int place = 0;
     while (place < MAX_FOLLOWED - 1 && status.followed[place] &&
            status.followed[place] != extension)
@@ -108,21 +107,11 @@ void status_follow(const struct collector_extension *extension)
 
 uint64_t status_all_dropped(void)
 {
-    HOLD(&status.lock);
+    HOLD(&status_lock);
     uint64_t total = status.dropped;
     for (int i = 0; i < MAX_FOLLOWED && status.followed[i]; i++)
         total += status.followed[i]->dropped();
     return total;
-}
-
-void status_lock(void)
-{
-    pthread_mutex_lock(&status.lock);
-}
-
-void status_unlock(void)
-{
-    pthread_mutex_unlock(&status.lock);
 }
 
 void status_forget(void)

@@ -5,6 +5,8 @@
 #include "collector/extension.h"
 #include "text/buffer.h"
 
+#include <pthread.h>
+
 enum status_text {
     STATUS_WHY_IDLE, /* the reason while nothing is recorded */
     STATUS_CAVEAT,   /* the reason while something is */
@@ -35,8 +37,7 @@ uint64_t status_own_dropped(void);
 void status_follow(const struct collector_extension *extension);
 uint64_t status_all_dropped(void);
 
-void status_lock(void);
-void status_unlock(void);
+extern pthread_mutex_t status_lock;
 /* In a forked child. */
 void status_forget(void);
 

@@ -13,14 +13,13 @@ enum { MAX_DOMAINS = 1024, MAX_NAME = 1023 };
 ge_prof_domain default_domain = {.enabled = true, .name = "default"};
 static ge_prof_domain overflow_domain = {.enabled = true, .name = "(other)"};
 
-/* Recording reads a domain without `lock`. Only the log's lock is taken inside it. */
+/* Recording reads a domain without this. */
+pthread_mutex_t domains_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     ge_prof_domain *all[2 + MAX_DOMAINS];
     size_t count;
     bool filtered, warned;
-} domains = {
-    .lock = PTHREAD_MUTEX_INITIALIZER, .all = {&default_domain, &overflow_domain}, .count = 2};
+} domains = {.all = {&default_domain, &overflow_domain}, .count = 2};
 
 static ge_prof_domain *find_or_add(const char *text, size_t size)
 {
@@ -50,7 +49,7 @@ static ge_prof_domain *find_or_add(const char *text, size_t size)
 ge_prof_domain *ge_prof_private_domain_get(const char *name, size_t size)
 {
     KEEP_ERRNO;
-    HOLD(&domains.lock);
+    HOLD(&domains_lock);
     return find_or_add(name, size);
 }
 
@@ -61,7 +60,7 @@ ge_prof_domain *ge_prof_domain_get(const char *name)
 
 void ge_prof_domain_set_enabled(ge_prof_domain *domain, bool enabled)
 {
-    HOLD(&domains.lock);
+    HOLD(&domains_lock);
     domain = domain_or_default(domain);
     domain->set_by_hand = true;
     domain->enabled = enabled;
@@ -74,7 +73,7 @@ bool ge_prof_private_domain_is_enabled(const ge_prof_domain *domain)
 
 void domains_choose(char *const *names)
 {
-    HOLD(&domains.lock);
+    HOLD(&domains_lock);
     domains.filtered = names != NULL;
     for (; names && *names; names++)
         find_or_add(*names, strlen(*names))->listed = true;
@@ -84,14 +83,4 @@ void domains_choose(char *const *names)
             domain->enabled = domain->listed || !domains.filtered;
         domain->listed = false;
     }
-}
-
-void domains_lock(void)
-{
-    pthread_mutex_lock(&domains.lock);
-}
-
-void domains_unlock(void)
-{
-    pthread_mutex_unlock(&domains.lock);
 }

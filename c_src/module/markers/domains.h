@@ -4,6 +4,7 @@
 
 #include "ge_prof.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 struct ge_prof_domain {
@@ -25,7 +26,6 @@ static inline ge_prof_domain *domain_or_default(const ge_prof_domain *domain)
  * Those that were set by hand stay as they are. */
 void domains_choose(char *const *names);
 
-void domains_lock(void);
-void domains_unlock(void);
+extern pthread_mutex_t domains_lock;
 
 #endif

@@ -6,13 +6,12 @@
 
 enum { MAX_OPEN = 65536, MAX_TEXT_BYTES = 16 << 20, BUCKETS = 8192 };
 
-/* No other lock is taken, and no collector is called, while `lock` is held. */
+pthread_mutex_t open_ranges_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     struct open_range *oldest, *newest, *buckets[BUCKETS];
     size_t count, text_bytes;
     uint64_t issued;
-} ranges = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} ranges;
 
 static struct open_range *unlink_range(uint64_t id)
 {
@@ -32,7 +31,7 @@ static struct open_range *unlink_range(uint64_t id)
 
 uint64_t open_ranges_add(struct open_range *range, uint64_t *dropped)
 {
-    HOLD(&ranges.lock);
+    HOLD(&open_ranges_lock);
     *dropped = 0;
     while (ranges.oldest &&
            (ranges.count == MAX_OPEN || ranges.text_bytes + range->size > MAX_TEXT_BYTES)) {
@@ -53,16 +52,6 @@ uint64_t open_ranges_add(struct open_range *range, uint64_t *dropped)
 
 struct open_range *open_ranges_take(uint64_t id)
 {
-    HOLD(&ranges.lock);
+    HOLD(&open_ranges_lock);
     return unlink_range(id);
-}
-
-void open_ranges_lock(void)
-{
-    pthread_mutex_lock(&ranges.lock);
-}
-
-void open_ranges_unlock(void)
-{
-    pthread_mutex_unlock(&ranges.lock);
 }

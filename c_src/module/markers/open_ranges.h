@@ -4,6 +4,8 @@
 
 #include "ge_prof.h"
 
+#include <pthread.h>
+
 /* Mark ids lie in [2^62, 2^63): a real mstx counts from 1, and the vendor's analyser exports none
  * from 2^63 on. The upper half of that is for these ranges. */
 #define FIRST_MARK_ID (1ull << 62)
@@ -27,7 +29,6 @@ uint64_t open_ranges_add(struct open_range *range, uint64_t *dropped);
 /* Hands a range back, to be freed. NULL for an unknown id. */
 struct open_range *open_ranges_take(uint64_t id);
 
-void open_ranges_lock(void);
-void open_ranges_unlock(void);
+extern pthread_mutex_t open_ranges_lock;
 
 #endif

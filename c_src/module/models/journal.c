@@ -16,9 +16,9 @@
 
 enum { JOURNAL_VERSION = 1, MAX_FILE_SIZE = 16 << 20 };
 
-/* `lock` is held while writing. Only the status's and the log's locks are taken inside it. */
+/* Held while writing. */
+pthread_mutex_t journal_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     int fd, pid;
     char token[JOURNAL_TOKEN_SIZE];
     char path[PATH_MAX];
@@ -27,7 +27,7 @@ static struct {
     uint32_t file_number;
     uint64_t size, preamble_size;
     uint64_t events, events_set_aside;
-} journal = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
+} journal = {.fd = -1};
 
 static void identify(void)
 {
@@ -39,7 +39,7 @@ static void identify(void)
 
 void journal_process_token(char token[JOURNAL_TOKEN_SIZE])
 {
-    HOLD(&journal.lock);
+    HOLD(&journal_lock);
     identify();
     memcpy(token, journal.token, JOURNAL_TOKEN_SIZE);
 }
@@ -114,7 +114,7 @@ static void discard(void)
 
 int journal_open(const char *folder)
 {
-    HOLD(&journal.lock);
+    HOLD(&journal_lock);
     identify();
     char path[PATH_MAX];
     if ((size_t)snprintf(path, sizeof path, "%s/ge_prof_%d_%s.jsonl", folder, journal.pid,
@@ -139,21 +139,21 @@ int journal_open(const char *folder)
 
 void journal_close(void)
 {
-    HOLD(&journal.lock);
+    HOLD(&journal_lock);
     close_file();
     status_set(STATUS_JOURNAL, NULL);
 }
 
 void journal_discard(void)
 {
-    HOLD(&journal.lock);
+    HOLD(&journal_lock);
     discard();
     status_set(STATUS_JOURNAL, NULL);
 }
 
 uint32_t journal_file_number(void)
 {
-    HOLD(&journal.lock);
+    HOLD(&journal_lock);
     return journal.fd >= 0 ? journal.file_number : 0;
 }
 
@@ -171,7 +171,7 @@ static void warn(int error)
 
 void journal_write(const char *event, uint64_t time_ns, struct buffer *members)
 {
-    HOLD(&journal.lock);
+    HOLD(&journal_lock);
     int error = journal.fd >= 0 ? append(event, time_ns, members) : 0;
     buffer_free(members);
     journal.events += journal.fd >= 0 && !error;
@@ -183,7 +183,7 @@ void journal_write(const char *event, uint64_t time_ns, struct buffer *members)
 
 bool journal_rotate_if_full(void)
 {
-    HOLD(&journal.lock);
+    HOLD(&journal_lock);
     if (journal.fd < 0 || journal.size - journal.preamble_size < MAX_FILE_SIZE)
         return false;
     char aside[PATH_MAX + 8];
@@ -202,7 +202,7 @@ bool journal_rotate_if_full(void)
 
 void journal_end_preamble(void)
 {
-    HOLD(&journal.lock);
+    HOLD(&journal_lock);
     journal.preamble_size = journal.size;
 }
 
@@ -225,16 +225,6 @@ void journal_capture_folder(const char *folder)
 void journal_capture_close(void)
 {
     journal_write("capture_close", clock_wall_ns(), &(struct buffer){0});
-}
-
-void journal_lock(void)
-{
-    pthread_mutex_lock(&journal.lock);
-}
-
-void journal_unlock(void)
-{
-    pthread_mutex_unlock(&journal.lock);
 }
 
 void journal_forget(void)

@@ -5,6 +5,7 @@
 
 #include "text/buffer.h"
 
+#include <pthread.h>
 #include <stdint.h>
 
 #define JOURNAL_TOKEN_SIZE 9
@@ -34,8 +35,7 @@ void journal_capture_close(void);
 /* Random letters that tell this process from any other, whatever its host and pid. */
 void journal_process_token(char token[JOURNAL_TOKEN_SIZE]);
 
-void journal_lock(void);
-void journal_unlock(void);
+extern pthread_mutex_t journal_lock;
 /* In a forked child. */
 void journal_forget(void);
 

@@ -16,17 +16,17 @@ struct list {
     size_t count;
 };
 
-/* The callback takes `lock`, so it is never held across a collector call. It is held while
+/* The callback takes this, so it is never held across a collector call. It is held while
  * writing to the journal, which keeps each load's events in order. */
+pthread_mutex_t models_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     struct list live;  /* loading or loaded */
     struct list ended; /* failed or unloaded, and waiting for a journal */
     void *by_id;       /* a tsearch tree of the loaded ones */
     uint64_t last_number, forgotten;
     _Atomic uint64_t failures;
     uint32_t next_own_id;
-} models = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} models;
 
 static void list_add(struct list *list, struct load *load)
 {
@@ -80,7 +80,7 @@ static bool journal(struct load *load)
 
 void models_journal_other(const char *event, uint64_t time_ns, struct buffer *members)
 {
-    HOLD(&models.lock);
+    HOLD(&models_lock);
     rotate_if_full();
     journal_write(event, time_ns, members);
 }
@@ -115,7 +115,7 @@ static void unload(struct load *load)
 
 uint64_t models_begin(struct load *load)
 {
-    HOLD(&models.lock);
+    HOLD(&models_lock);
     if (models.live.count == MAX_LIVE) {
         struct load *oldest = models.live.oldest;
         leave_live(oldest);
@@ -143,7 +143,7 @@ static uint32_t new_own_id(void)
 uint32_t models_end(uint64_t number, struct load_outcome outcome)
 {
     uint64_t now = clock_raw_ns();
-    HOLD(&models.lock);
+    HOLD(&models_lock);
     struct load *load = models.live.newest;
     while (load && load->number > number)
         load = load->older;
@@ -173,7 +173,7 @@ uint32_t models_end(uint64_t number, struct load_outcome outcome)
 
 void models_unload(uint32_t model_id)
 {
-    HOLD(&models.lock);
+    HOLD(&models_lock);
     struct load *load = find_loaded(model_id);
     if (load)
         unload(load);
@@ -186,7 +186,7 @@ uint64_t models_failures(void)
 
 ge_prof_model **models_copy(void)
 {
-    HOLD(&models.lock);
+    HOLD(&models_lock);
     size_t count = models.live.count;
     ge_prof_model **copies = calloc(1, (count + 1) * sizeof(void *) + count * sizeof **copies);
     if (!copies)
@@ -199,7 +199,7 @@ ge_prof_model **models_copy(void)
 
 void models_journal_all(void)
 {
-    HOLD(&models.lock);
+    HOLD(&models_lock);
     status_count_dropped(models.forgotten);
     models.forgotten = 0;
     while (models.ended.oldest && load_journal(models.ended.oldest))
@@ -233,7 +233,7 @@ static bool claim(struct load *load, struct model_record *record)
 
 struct model_record *models_claim(uint32_t model_id, size_t *count)
 {
-    HOLD(&models.lock);
+    HOLD(&models_lock);
     bool all = model_id == GE_PROF_NO_MODEL_ID;
     struct load *load = all ? models.live.oldest : find_loaded(model_id);
     struct model_record *records =
@@ -241,16 +241,6 @@ struct model_record *models_claim(uint32_t model_id, size_t *count)
     for (*count = 0; records && load; load = all ? load->newer : NULL)
         *count += claim(load, &records[*count]);
     return records;
-}
-
-void models_lock(void)
-{
-    pthread_mutex_lock(&models.lock);
-}
-
-void models_unlock(void)
-{
-    pthread_mutex_unlock(&models.lock);
 }
 
 void models_forget(void)

@@ -5,6 +5,8 @@
 #include "module/models/load.h"
 #include "module/models/model_records.h"
 
+#include <pthread.h>
+
 /* Takes over `load`, and returns its number. */
 uint64_t models_begin(struct load *load);
 
@@ -35,8 +37,7 @@ void models_journal_all(void);
  * or of all for GE_PROF_NO_MODEL_ID. */
 struct model_record *models_claim(uint32_t model_id, size_t *count);
 
-void models_lock(void);
-void models_unlock(void);
+extern pthread_mutex_t models_lock;
 /* In a forked child, which keeps the loaded models alone. */
 void models_forget(void);
 

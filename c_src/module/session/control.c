@@ -21,16 +21,15 @@ struct started {
     } devices[MAX_STARTED];
 };
 
-/* The callback takes `lock`, and may arrive inside any collector call: never hold it across one.
- * The journal's lock may be taken inside it. */
+/* The callback takes this, and may arrive inside any collector call: never hold it across one. */
+pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     const struct library *library;
     struct started started[LIBRARY_SLOTS];
     enum owner owner; /* as far as our MsprofInit has shown it */
     bool opening, closing, journaled;
     atomic_bool forgotten;
-} control = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} control;
 
 static void remove_device(struct started *started, uint32_t id)
 {
@@ -101,7 +100,7 @@ static bool publish(void)
 /* Returns whether the command was for the library in use. */
 static bool follow(const struct library *library, const MsprofCommandHandle *command, bool *open)
 {
-    HOLD(&control.lock);
+    HOLD(&control_lock);
     apply(&control.started[library->slot], command);
     if (library != control.library)
         return false;
@@ -174,16 +173,16 @@ int32_t control_listen(const struct library *library)
     if (control_view().library != library)
         control_ignore();
     registered[library->slot] = library;
-    control_lock();
+    pthread_mutex_lock(&control_lock);
     bool started = control.started[library->slot].count;
-    control_unlock();
+    pthread_mutex_unlock(&control_lock);
     if (started)
         name_marker_type(library);
 
-    control_lock();
+    pthread_mutex_lock(&control_lock);
     control.library = library;
     bool open = publish();
-    control_unlock();
+    pthread_mutex_unlock(&control_lock);
     if (open)
         model_records_send_all();
     /* Each time, because nano forgets its callbacks at finalize. */
@@ -192,18 +191,18 @@ int32_t control_listen(const struct library *library)
 
 void control_ignore(void)
 {
-    control_lock();
+    pthread_mutex_lock(&control_lock);
     control.library = NULL;
     control.owner = OWNER_NONE;
     gate_close();
     journal_closing();
-    control_unlock();
+    pthread_mutex_unlock(&control_lock);
     gate_drain();
 }
 
 struct control_view control_view(void)
 {
-    HOLD(&control.lock);
+    HOLD(&control_lock);
     bool recording = gate_allows(GATE_RECORDING);
     bool anothers = recording && control.owner == OWNER_NONE && !control.opening;
     return (struct control_view){control.library, recording,
@@ -212,13 +211,13 @@ struct control_view control_view(void)
 
 void control_begin_opening(void)
 {
-    HOLD(&control.lock);
+    HOLD(&control_lock);
     control.opening = true;
 }
 
 void control_end_opening(enum owner owner, const char *folder)
 {
-    HOLD(&control.lock);
+    HOLD(&control_lock);
     control.opening = false;
     control.owner = owner;
     if (owner != OWNER_NONE)
@@ -227,16 +226,16 @@ void control_end_opening(enum owner owner, const char *folder)
 
 void control_begin_closing(void)
 {
-    control_lock();
+    pthread_mutex_lock(&control_lock);
     control.closing = true;
     gate_close();
-    control_unlock();
+    pthread_mutex_unlock(&control_lock);
     gate_drain();
 }
 
 void control_end_closing(void)
 {
-    control_lock();
+    pthread_mutex_lock(&control_lock);
     const struct library *library = control.library;
     control.closing = false;
     control.owner = OWNER_NONE;
@@ -245,7 +244,7 @@ void control_end_closing(void)
         control.started[library->slot].count = 0;
     journal_closing();
     publish();
-    control_unlock();
+    pthread_mutex_unlock(&control_lock);
     control_register_again();
 }
 
@@ -259,16 +258,6 @@ void control_register_again(void)
     const struct library *library = control_view().library;
     if (atomic_exchange(&control.forgotten, false) && library)
         library->register_callback(library->traits->module_id, CALLBACKS[library->slot]);
-}
-
-void control_lock(void)
-{
-    pthread_mutex_lock(&control.lock);
-}
-
-void control_unlock(void)
-{
-    pthread_mutex_unlock(&control.lock);
 }
 
 void control_forget(void)

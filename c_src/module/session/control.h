@@ -4,6 +4,8 @@
 
 #include "module/link/library.h"
 
+#include <pthread.h>
+
 enum owner { OWNER_NONE, OWNER_SELF, OWNER_OTHER };
 
 struct control_view {
@@ -40,8 +42,7 @@ void control_register_again(void);
 bool control_command(const struct library *library, uint32_t control, const void *data,
                      uint32_t length);
 
-void control_lock(void);
-void control_unlock(void);
+extern pthread_mutex_t control_lock;
 /* In a forked child. */
 void control_forget(void);
 

@@ -6,12 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* No other lock is taken while `lock` is held. */
+pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     struct device open[MSPROF_MAX_DEVICES];
     unsigned count;
-} devices = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} devices;
 
 static FAST_THREAD_LOCAL int32_t last_opened = -1;
 
@@ -49,7 +48,7 @@ static unsigned place_of(uint32_t id)
 
 void devices_add(struct device device)
 {
-    HOLD(&devices.lock);
+    HOLD(&devices_lock);
     last_opened = (int32_t)device.id;
     unsigned place = place_of(device.id);
     if (place == MSPROF_MAX_DEVICES)
@@ -60,7 +59,7 @@ void devices_add(struct device device)
 
 bool devices_select(uint32_t id)
 {
-    HOLD(&devices.lock);
+    HOLD(&devices_lock);
     bool is_open = place_of(id) < devices.count;
     if (is_open)
         last_opened = (int32_t)id;
@@ -69,7 +68,7 @@ bool devices_select(uint32_t id)
 
 void devices_remove(uint32_t id)
 {
-    HOLD(&devices.lock);
+    HOLD(&devices_lock);
     unsigned place = place_of(id);
     if (place == devices.count)
         return;
@@ -80,25 +79,15 @@ void devices_remove(uint32_t id)
 
 unsigned devices_list(struct device out[MSPROF_MAX_DEVICES])
 {
-    HOLD(&devices.lock);
+    HOLD(&devices_lock);
     memcpy(out, devices.open, sizeof devices.open);
     return devices.count;
 }
 
 int32_t devices_current(void)
 {
-    HOLD(&devices.lock);
+    HOLD(&devices_lock);
     if (last_opened >= 0 && place_of((uint32_t)last_opened) < devices.count)
         return last_opened;
     return devices.count == 1 ? (int32_t)devices.open[0].id : -1;
-}
-
-void devices_lock(void)
-{
-    pthread_mutex_lock(&devices.lock);
-}
-
-void devices_unlock(void)
-{
-    pthread_mutex_unlock(&devices.lock);
 }

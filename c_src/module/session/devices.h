@@ -4,6 +4,8 @@
 
 #include "msprof_abi.h"
 
+#include <pthread.h>
+
 struct device {
     uint32_t id;        /* the program's */
     uint32_t driver_id; /* the same, seen past ASCEND_RT_VISIBLE_DEVICES */
@@ -23,7 +25,6 @@ unsigned devices_list(struct device out[MSPROF_MAX_DEVICES]);
  * open one; else -1. */
 int32_t devices_current(void);
 
-void devices_lock(void);
-void devices_unlock(void);
+extern pthread_mutex_t devices_lock;
 
 #endif
