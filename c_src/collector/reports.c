@@ -2,7 +2,7 @@
 #include "collector/exports.h"
 #include "collector/names.h"
 #include "collector/ring.h"
-#include "collector/streams.h"
+#include "collector/routes.h"
 #include "collector/trouble.h"
 
 #include <string.h>
@@ -42,7 +42,7 @@ static int32_t report_span(uint32_t aging, const void *record)
     struct record_head head;
     if (!read_head(record, &head))
         return refuse();
-    return store(streams_for_span(aging, head.level, head.type), record, sizeof(MsprofApi));
+    return store(routes_for_span(aging, head.level, head.type), record, sizeof(MsprofApi));
 }
 
 /* A short record is padded with zeros by the writer, which spares the caller the copy. */
@@ -51,7 +51,7 @@ static int32_t report_info(uint32_t size, uint32_t aging, const void *record, ui
     struct record_head head;
     if (length < offsetof(MsprofCompactInfo, data) || length > size || !read_head(record, &head))
         return refuse();
-    return store(streams_for_info(size, aging, head.level, head.type), record, length);
+    return store(routes_for_info(size, aging, head.level, head.type), record, length);
 }
 
 int32_t MsprofReportApi(uint32_t aging, const MsprofApi *span)

@@ -1,9 +1,11 @@
-/* Which series of slice files each record goes to. Streams last for the process. */
+/* The streams: each is one series of slice files. They last for the process. */
 #ifndef GE_PROF_STREAMS_H
 #define GE_PROF_STREAMS_H
 
 #include "collector/ring_layout.h"
 #include "msprof_abi.h"
+
+#define STREAM_DATA "host/data/"
 
 /* Where there are two, the second is for aging records. */
 enum {
@@ -15,11 +17,6 @@ enum {
     STREAM_ODD_ADDITIONAL = STREAM_ODD_COMPACT + 2,
     STREAM_FIXED_COUNT = STREAM_ODD_ADDITIONAL + 2,
 };
-
-uint16_t streams_for_span(bool aging, uint16_t level, uint32_t type);
-
-/* For a compact or an additional record, which `record_size` tells apart. */
-uint16_t streams_for_info(uint32_t record_size, bool aging, uint16_t level, uint32_t type);
 
 /* Returns the stream's number, which it may have had before, or -1 if there is no room. */
 int streams_define(const RingStream *definition);

@@ -1,6 +1,7 @@
 #include "module/api/model_calls.h"
 
 #include "module/base/status.h"
+#include "module/models/model_records.h"
 #include "module/models/models.h"
 #include "module/private.h"
 #include "module/session/devices.h"

@@ -2,10 +2,9 @@
 #ifndef GE_PROF_CONFIG_FINDINGS_H
 #define GE_PROF_CONFIG_FINDINGS_H
 
+#include "module/link/dialect.h"
 #include "text/buffer.h"
 
-/* CANN's two collectors differ in the keys and values that they take. Ours follow the full one. */
-enum dialect { DIALECT_FULL, DIALECT_NANO, DIALECT_COUNT };
 enum { FOR_FULL = 1 << DIALECT_FULL, FOR_NANO = 1 << DIALECT_NANO, FOR_BOTH = FOR_FULL | FOR_NANO };
 
 enum finding_kind {

@@ -5,7 +5,7 @@
 #include "cann/libraries.h"
 #include "collector/extension.h"
 #include "ge_prof.h"
-#include "module/config/findings.h"
+#include "module/link/dialect.h"
 #include "msprof_abi.h"
 
 #define LIBRARY_SLOTS 16

@@ -3,7 +3,6 @@
 #define GE_PROF_MODELS_H
 
 #include "module/models/load.h"
-#include "module/models/model_records.h"
 
 #include <pthread.h>
 
@@ -32,6 +31,15 @@ void models_journal_other(const char *event, uint64_t time_ns, struct buffer *me
 
 /* Writes all that a journal which has just opened lacks. */
 void models_journal_all(void);
+
+/* A copy of what is to be sent, so that the table is not locked while it is. */
+struct model_record {
+    uint32_t model_id, thread;
+    char *name;
+    uint64_t begin_raw_ns, end_raw_ns;
+    uint32_t capture;
+    bool wants_span, wants_record;
+};
 
 /* Marks as sent, and returns in an array to be freed, what the open capture lacks: of one model,
  * or of all for GE_PROF_NO_MODEL_ID. */
