@@ -2,6 +2,7 @@
 
 import sys
 import sysconfig
+from glob import glob
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
@@ -22,7 +23,9 @@ COMPILE = [
     "-Wall",
     "-Wextra",
 ]
-HEADERS = sorted(str(path) for folder in ("c_src", "include") for path in Path(folder).rglob("*.h"))
+HEADERS = sorted(
+    glob("include/*.h") + glob("c_src/*/**/*.h", recursive=True) + glob("c_src/*/*/*.inc")
+)
 
 
 class Library(Extension):

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct config *config = config_read(
         (struct config_source){.bytes = (const char *)data, .size = size}, "{\"attach\":true}");
     for (int dialect = 0; dialect < DIALECT_COUNT && !config->findings.has_error; dialect++)
-        require_strict(config->profiler[dialect]);
+        require_strict(config->profiler->text[dialect]);
     config_free(config);
     free(ge_prof_private_describe_config(NULL, (const char *)data, size));
     return 0;

@@ -87,16 +87,17 @@ char *ge_prof_private_describe_config(const char *path, const char *bytes, size_
         free(text);
         return NULL;
     }
+    const struct profiler *profiler = config->profiler ? config->profiler : &(struct profiler){0};
     struct buffer out = {0};
     buffer_format(&out, "{\"has_profiler\":%s,\"on\":%s,\"attach\":%s,\"watch\":%s",
-                  truth(config->has_profiler), truth(config->on), truth(config->attach),
-                  truth(config->watch));
-    buffer_add_path_member(&out, "output", config->output);
-    buffer_add_path_member(&out, "journal", config->journal);
-    buffer_add_path_member(&out, "collector", config->collector);
+                  truth(profiler->is_given), truth(profiler->on), truth(config->options.attach),
+                  truth(config->options.watch));
+    buffer_add_path_member(&out, "output", profiler->output);
+    buffer_add_path_member(&out, "journal", config->options.journal);
+    buffer_add_path_member(&out, "collector", config->options.collector);
     if (!config->findings.has_error)
-        buffer_format(&out, ",\"given\":{\"full\":%s,\"nano\":%s}", config->profiler[DIALECT_FULL],
-                      config->profiler[DIALECT_NANO]);
+        buffer_format(&out, ",\"given\":{\"full\":%s,\"nano\":%s}", profiler->text[DIALECT_FULL],
+                      profiler->text[DIALECT_NANO]);
     add_findings(&out, &config->findings);
     if (text)
         add_document(&out, text);

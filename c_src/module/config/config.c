@@ -2,9 +2,9 @@
 #include "module/config/config.h"
 
 #include "module/base/log.h"
+#include "module/config/keys.h"
 #include "module/config/text.h"
 #include "module/config/words.h"
-#include "posix/arrays.h"
 #include "posix/files.h"
 
 #include <stdlib.h>
@@ -78,7 +78,7 @@ static void check_other_key(const struct word *name, const char *at, struct find
         findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
                      "\"%s\" is ignored; did you mean \"%.*s\"?", name->text, guess.best.length,
                      guess.best.start);
-    else if (config_is_profiler_key(name->text) || config_is_option(name->text))
+    else if (config_key_find(name->text) || config_is_option(name->text))
         findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
                      "\"%s\" does nothing at the top level; put it inside \"%s\"", name->text,
                      SECTIONS[config_is_option(name->text) ? OPTIONS : PROFILER]);
@@ -135,10 +135,11 @@ static void read_document(struct config *config, const char *text)
                      "\"%s\" must be an object; write %s", SECTIONS[section], examples[section]);
         sections[section].kind = JSON_END;
     }
-    config_read_profiler(config, sections[PROFILER]);
-    config_read_options(config, sections[OPTIONS]);
-    bool direct = config->collector && strcmp(config->collector, "direct") == 0;
-    if (config->watch || direct)
+    config->profiler = profiler_read(sections[PROFILER], config->base, findings);
+    struct options *options = &config->options;
+    options_read(options, sections[OPTIONS], config->base, findings);
+    bool direct = options->collector && strcmp(options->collector, "direct") == 0;
+    if (options->watch || direct)
         findings_add(findings, FINDING_ADVICE, FOR_BOTH, sections[OPTIONS].start,
                      "if acl.init is given this file with its switch on, it opens CANN's capture "
                      "itself, and \"%s\" cannot work; give acl.init another file, or none",
@@ -152,7 +153,7 @@ static void apply_overrides(struct config *config, const char *options)
     config->findings = (struct findings){0};
     struct json_document document;
     if (json_check(options, &document) && document.root.kind == JSON_OBJECT)
-        config_read_options(config, document.root);
+        options_read(&config->options, document.root, config->base, &config->findings);
     else
         findings_add(&config->findings, FINDING_ERROR, FOR_BOTH, NULL,
                      "they are not a JSON object");
@@ -180,8 +181,7 @@ struct config *config_read_keeping_text(struct config_source source, char **text
     if (*text)
         read_document(config, *text);
     findings_locate(&config->findings, *text);
-    bool whole = config->output && config->profiler[DIALECT_FULL] && config->profiler[DIALECT_NANO];
-    if (config->source && (whole || config->findings.has_error))
+    if (config->source && (config->profiler || config->findings.has_error))
         return config;
     config_free(config);
     return NULL;
@@ -195,23 +195,6 @@ struct config *config_read(struct config_source source, const char *options)
     if (config && options)
         apply_overrides(config, options);
     return config;
-}
-
-void config_swap_profiler(struct config *one, struct config *other)
-{
-#define SWAP(field)                                                                                \
-    do {                                                                                           \
-        __auto_type kept = one->field;                                                             \
-        one->field = other->field;                                                                 \
-        other->field = kept;                                                                       \
-    } while (0)
-    SWAP(has_profiler);
-    SWAP(on);
-    SWAP(output);
-    SWAP(profiler[DIALECT_FULL]);
-    SWAP(profiler[DIALECT_NANO]);
-    SWAP(without_task_time);
-    SWAP(doubtful);
 }
 
 ge_prof_result config_verdict(const struct config *config)
@@ -232,12 +215,10 @@ void config_free(struct config *config)
     if (!config)
         return;
     findings_free(&config->findings);
-    for (char **domain = config->domains; domain && *domain; domain++)
-        free(*domain);
-    void *owned[] = {config->source,      config->path,        config->output,
-                     config->profiler[0], config->profiler[1], config->without_task_time,
-                     config->doubtful,    config->collector,   config->journal,
-                     config->domains,     config->base,        config};
-    for (size_t i = 0; i < COUNT(owned); i++)
-        free(owned[i]);
+    profiler_free(config->profiler);
+    options_clear(&config->options);
+    free(config->source);
+    free(config->path);
+    free(config->base);
+    free(config);
 }

@@ -1,4 +1,4 @@
-/* The keys of the "profiler" object, and what each takes. */
+/* The config's keys, and what each takes. They are generated from the schema. */
 #ifndef GE_PROF_CONFIG_KEYS_H
 #define GE_PROF_CONFIG_KEYS_H
 
@@ -24,16 +24,18 @@ struct config_key {
     bool refuses_blank; /* on the full collector; nano refuses every blank choice */
 };
 
-enum {
-    KEY_SWITCH,
-    KEY_OUTPUT,
-    KEY_TASK_TIME,
-    KEY_AIC_METRICS,
-    KEY_INSTR,
-    KEY_INSTR_FREQ,
-    CONFIG_KEY_COUNT = 28
-};
+#include "module/config/keys.inc"
+
+#define NAME_KEY(name, ...) KEY_##name,
+enum { EACH_CONFIG_KEY(NAME_KEY) CONFIG_KEY_COUNT };
 
 extern const struct config_key CONFIG_KEYS[];
+
+/* The key of "profiler" with this name, in any letter case, for either collector or as it once
+ * was; or NULL. */
+const struct config_key *config_key_find(const char *name);
+
+/* Whether `name` is a key of "ge_prof". */
+bool config_is_option(const char *name);
 
 #endif

@@ -1,5 +1,5 @@
-/* The "ge_prof" object: our own options, which acl.init ignores. */
-#include "module/config/config.h"
+#include "module/config/options.h"
+
 #include "module/config/values.h"
 #include "module/config/words.h"
 
@@ -11,11 +11,6 @@ enum { MAX_DOMAINS = 1024 };
 
 #define FAIL(member, ...)                                                                          \
     findings_add((member)->findings, FINDING_ERROR, FOR_BOTH, (member)->value.start, __VA_ARGS__)
-
-bool config_is_option(const char *name)
-{
-    return words_find(CONFIG_OPTIONS, (struct slice){name, (int)strlen(name)}).start != NULL;
-}
 
 static void replace(char **field, char *value)
 {
@@ -86,53 +81,66 @@ static char **read_domains(const struct config_member *member)
     return domains;
 }
 
+static void free_domains(char **domains)
+{
+    for (char **domain = domains; domain && *domain; domain++)
+        free(*domain);
+    free(domains);
+}
+
 static void warn_unknown(const struct word *name, const char *at, struct findings *findings)
 {
     struct guess guess = {.typed = name->text};
     guess_among(&guess, CONFIG_OPTIONS);
-    if (guess.best.start && !config_is_profiler_key(name->text))
+    if (guess.best.start && !config_key_find(name->text))
         findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
                      "\"%s\" is not an option of ge_prof; did you mean \"%.*s\"?", name->text,
                      guess.best.length, guess.best.start);
     else
         findings_add(findings, FINDING_MISLEADING, FOR_BOTH, at,
                      "\"%s\" is not an option of ge_prof; %s", name->text,
-                     config_is_profiler_key(name->text) ? "move it into \"profiler\""
-                                                        : "use any of " CONFIG_OPTIONS);
+                     config_key_find(name->text) ? "move it into \"profiler\""
+                                                 : "use any of " CONFIG_OPTIONS);
 }
 
 /* A null value restores the default. */
-static void read_option(struct config *config, const struct word *name,
+static void read_option(struct options *options, const char *base, const struct word *name,
                         const struct config_member *member)
 {
     bool given = member->value.kind != JSON_NULL;
     if (word_is(name, "collector")) {
-        replace(&config->collector, given ? read_collector(config->base, member) : NULL);
+        replace(&options->collector, given ? read_collector(base, member) : NULL);
     } else if (word_is(name, "journal")) {
-        replace(&config->journal, given ? read_journal(config->base, member) : NULL);
+        replace(&options->journal, given ? read_journal(base, member) : NULL);
     } else if (word_is(name, "attach")) {
-        config->attach = given && read_flag(member);
+        options->attach = given && read_flag(member);
     } else if (word_is(name, "watch")) {
-        config->watch = given && read_flag(member);
+        options->watch = given && read_flag(member);
     } else {
-        for (char **domain = config->domains; domain && *domain; domain++)
-            free(*domain);
-        free(config->domains);
-        config->domains = given ? read_domains(member) : NULL;
+        free_domains(options->domains);
+        options->domains = given ? read_domains(member) : NULL;
     }
 }
 
-void config_read_options(struct config *config, struct json_token section)
+void options_read(struct options *options, struct json_token section, const char *base,
+                  struct findings *findings)
 {
     if (section.kind != JSON_OBJECT)
         return;
     struct json_token key, value;
     for (struct json_lexer in = json_enter(section); json_next(&in, &key, &value);) {
         struct word name = word_of(key);
-        struct config_member member = {name.text, value, &config->findings};
+        struct config_member member = {name.text, value, findings};
         if (config_is_option(name.text))
-            read_option(config, &name, &member);
+            read_option(options, base, &name, &member);
         else
-            warn_unknown(&name, key.start, &config->findings);
+            warn_unknown(&name, key.start, findings);
     }
+}
+
+void options_clear(struct options *options)
+{
+    free(options->collector);
+    free(options->journal);
+    free_domains(options->domains);
 }

@@ -1,5 +1,5 @@
-/* The "profiler" object: read as it was meant, then written out clean for each collector. */
-#include "module/config/config.h"
+#include "module/config/profiler.h"
+
 #include "module/config/values.h"
 #include "module/config/words.h"
 
@@ -28,20 +28,6 @@ struct reader {
 static bool same(const char *name, const char *known)
 {
     return known && strcasecmp(name, known) == 0;
-}
-
-static const struct config_key *find_key(const char *name)
-{
-    for (const struct config_key *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
-        if (same(name, key->name[DIALECT_FULL]) || same(name, key->name[DIALECT_NANO]) ||
-            same(name, key->old_name))
-            return key;
-    return NULL;
-}
-
-bool config_is_profiler_key(const char *name)
-{
-    return find_key(name) != NULL;
 }
 
 static void check_spelling(const struct config_key *key, const struct word *name, const char *at,
@@ -141,7 +127,7 @@ static void read_members(struct reader *reader, struct json_token section)
     struct json_token key, value;
     for (struct json_lexer in = json_enter(section); json_next(&in, &key, &value);) {
         struct word name = word_of(key);
-        const struct config_key *known = find_key(name.text);
+        const struct config_key *known = config_key_find(name.text);
         if (known)
             read_known(reader, known, &name, key.start, value);
         else if (word_is(&name, "device_id"))
@@ -156,9 +142,9 @@ static void read_members(struct reader *reader, struct json_token section)
 /* CANN checks the period only while instruction profiling is on. */
 static void check_instr_period(const struct reader *reader)
 {
-    const struct config_key *key = &CONFIG_KEYS[KEY_INSTR_FREQ];
-    const struct setting *period = &reader->settings[KEY_INSTR_FREQ];
-    const char *instr = reader->settings[KEY_INSTR].text;
+    const struct config_key *key = &CONFIG_KEYS[KEY_INSTR_PROFILING_FREQ];
+    const struct setting *period = &reader->settings[KEY_INSTR_PROFILING_FREQ];
+    const char *instr = reader->settings[KEY_INSTR_PROFILING].text;
     struct config_member member = {
         key->name[DIALECT_FULL], {.start = period->at}, reader->findings};
     if (period->text && instr && strcmp(instr, "on") == 0)
@@ -207,7 +193,9 @@ static char *write_clean(const struct reader *reader, const char *output, enum d
     struct buffer out = {0};
     buffer_add_text(&out, "{\"switch\":\"on\",\"output\":");
     buffer_add_json_bytes(&out, output, strlen(output));
-    for (int index = KEY_OUTPUT + 1; index < CONFIG_KEY_COUNT; index++) {
+    for (int index = 0; index < CONFIG_KEY_COUNT; index++) {
+        if (index == KEY_SWITCH || index == KEY_OUTPUT)
+            continue;
         const struct config_key *key = &CONFIG_KEYS[index];
         const char *text = reader->settings[index].text;
         if (!text || !key->name[dialect] || !*(text = value_for(key, text, dialect)))
@@ -221,33 +209,58 @@ static char *write_clean(const struct reader *reader, const char *output, enum d
     return buffer_take(&out);
 }
 
-void config_read_profiler(struct config *config, struct json_token section)
+static void write_texts(struct reader *reader, struct profiler *profiler)
 {
-    struct reader reader = {.findings = &config->findings};
+    for (int dialect = 0; dialect < DIALECT_COUNT; dialect++)
+        profiler->text[dialect] = write_clean(reader, profiler->output, dialect);
+    char **task_time = &reader->settings[KEY_TASK_TIME].text;
+    if (!*task_time)
+        return;
+    free(*task_time);
+    *task_time = NULL;
+    profiler->without_task_time = write_clean(reader, profiler->output, DIALECT_FULL);
+}
+
+struct profiler *profiler_read(struct json_token section, const char *base,
+                               struct findings *findings)
+{
+    struct profiler *profiler = calloc(1, sizeof *profiler);
+    if (!profiler)
+        return NULL;
+    struct reader reader = {.findings = findings};
     const struct setting *switch_ = &reader.settings[KEY_SWITCH];
     const struct setting *output = &reader.settings[KEY_OUTPUT];
-    config->has_profiler = section.kind == JSON_OBJECT;
-    if (config->has_profiler) {
+    profiler->is_given = section.kind == JSON_OBJECT;
+    if (profiler->is_given) {
         read_members(&reader, section);
-        config->on = switch_->text && strcmp(switch_->text, "on") == 0;
+        profiler->on = switch_->text && strcmp(switch_->text, "on") == 0;
         check_instr_period(&reader);
-        check_meaning(&reader, section, config->on);
+        check_meaning(&reader, section, profiler->on);
     }
-    config->output = config_value_folder(
-        config->base, output->text && *output->text ? output->text : DEFAULT_OUTPUT, output->at,
-        reader.findings);
-    for (int dialect = 0; config->output && dialect < DIALECT_COUNT; dialect++)
-        config->profiler[dialect] = write_clean(&reader, config->output, dialect);
-    struct setting *task_time = &reader.settings[KEY_TASK_TIME];
-    if (config->output && task_time->text) {
-        free(task_time->text);
-        task_time->text = NULL;
-        config->without_task_time = write_clean(&reader, config->output, DIALECT_FULL);
-    }
+    profiler->output = config_value_folder(
+        base, output->text && *output->text ? output->text : DEFAULT_OUTPUT, output->at, findings);
+    if (profiler->output)
+        write_texts(&reader, profiler);
+    if (reader.unknown_count)
+        profiler->doubtful = buffer_take(&reader.unknown_names);
     for (int dialect = 0; dialect < DIALECT_COUNT; dialect++)
         buffer_free(&reader.unknown[dialect]);
-    if (reader.unknown_count)
-        config->doubtful = buffer_take(&reader.unknown_names);
     for (int key = 0; key < CONFIG_KEY_COUNT; key++)
         free(reader.settings[key].text);
+    if (profiler->text[DIALECT_FULL] && profiler->text[DIALECT_NANO])
+        return profiler;
+    profiler_free(profiler);
+    return NULL;
+}
+
+void profiler_free(struct profiler *profiler)
+{
+    if (!profiler)
+        return;
+    free(profiler->output);
+    free(profiler->text[DIALECT_FULL]);
+    free(profiler->text[DIALECT_NANO]);
+    free(profiler->without_task_time);
+    free(profiler->doubtful);
+    free(profiler);
 }

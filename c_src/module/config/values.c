@@ -149,7 +149,7 @@ static char *read_integer(const struct config_key *key, const struct config_memb
     if (member->value.kind == JSON_STRING)
         REPORT(member, FINDING_FORGIVEN, FOR_BOTH, "is a number written as text; write %" PRId64,
                number);
-    if (key != &CONFIG_KEYS[KEY_INSTR_FREQ]) /* that depends on another key */
+    if (key != &CONFIG_KEYS[KEY_INSTR_PROFILING_FREQ]) /* that depends on another key */
         config_value_check_range(key, member, number, "");
     struct buffer text = {0};
     buffer_format(&text, "%" PRId64, number);

@@ -59,7 +59,7 @@ const char *capture_launcher_reason(void)
 static const char *reason_to_listen(const struct config *config, const struct library *library,
                                     bool from_outside)
 {
-    if (config->attach)
+    if (config->options.attach)
         return "only listening, as \"attach\" is set: waiting for another party's START";
     struct device open[MSPROF_MAX_DEVICES];
     bool unused =
@@ -92,13 +92,13 @@ static ge_prof_result listen_to(const struct library *library)
 
 static int32_t call_init(const struct config *config, const struct library *library)
 {
-    char *profiler = config->profiler[library->traits->dialect];
+    char *profiler = config->profiler->text[library->traits->dialect];
     if (!library->traits->is_cann)
         return library->init(MSPROF_INIT_ACL_JSON, profiler, (uint32_t)strlen(profiler));
     int32_t result = cann_init(library->init, profiler);
-    if (result != MSPROF_BAD_CONFIG || !config->without_task_time)
+    if (result != MSPROF_BAD_CONFIG || !config->profiler->without_task_time)
         return result;
-    result = cann_init(library->init, config->without_task_time);
+    result = cann_init(library->init, config->profiler->without_task_time);
     if (result == MSPROF_OK)
         status_warn("this build of CANN refuses \"task_time\", so it was left out and the level is "
                     "L1; remove it from \"profiler\"");
@@ -120,8 +120,9 @@ static ge_prof_result explain_refusal(const struct config *config, const struct 
                          "%s: the %s collector cannot start: %s", config->source, name,
                          library->extension->error());
     struct buffer hint = {0};
-    if (config->doubtful)
-        buffer_format(&hint, "it may not know %s: remove that from \"profiler\"", config->doubtful);
+    if (config->profiler->doubtful)
+        buffer_format(&hint, "it may not know %s: remove that from \"profiler\"",
+                      config->profiler->doubtful);
     else if (result == MSPROF_FAILED)
         buffer_add_text(&hint, "it answers so where there is no Ascend driver: install one, or set "
                                "\"collector\" to \"embedded\"");
@@ -129,7 +130,7 @@ static ge_prof_result explain_refusal(const struct config *config, const struct 
         buffer_add_text(&hint, "run `ge-prof check` on the config, and see CANN's log");
     log_error(GE_PROF_ERROR_COLLECTOR,
               "%s: the %s collector's MsprofInit returned %d; %s. It was given %s", config->source,
-              name, result, buffer_text(&hint), config->profiler[library->traits->dialect]);
+              name, result, buffer_text(&hint), config->profiler->text[library->traits->dialect]);
     buffer_free(&hint);
     return GE_PROF_ERROR_COLLECTOR;
 }
@@ -225,7 +226,7 @@ static ge_prof_result initialise(const struct config *config, const struct libra
                                                   cann_has_capture(library->init)};
     read_folder(library, before.folder);
     if (!library->get_path && !before.capture_was_open)
-        begin_search(config->output);
+        begin_search(config->profiler->output);
     control_begin_opening();
     int32_t result = before.capture_was_open ? MSPROF_OK : call_init(config, library);
     if (library->traits->is_cann)
@@ -246,7 +247,7 @@ static ge_prof_result initialise(const struct config *config, const struct libra
     if (owner == OWNER_SELF && *before.folder && library->traits->is_cann)
         warn_of_second_capture(library);
     status_set(STATUS_OUTPUT, *folder ? folder : NULL);
-    explain_opening(library, owner, *folder ? folder : config->output);
+    explain_opening(library, owner, *folder ? folder : config->profiler->output);
     control_end_opening(owner, *folder ? folder : NULL);
     capture.announces = true;
     capture.announced = false;
@@ -258,24 +259,24 @@ static ge_prof_result initialise(const struct config *config, const struct libra
 static ge_prof_result initialise_in_folder(const struct config *config,
                                            const struct library *library)
 {
-    int made, error = folder_prepare(config->output, &made);
+    int made, error = folder_prepare(config->profiler->output, &made);
     if (error)
         return log_error(GE_PROF_ERROR_CONFIG,
                          "%s: cannot use the output folder %s: %s; set \"output\" to a folder that "
                          "this user can write to",
-                         config->source, config->output, strerror(error));
+                         config->source, config->profiler->output, strerror(error));
     if (library->traits->is_cann)
         turnstile_close();
     ge_prof_result result = initialise(config, library);
     turnstile_open();
-    folder_unmake(config->output, result ? made : 0);
+    folder_unmake(config->profiler->output, result ? made : 0);
     return result;
 }
 
 static ge_prof_result join_or_open(const struct config *config, bool from_outside)
 {
     struct library_choice choice;
-    ge_prof_result result = library_choose(config->collector, &choice);
+    ge_prof_result result = library_choose(config->options.collector, &choice);
     status_set(STATUS_CAVEAT, choice.caveat.data);
     buffer_free(&choice.caveat);
     if (result)
@@ -317,12 +318,12 @@ ge_prof_result capture_open(const struct config *config, bool from_outside)
 
 ge_prof_result capture_listen(const struct config *config)
 {
-    if (config->attach)
+    if (config->options.attach)
         return join_or_open(config, false);
-    const struct library *library = library_already_loaded(config->collector);
+    const struct library *library = library_already_loaded(config->options.collector);
     if (!library && capture_launcher_reason() && !library_cann_is_initialised()) {
         struct library_choice choice = {0};
-        if (!config->collector || strcmp(config->collector, "auto") == 0)
+        if (!config->options.collector || strcmp(config->options.collector, "auto") == 0)
             library_choose("cann", &choice);
         library = choice.library;
         buffer_free(&choice.caveat);

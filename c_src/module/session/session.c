@@ -23,13 +23,14 @@ static struct {
 
 static bool journal_stays_on(const struct config *config)
 {
-    return config->journal || config->watch || config->attach;
+    return config->options.journal || config->options.watch || config->options.attach;
 }
 
 static ge_prof_result open_journal(const struct config *config)
 {
-    const char *folder = config->journal ? config->journal : config->output;
-    const char *key = config->journal ? "journal" : "output";
+    const char *folder =
+        config->options.journal ? config->options.journal : config->profiler->output;
+    const char *key = config->options.journal ? "journal" : "output";
     int error = journal_open(folder);
     if (!error)
         return GE_PROF_OK;
@@ -88,7 +89,7 @@ static void explain_off(const struct config *config, bool given)
     if (!given)
         buffer_add_text(&text,
                         "profiling is off: no config was given, and GE_PROF_CONFIG is not set");
-    else if (!config->has_profiler)
+    else if (!config->profiler->is_given)
         buffer_format(&text, "profiling is off: %s has no \"profiler\" key", config->source);
     else
         buffer_format(&text, "profiling is off: the \"switch\" in %s is not on", config->source);
@@ -123,8 +124,8 @@ static ge_prof_result init_locked(const char *path, const char *text, const char
         for (int which = STATUS_CAVEAT; which <= STATUS_OUTPUT; which++)
             status_set(which, NULL);
         explain_off(config, path || text);
-        domains_choose(config->domains);
-        result = activate(config, config->on, caller);
+        domains_choose(config->options.domains);
+        result = activate(config, config->profiler->on, caller);
     }
     if (result) {
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
@@ -265,10 +266,11 @@ ge_prof_result ge_prof_private_reread_config(void)
     ge_prof_result result = config_verdict(fresh);
     if (!result && fresh->is_blank) /* as a file is, while it is being written */
         result = log_error(GE_PROF_ERROR_CONFIG, "%s: it is empty", config->path);
-    bool moves_journal = !result && !config->journal && strcmp(config->output, fresh->output) != 0;
+    bool moves_journal = !result && !config->options.journal &&
+                         strcmp(config->profiler->output, fresh->profiler->output) != 0;
     if (moves_journal) {
-        free(fresh->journal);
-        fresh->journal = NULL;
+        free(fresh->options.journal);
+        fresh->options.journal = NULL;
         result = open_journal(fresh);
         if (result)
             open_journal(config);
@@ -276,7 +278,9 @@ ge_prof_result ge_prof_private_reread_config(void)
     }
     if (!result) {
         findings_warn(&fresh->findings, fresh->source, true, dialect_in_use());
-        config_swap_profiler(config, fresh);
+        struct profiler *before = config->profiler;
+        config->profiler = fresh->profiler;
+        fresh->profiler = before;
     }
     config_free(fresh);
     return result;
@@ -287,7 +291,8 @@ char *ge_prof_private_describe_session(void)
     HOLD(&session.lock);
     const struct config *config = session.config;
     struct buffer out = {0};
-    buffer_format(&out, "{\"watch\":%d,\"on\":%d", config && config->watch, config && config->on);
+    buffer_format(&out, "{\"watch\":%d,\"on\":%d", config && config->options.watch,
+                  config && config->profiler->on);
     buffer_add_path_member(&out, "path", config ? config->path : NULL);
     buffer_add_text(&out, "}");
     return buffer_take(&out);
