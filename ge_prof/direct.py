@@ -6,19 +6,12 @@ Devices go by the driver's ids. A kind is "kernel", "api", "runtime_api", "commu
 
 from __future__ import annotations
 
-import ctypes
-import os
-import threading
-
-from ge_prof._errors import CollectorError
-from ge_prof._native import flush_log
-from ge_prof._paths import collector_path
+from ge_prof._native import check, lib
 
 __all__ = ["flush", "start", "stop"]
 
 _KINDS = ("kernel", "api", "runtime_api", "communication", "marker")  # c_src/direct/devices.h
 _START, _FLUSH, _STOP = range(3)
-_lock = threading.Lock()  # an error's text lasts only until the next call
 
 
 def _call(action: int, device: int, kinds: tuple[str, ...]) -> None:
@@ -26,14 +19,8 @@ def _call(action: int, device: int, kinds: tuple[str, ...]) -> None:
         raise ValueError(f"{unknown[0]!r} is not a kind; use any of {', '.join(_KINDS)}")
     if not 0 <= device < 2**31:
         raise ValueError(f"{device} is not a device id")
-    library = ctypes.CDLL(os.path.join(os.path.dirname(collector_path()), "libge_prof_direct.so"))
-    library.ge_prof_private_direct.restype = ctypes.c_char_p
     bits = sum(1 << place for place, kind in enumerate(_KINDS) if kind in kinds or not kinds)
-    with _lock:
-        error = library.ge_prof_private_direct(action, device, bits)
-    flush_log()
-    if error is not None:
-        raise CollectorError(error.decode(errors="replace"))
+    check(lib.ge_prof_private_direct(action, device, bits))
 
 
 def start(device: int, kind: str, *more_kinds: str) -> None:

@@ -28,11 +28,15 @@ struct collector_extension {
     const char *(*probe)(void);
     /* Withdraws, if CANN's collector has a capture open. */
     void (*give_way)(void);
+    /* Starts (0), flushes (1) or stops (2) kinds on a device. Returns NULL, or why it failed. */
+    const char *(*steer)(uint32_t action, uint32_t device, uint32_t kinds);
     /* Queues the device's half of a marker. Returns whether it could. */
     bool (*mark_stream)(uint64_t mark_id, uint64_t flag, void *stream);
 };
 
-/* mstx's flags for a marker that has a stream. */
+#define NO_DIRECT_CAPTURE "the direct collector has no capture open; init with collector=\"direct\""
+
+/* The flags that CANN's marker library, mstx, gives a marker that has a stream. */
 enum { STREAM_MARK = 8, STREAM_RANGE_START = 16, STREAM_RANGE_END = 32 };
 
 #endif

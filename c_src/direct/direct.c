@@ -15,7 +15,7 @@
 static struct {
     enum { IDLE, OPENING, OPEN, CLOSING } stage;
     unsigned kinds;  /* those that a device gets when it opens */
-    int32_t failure; /* of a device that was open already, while opening */
+    int32_t failure; /* while opening, as of a device that was open already */
     bool is_useless; /* unless a device has started: one failed, or we withdrew */
     /* A bit for each open device that has been tried, and for each that the runtime has named. */
     uint64_t followed;
@@ -27,18 +27,25 @@ static uint64_t bit_of(uint32_t device)
     return device < 64 ? UINT64_C(1) << device : 0;
 }
 
-static int32_t close_all(bool tell_runtime)
+/* Undoes open_all. A start that failed comes this way too. */
+static int32_t take_down(bool tell_runtime)
 {
     direct.stage = CLOSING;
     int32_t stopped = devices_stop_all(tell_runtime), disconnected = intake_disconnect();
     channels_close();
-    if (direct.is_useless && !devices_any_ever_started())
+    if (direct.failure || (direct.is_useless && !devices_any_ever_started()))
         capture_discard();
     else
         capture_close();
     direct.stage = IDLE;
-    commands_finalize();
     return first_of(stopped, disconnected);
+}
+
+static int32_t close_all(bool tell_runtime)
+{
+    int32_t result = take_down(tell_runtime);
+    commands_finalize();
+    return result;
 }
 
 /* Our callbacks would take the other capture's records, and our channels would keep it out. Before
@@ -146,17 +153,12 @@ static int32_t open_all(const struct settings *settings)
     direct.heard = direct.followed = 0;
     commands_send(MSPROF_COMMAND_INIT, 0, NULL);
     result = intake_connect(on_device);
-    if (!result && !direct.failure) {
+    direct.failure = first_of(result, direct.failure);
+    if (direct.failure)
+        take_down(true);
+    else
         direct.stage = OPEN;
-        return MSPROF_OK;
-    }
-    direct.stage = CLOSING;
-    devices_stop_all(true);
-    intake_disconnect();
-    channels_close();
-    capture_discard();
-    direct.stage = IDLE;
-    return result ? result : direct.failure;
+    return direct.failure;
 }
 
 int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
@@ -203,17 +205,14 @@ uint64_t MsprofSysCycleTime(void)
     return profapi_clock();
 }
 
-/* For ge_prof/direct.py. `action` is 0 to start, 1 to flush and 2 to stop. Returns NULL, or why it
- * failed, which lasts until the next call. */
-__attribute__((visibility("default"))) const char *
-ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds)
+static const char *steer(uint32_t action, uint32_t device, uint32_t kinds)
 {
     static int32_t (*const actions[])(uint32_t, unsigned) = {devices_start, devices_flush,
                                                              devices_stop};
     HOLD(&life_cycle_lock);
     trouble_clear_error();
     if (direct.stage != OPEN || action > 2)
-        return "the direct collector has no capture open; init with collector=\"direct\"";
+        return NO_DIRECT_CAPTURE;
     return actions[action](device, kinds & ALL_KINDS) ? trouble_error() : NULL;
 }
 
@@ -255,5 +254,6 @@ const struct collector_extension ge_prof_collector_extension = {
     .count_dropped = ring_count_refused,
     .probe = probe,
     .give_way = give_way,
+    .steer = steer,
     .mark_stream = mark_stream,
 };

@@ -40,6 +40,9 @@ void ge_prof_private_turnstile_leave(void);
  * opened, or start is called, ge_prof is not the first to initialise CANN. */
 void ge_prof_private_hold_cann_back(bool hold);
 
+/* For ge_prof.direct: the extension's `steer`. */
+ge_prof_result ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds);
+
 /* `members` is JSON, with a comma before each member. */
 void ge_prof_private_journal(const char *event, uint64_t time_ns, const char *members);
 

@@ -334,6 +334,16 @@ ge_prof_result session_choose_library(const char *collector, struct library_choi
     return library_choose(collector, choice);
 }
 
+ge_prof_result ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds)
+{
+    HOLD(&session.lock);
+    const struct library *library = control_view().library;
+    const struct collector_extension *ours = library ? library->extension : NULL;
+    const char *error =
+        ours && ours->steer ? ours->steer(action, device, kinds) : NO_DIRECT_CAPTURE;
+    return error ? log_error(GE_PROF_ERROR_COLLECTOR, "%s", error) : GE_PROF_OK;
+}
+
 ge_prof_result ge_prof_device_open(uint32_t device)
 {
     KEEP_ERRNO;
