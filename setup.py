@@ -1,5 +1,6 @@
 """Builds the native parts: three plain C libraries, and the extension modules that link to one."""
 
+import re
 import sys
 import sysconfig
 from glob import glob
@@ -67,6 +68,7 @@ class BuildNative(build_ext):
 
 
 setup(
+    version=re.findall(r'GE_PROF_VERSION "(.+)"', Path("include/ge_prof.h").read_text())[0],
     packages=[*find_packages(include=["ge_prof*"]), "ge_prof.include", "ge_prof.schemas"],
     package_dir={"ge_prof.include": "include"},
     package_data={"": ["py.typed", "*.pyi", "*.h", "*.json", "*.css", "*.js"]},

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 NO_MODEL_ID = 0xFFFFFFFF
 NO_DEVICE = -1
+VERSION: str = ffi.string(lib.ge_prof_version()).decode()
 
 
 def to_c(text: str | None) -> Any:

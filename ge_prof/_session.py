@@ -7,8 +7,9 @@ import time
 
 from ge_prof import _process
 from ge_prof._errors import ConfigError
-from ge_prof._native import check, ffi, flush_log, from_c, lib, path_from_c, path_to_c, to_c
+from ge_prof._native import check, ffi, flush_log, lib, path_to_c, to_c
 from ge_prof._snapshots import Status
+from ge_prof._status import status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -142,24 +143,3 @@ def enabled() -> bool:
     result: bool = lib.ge_prof_enabled()
     flush_log()
     return result
-
-
-def status() -> Status:
-    """What is being recorded, and if nothing, why."""
-    raw = lib.ge_prof_status_get()
-    if not raw:
-        raise MemoryError
-    try:
-        return Status(
-            recording=raw.recording,
-            collector=from_c(raw.collector),
-            owner=from_c(raw.owner),
-            output=path_from_c(raw.output),
-            journal=path_from_c(raw.journal),
-            dropped=raw.dropped,
-            failed_loads=raw.failed_loads,
-            reason=from_c(raw.reason),
-        )
-    finally:
-        lib.ge_prof_status_free(raw)
-        flush_log()

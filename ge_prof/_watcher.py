@@ -16,8 +16,8 @@ from ge_prof._describe import describe_session
 from ge_prof._errors import Error
 from ge_prof._native import check, journal, lib, warn
 from ge_prof._request import read_request
-from ge_prof._session import status, stop
 from ge_prof._snapshots import Status
+from ge_prof._status import status
 
 POLL_SECONDS = 0.2
 CLOCK_SLACK_NS = 20_000_000  # a file's times come from a coarser clock than ours
@@ -127,7 +127,7 @@ class Watcher:
         elif was_on and not self._switch and self._timed:
             self._timed.owns_capture = True
         elif was_on and not self._switch:
-            stop()
+            lib.ge_prof_stop()
 
     def _follow_requests(self) -> None:
         now = status()
@@ -152,7 +152,7 @@ class Watcher:
         self._timed = None
         last = status()
         if timed.owns_capture and not self._switch:
-            stop()
+            lib.ge_prof_stop()
         self._answer(timed, last, finished=True)
 
     def _answer(self, timed: _Timed, now: Status, finished: bool) -> None:

@@ -28,6 +28,10 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
+/* The release that this header is from, and that of the library in use. */
+#define GE_PROF_VERSION "0.2.0"
+const char *ge_prof_version(void);
+
 /* ---- Errors and messages ---- */
 
 typedef enum ge_prof_result {

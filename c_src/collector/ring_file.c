@@ -116,7 +116,8 @@ static bool visit(struct ring_file *file, bool (*rescue)(struct ring_file *))
         return time(NULL) - status.st_mtime > SET_UP_GRACE_S;
     if (magic != RING_MAGIC || (size_t)status.st_size != RING_SIZE || map(file) != 0)
         return false;
-    return file->header->version == RING_VERSION && rescue(file);
+    uint32_t version = file->header->version; /* every released one is taken */
+    return version >= 1 && version <= RING_VERSION && rescue(file);
 }
 
 void ring_file_each_orphan(bool (*rescue)(struct ring_file *file))

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from ge_prof._errors import Error
+from ge_prof._native import VERSION
 from ge_prof._request import MAX_SECONDS
 from ge_prof.cli._plain import printable
 
@@ -45,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 fine; 1 a finding, such as no data; 2 wrong usage.",
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=f"ge-prof {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:

@@ -1,5 +1,6 @@
 """pip installs a working ge_prof from an sdist, a wheel and a git URL, outside the checkout."""
 
+import ctypes
 import json
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import ge_prof
 import isolation
 from standins.build import CC
 
@@ -100,6 +102,7 @@ def test_an_sdist_builds_one_wheel_for_every_python_which_works(repository, tmp_
     run(*PIP, "wheel", "--no-deps", "--no-cache-dir", sdist, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
     assert "-cp39-abi3-" in wheel.name
+    assert wheel.name.startswith(f"ge_prof-{ge_prof.__version__}-")
     check_records_from_python_and_c_and_reports(install(wheel, tmp_path / "venv"), tmp_path)
 
 
@@ -117,3 +120,12 @@ def test_a_free_threaded_python_is_refused_before_anything_is_built():
     )
     assert done.returncode == 1
     assert done.stderr.startswith("ge_prof does not support free-threaded Python")
+
+
+def test_the_command_the_package_and_the_library_give_the_headers_version(cli):
+    header = Path(ge_prof.get_include(), "ge_prof.h").read_text()
+    of_library = ctypes.CDLL(ge_prof.library_path()).ge_prof_version
+    of_library.restype = ctypes.c_char_p
+    assert f'#define GE_PROF_VERSION "{ge_prof.__version__}"' in header
+    assert of_library().decode() == ge_prof.__version__
+    assert cli("--version").stdout == f"ge-prof {ge_prof.__version__}\n"

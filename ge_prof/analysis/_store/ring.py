@@ -19,6 +19,7 @@ RING_NAME = re.compile(r"ge_prof_ring_\w+")
 RING_SIZE = abi.RING_HEADER_SIZE + abi.RING_BLOCKS * abi.RING_BLOCK_SIZE
 ENTRY = struct.Struct("<HHI")
 TRIES = 20
+VERSIONS = range(1, abi.RING_VERSION + 1)  # every released one
 
 
 @dataclass
@@ -100,7 +101,7 @@ def read_ring(name: str) -> Ring | None:
     try:
         if os.fstat(fd).st_size != RING_SIZE or _number(fd, 0) != abi.RING_MAGIC:
             return None
-        snapshot = _snapshot(fd) if _header(fd).version == abi.RING_VERSION else None
+        snapshot = _snapshot(fd) if _header(fd).version in VERSIONS else None
         return _assemble(*snapshot) if snapshot else None
     finally:
         os.close(fd)
