@@ -168,6 +168,8 @@ def test_task_time_is_left_out_where_it_is_refused_with_a_warning(cann):
     assert cann.loads() == [(1, "det")]
     given = cann.configs()[-1]
     assert (given.get("task_time"), given["hccl"]) == (None if refuses else "l0", "on")
+    ge_prof.stop()
+    assert ("level is L1" in (ge_prof.start().reason or "")) == refuses
     assert ["level is L1" in warning.getMessage() for warning in warnings] == [True] * refuses
 
 
@@ -240,3 +242,11 @@ def test_an_unusable_output_is_refused_before_cann_can_fall_back_silently(cann):
     with pytest.raises(ge_prof.ConfigError, match="file/prof"):
         ge_prof.init({"profiler": {"switch": "on", "output": "file/prof"}})
     assert cann.count("MsprofInit") == 0
+
+
+@pytest.mark.cann("8.5", "9.1")
+def test_a_second_capture_with_canns_run_log_off_is_warned_of(cann):
+    cann.turn(run_log_off=True)
+    assert "run log" not in ge_prof.init(ON).reason
+    ge_prof.stop()
+    assert "ASCEND_GLOBAL_EVENT_ENABLE=1" in ge_prof.start().reason

@@ -98,6 +98,7 @@ def test_each_capture_of_ours_is_named_among_other_processes_folders(cann):
     for name in ("29990101000000000_00000001AAAAAAAA", "29990101000000000_AAAAAAAAAAAAAAAA"):
         os.makedirs(f"prof/PROF_000001_{name}/host")
         Path(f"prof/PROF_000001_{name}/host/info.json").write_text(f'{{"pid":"{os.getpid()}0"}}')
+    os.mkdir(f"prof/PROF_000002_20010101000000000_{os.getpid():08}EMBEDDED")
     ge_prof.init(OFF)
     named = [(ge_prof.start().output, ge_prof.stop().output) for _ in range(3)]
     assert named == [(folder, folder) for folder in cann.folders()]

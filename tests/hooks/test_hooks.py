@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import ge_prof
+from ge_prof.hooks._patching import between_stops
 from helpers import (
     EXAMPLES,
     LOADERS,
@@ -300,6 +301,22 @@ def test_stops_among_requests_that_set_the_device_never_meet_one(cann):
     owners = [(ge_prof.stop().owner, ge_prof.start().owner) for _ in range(30)]
     done.set()
     assert owners == [(None, "self")] * 30
+
+
+@on_cann
+def test_requests_go_on_while_a_stop_waits_for_a_long_call_that_sets_the_device(cann):
+    acl, inside, done = ready_acl(), threading.Event(), threading.Event()
+    load = threading.Thread(target=between_stops(lambda: (inside.set(), done.wait())))
+    load.start()
+    inside.wait()
+    (stop := threading.Thread(target=ge_prof.stop)).start()
+    for _ in range(10):
+        stop.join(0.02)
+        acl.rt.set_device(0)
+    assert cann.count("MsprofFinalize") == 0
+    done.set()
+    stop.join()
+    assert not cann.is_capturing()
 
 
 HOLDERS_AND_REFERENCES = """

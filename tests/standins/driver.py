@@ -18,7 +18,7 @@ COMMAND_LENGTH = 5424
 L0 = 0x800
 FIRST_TICK = 1 << 60
 KNOBS = ("init_result", "report_result", "report_delay_us", "command_length", "hold_replay")
-KNOBS += ("hold_finalize", "device_busy")
+KNOBS += ("hold_finalize", "device_busy", "run_log_off")
 
 Callback = ctypes.CFUNCTYPE(ctypes.c_int32, c_uint32, c_void_p, c_uint32)
 

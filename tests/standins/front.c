@@ -209,6 +209,13 @@ EXPORT char *MsprofGetPath(void)
 }
 #endif
 
+/* The log library's, which the real front links to. */
+EXPORT int32_t CheckLogLevelForC(int32_t module, int32_t level)
+{
+    (void)module, (void)level;
+    return !ledger_knob_value(KNOB_RUN_LOG_OFF);
+}
+
 #ifndef NANO
 EXPORT int32_t profSetProfCommand(void *command, uint32_t length)
 {

@@ -38,6 +38,7 @@ typedef enum ledger_knob {
     KNOB_HOLD_REPLAY,     /* while not 0, the replay to a late callback waits */
     KNOB_HOLD_FINALIZE,   /* while not 0, finalize waits, after noting "finalizing" */
     KNOB_DEVICE_BUSY,     /* if not 0, another process has the devices' channels */
+    KNOB_RUN_LOG_OFF,
     KNOB_COUNT
 } ledger_knob;
 

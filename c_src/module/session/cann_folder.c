@@ -41,13 +41,19 @@ static bool is_ours(int output, const char *name, time_t since)
            (has_pid || info_has_our_pid(output, name));
 }
 
+static const char *time_in(const char *name)
+{
+    return *name ? strchrnul(name + strlen(PREFIX), '_') : name;
+}
+
 void cann_folder_find(const char *output, time_t since, char path[PATH_MAX])
 {
     char newest[NAME_MAX + 1] = "";
     DIR *folder = opendir(output);
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0 &&
-            strcmp(entry->d_name, newest) > 0 && is_ours(dirfd(folder), entry->d_name, since))
+            strcmp(time_in(entry->d_name), time_in(newest)) > 0 &&
+            is_ours(dirfd(folder), entry->d_name, since))
             (void)snprintf(newest, sizeof newest, "%s", entry->d_name);
     if (folder)
         closedir(folder);

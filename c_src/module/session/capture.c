@@ -23,13 +23,16 @@
     CANN_FRONT " is inert: it cannot load " CANN_BACK "; source CANN's set_env.sh, so that its "   \
                "lib64 is on LD_LIBRARY_PATH"
 #define ANOTHERS "another party, such as acl.init or msprof, owns the capture"
+#define LEVEL_IS_L1                                                                                \
+    "this build of CANN refuses \"task_time\", so it was left out and the level is L1; "           \
+    "remove it from \"profiler\""
 #define CLOCK_SLACK_S 60 /* a shared volume has a clock of its own */
 #define LEFT_RUNNING "the capture was left running: " ANOTHERS
 
 /* Guarded by the session's lock. */
 static struct {
     bool announces; /* we called MsprofInit, so START may depend on our set-device */
-    bool announced;
+    bool announced, had_cann, told_of_level;
     atomic_bool has_forked, holds_cann_back;
     char folder[PATH_MAX]; /* of our last capture, where it is known */
     /* While the folder of our open capture has yet to be found. */
@@ -99,9 +102,12 @@ static int32_t call_init(const struct config *config, const struct library *libr
     if (result != MSPROF_BAD_CONFIG || !config->profiler->without_task_time)
         return result;
     result = cann_init(library->init, config->profiler->without_task_time);
-    if (result == MSPROF_OK)
-        status_warn("this build of CANN refuses \"task_time\", so it was left out and the level is "
-                    "L1; remove it from \"profiler\"");
+    if (result == MSPROF_OK && !capture.told_of_level)
+        log_warning(LEVEL_IS_L1);
+    if (result == MSPROF_OK) {
+        capture.told_of_level = true;
+        status_set(STATUS_CAVEAT, LEVEL_IS_L1);
+    }
     return result;
 }
 
@@ -145,8 +151,8 @@ static enum owner judge_owner(const struct library *library, const struct eviden
                               const char *folder)
 {
     if (library->get_path) {
-        if (!*folder)
-            return OWNER_NONE;
+        if (!*folder) /* a capture that aclprofInit has opened has none yet */
+            return loaded_has(CANN_BACK) ? OWNER_OTHER : OWNER_NONE;
         return strcmp(folder, before->folder) != 0 ? OWNER_SELF : OWNER_OTHER;
     }
     return before->capture_was_open ? OWNER_OTHER : OWNER_SELF;
@@ -186,11 +192,13 @@ static void explain_opening(const struct library *library, enum owner owner, con
     }
 }
 
-/* CANN 9.1 resets its rings inside a log call, and so not at all while its run log is off. */
+/* CANN resets its rings inside a log call, and so not at all while its run log is off. */
 static void warn_of_second_capture(const struct library *library)
 {
     enum { PROFILING_RUN_LOG = 0x1000000 | 31, INFO = 1 };
     int32_t (*is_logged)(int32_t, int32_t) = dlsym(library->handle, "CheckLogLevel");
+    if (!is_logged)
+        is_logged = dlsym(library->handle, "CheckLogLevelForC");
     if (is_logged && is_logged(PROFILING_RUN_LOG, INFO) != 1)
         status_warn("CANN's run log is off, and then its collector can lose the records of a "
                     "second capture and hang when it ends; set ASCEND_GLOBAL_EVENT_ENABLE=1");
@@ -244,8 +252,9 @@ static ge_prof_result initialise(const struct config *config, const struct libra
     enum owner owner = judge_owner(library, &before, folder);
     if (owner == OWNER_SELF)
         memcpy(capture.folder, folder, sizeof folder);
-    if (owner == OWNER_SELF && *before.folder && library->traits->is_cann)
+    if (owner == OWNER_SELF && library->traits->is_cann && (*before.folder || capture.had_cann))
         warn_of_second_capture(library);
+    capture.had_cann |= library->traits->is_cann;
     status_set(STATUS_OUTPUT, *folder ? folder : NULL);
     explain_opening(library, owner, *folder ? folder : config->profiler->output);
     control_end_opening(owner, *folder ? folder : NULL);
@@ -349,6 +358,8 @@ ge_prof_result capture_close(void)
 {
     struct control_view view = control_view();
     capture.announces = false;
+    search_for_folder();
+    *capture.search.output = '\0';
     if (view.owner == OWNER_OTHER) {
         status_set(STATUS_CAVEAT, LEFT_RUNNING);
         log_info(LEFT_RUNNING);
@@ -362,7 +373,6 @@ ge_prof_result capture_close(void)
         control_end_opening(OWNER_OTHER, folder);
         return capture_close();
     }
-    search_for_folder();
     if (view.library->traits->is_cann)
         turnstile_close();
     control_begin_closing();

@@ -5,7 +5,8 @@
 #include "posix/threads.h"
 
 /* Neither side waits for good: a call may hang, and so may CANN's finalize. */
-#define CALL_LIMIT_NS (5 * NS_PER_S)
+#define CALL_LIMIT_NS (2 * NS_PER_S)
+#define TRY_NS (20 * NS_PER_MS)
 #define CLOSED_LIMIT_NS (15 * NS_PER_S)
 
 static struct {
@@ -45,12 +46,24 @@ void ge_prof_private_turnstile_wait(void)
     wakeup_wait(&turnstile.opened, seen, time_left());
 }
 
-void turnstile_close(void)
+static bool empties_in_one_try(void)
 {
     uint64_t began = clock_raw_ns();
     turnstile.closed_until = began + CLOSED_LIMIT_NS;
-    while (turnstile.inside > (depth > 0) && clock_raw_ns() - began < CALL_LIMIT_NS)
+    while (turnstile.inside > (depth > 0) && clock_raw_ns() - began < TRY_NS)
         clock_sleep_ns(100 * NS_PER_US);
+    return turnstile.inside <= (depth > 0);
+}
+
+/* It opens between tries, so that one long call, such as a load, does not hold up all the others.
+ * A call that outlasts the tries has set its device long since. */
+void turnstile_close(void)
+{
+    for (uint64_t began = clock_raw_ns();
+         !empties_in_one_try() && clock_raw_ns() - began < CALL_LIMIT_NS;) {
+        turnstile_open();
+        clock_sleep_ns(4 * TRY_NS);
+    }
 }
 
 void turnstile_open(void)
