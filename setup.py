@@ -71,7 +71,7 @@ setup(
     version=re.findall(r'GE_PROF_VERSION "(.+)"', Path("include/ge_prof.h").read_text())[0],
     packages=[*find_packages(include=["ge_prof*"]), "ge_prof.include", "ge_prof.schemas"],
     package_dir={"ge_prof.include": "include"},
-    package_data={"": ["py.typed", "*.pyi", "*.h", "*.json", "*.css", "*.js"]},
+    package_data={"": ["py.typed", "*.pyi", "*.h", "*.json", "templates/*"]},
     ext_modules=[
         Library("libge_prof", "module", "cann", "text", "posix"),
         Library("libge_prof_collector", "collector", "text", "posix"),

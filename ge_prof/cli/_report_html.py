@@ -1,14 +1,13 @@
-"""The report as one page that needs nothing else. All text goes through `_text`."""
+"""The report as one page that needs nothing else. This gathers what templates/ shows."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
-import html
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from importlib import resources
 
+import jinja2
 import numpy as np
 
 from ge_prof.analysis import Profile, Table
@@ -20,35 +19,8 @@ from ge_prof.cli._plain import duration, printable
 from ge_prof.cli._report_tables import Column, Row
 
 MAX_ROWS, MAX_MODELS, MAX_WORKERS, MAX_STEPS = 2000, 48, 64, 40
-BINS = 40
+BINS, LOWEST_BAR = 40, 0.03
 START_UP_GAP_NS = 10 * 10**9  # a load after a longer pause is not part of the start-up
-
-
-def _text(value: object) -> str:
-    return html.escape(printable(str(value)))
-
-
-def _table(name: str, columns: list[Column], rows: list[Row], total: int, level: int = 2) -> str:
-    if not rows:
-        return ""
-    columns = tables.filled(columns, rows)
-
-    def cell(column: Column, row: Row) -> str:
-        value = -1 if row[column.key] is None else row[column.key]
-        number = f' class="number" data-value="{_text(value)}"' if column.show else ""
-        return f"<td{number}>{_text(column.cell(row))}</td>"
-
-    head = "".join(
-        f'<th class="{"number" if c.show else ""}"><button>{c.heading}</button></th>'
-        for c in columns
-    )
-    body = "".join(
-        f'<tr class="{_text(row.get("result", ""))}">{"".join(cell(c, row) for c in columns)}</tr>'
-        for row in rows
-    )
-    heading = f"<h{level}>{_text(tables.title(name, len(rows), total))}</h{level}>"
-    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    return f'{heading}<div class="scroll">{table}</div>'
 
 
 def _start_ups(summary: Summary) -> dict[tuple[str, int], list[Row]]:
@@ -71,106 +43,81 @@ def _start_ups(summary: Summary) -> dict[tuple[str, int], list[Row]]:
     return workers
 
 
-def _waterfalls(summary: Summary) -> Iterator[str]:
+def _waterfalls(summary: Summary) -> Row:
     workers = _start_ups(summary)
-    if not workers:
-        return
-    longest = max(max(step["end"] for steps in workers.values() for step in steps), 1)
-    yield f"<h2>{_text(tables.title('Start-up', MAX_WORKERS, len(workers)))}</h2>"
-    yield f"<p>From each worker's first load or device. The full width is {duration(longest)}.</p>"
-    yield '<div class="cards">'
-    for (host, pid), steps in list(workers.items())[:MAX_WORKERS]:
-        yield '<section class="card worker">'
-        yield f"<h3>pid {_text(pid)} <small>{_text(host or '')}</small></h3>"
-        for step in steps:
-            left, width = 100 * step["offset"] / longest, 100 * (step["duration_ns"] or 0) / longest
-            name, result = _text(step["name"] or step["model_id"]), _text(step["result"])
-            label = duration(step["duration_ns"]) if result in ("ok", "device") else result
-            yield (
-                f'<div class="step {result}"><span title="{name}">{name}</span><div><i style='
-                f'"margin-left:{left:.2f}%;width:{width:.2f}%"></i></div><b>{label}</b></div>'
-            )
-        yield "</section>"
-    yield "</div>"
+    return {
+        "title": tables.title("Start-up", MAX_WORKERS, len(workers)),
+        "longest": max([1, *(step["end"] for steps in workers.values() for step in steps)]),
+        "shown": list(workers.items())[:MAX_WORKERS],
+    }
 
 
-def _histogram(entry: Row, durations: Array) -> str:
+def _histogram(entry: Row, durations: Array) -> Row:
     low, high = max(int(durations.min()), 1), max(int(durations.max()), 1)
     edges = np.geomspace(low, max(high, low * 1.01), BINS + 1)
     counts, _ = np.histogram(np.clip(durations, edges[0], edges[-1]), edges)
-    bars = "".join(
-        f'<i style="height:{max(100 * count / counts.max(), 3) if count else 0:.1f}%" '
-        f'title="{duration(left)} to {duration(right)}: {count:,}"></i>'
-        for count, left, right in zip(counts, edges, edges[1:])
-    )
-    axis = "".join(f"<span>{duration(edge)}</span>" for edge in edges[:: BINS // 2])
-    p50, p99 = duration(entry["p50_ns"]), duration(entry["p99_ns"])
-    facts = f"{len(durations):,} runs · p50 {p50} · p99 {p99}"
-    return (
-        f'<section class="card"><h3>{_text(entry["model"] or NO_MODEL)} <small>{facts}</small></h3>'
-        f'<div class="bars">{bars}</div><div class="axis">{axis}</div></section>'
-    )
+    bars = [
+        {"height": max(n / counts.max(), LOWEST_BAR) if n else 0, "low": a, "high": b, "runs": n}
+        for n, a, b in zip(counts, edges, edges[1:])
+    ]
+    card = {"runs": len(durations), "bars": bars, "axis": edges[:: BINS // 2]}
+    return entry | card | {"model": entry["model"] or NO_MODEL}
 
 
-def _distributions(name: str, entries: list[Row], runs: Table) -> Iterator[str]:
+def _latencies(name: str, entries: list[Row], runs: Table) -> Iterator[Row]:
     entries = [entry for entry in entries if entry["p50_ns"] is not None]
-    if not entries:
-        return
-    yield f'<h2>{_text(tables.title(name, MAX_MODELS, len(entries)))}</h2><div class="cards">'
     models = text(runs, "model")
-    for entry in entries[:MAX_MODELS]:
-        yield _histogram(
-            entry, runs["duration_ns"][models.codes == models.labels.index(entry["model"])]
-        )
-    yield "</div>"
+    cards = [
+        _histogram(entry, runs["duration_ns"][models.codes == models.labels.index(entry["model"])])
+        for entry in entries[:MAX_MODELS]
+    ]
+    if cards:
+        yield {"title": tables.title(name, MAX_MODELS, len(entries)), "cards": cards}
 
 
-def _body(profile: Profile, summary: Summary) -> Iterator[str]:
-    def section(name: str, columns: list[Column], key: str, rows_of: tables.Shape = list) -> str:
+def _table(name: str, columns: list[Column], rows: list[Row], total: int, level: int = 2) -> Row:
+    title, columns = tables.title(name, len(rows), total), tables.filled(columns, rows)
+    return {"title": title, "level": level, "columns": columns, "rows": rows}
+
+
+def _sections(summary: Summary) -> Iterator[Row]:
+    def section(name: str, columns: list[Column], key: str, rows_of: tables.Shape = list) -> Row:
         return _table(name, columns, rows_of(summary[key][:MAX_ROWS]), len(summary[key]))
 
-    if summary["warnings"]:
-        items = "".join(f"<li>{_text(warning)}</li>" for warning in summary["warnings"][:MAX_ROWS])
-        yield f'<ul class="warnings">{items}</ul>'
-    yield from _waterfalls(summary)
-    yield from _distributions("Latency, in host time", summary["executions"], profile.executions)
-    yield from _distributions("Latency on the device", summary["models"], profile.iterations)
     yield section("Device time", tables.MODELS, "models", tables.model_rows)
-    counts = Counter(op["model"] for op in summary["ops"])
+    counts, columns = Counter(op["model"] for op in summary["ops"]), tables.OPS + tables.SPREAD[1:]
     for model in summary["models"][:MAX_MODELS]:
         rows, name = tables.op_rows(summary["ops"], model, MAX_ROWS), model["model"] or NO_MODEL
-        yield _table(
-            f"Operators of {name}",
-            [*tables.OPS, *tables.SPREAD[1:]],
-            rows,
-            counts[model["model"]],
-            3,
-        )
+        yield _table(f"Operators of {name}", columns, rows, counts[model["model"]], level=3)
     yield section("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
-    yield _table(
-        "Model loads",
-        tables.LOADS,
-        tables.load_rows(summary["loads"], MAX_ROWS),
-        len(summary["loads"]),
-    )
+    loads = summary["loads"]
+    yield _table("Model loads", tables.LOADS, tables.load_rows(loads, MAX_ROWS), len(loads))
     yield section("Markers", tables.MARKERS, "markers", tables.marker_rows)
     yield section("APIs, in host time", tables.APIS, "apis")
     yield section("Device tasks", tables.TASKS, "tasks")
 
 
 def page(profile: Profile, summary: Summary, folders: list[str]) -> str:
-    style, script = (
-        resources.files("ge_prof.cli").joinpath(f"report.{kind}").read_text("utf-8")
-        for kind in ("css", "js")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("ge_prof.cli"),
+        autoescape=True,
+        # A macro's output is Markup, which is no plain str.
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    subtitle = _text(f"{', '.join(folders)} · {summary['dropped']:,} records dropped")
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
-    return (
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>ge_prof report</title><style>{style}</style></head><body>"
-        f"<h1>ge_prof report <small>{subtitle}</small></h1>"
-        f"{''.join(_body(profile, summary))}<script>{script}</script></body></html>\n"
+    templates.filters |= {"duration": duration, "count": "{:,}".format, "percent": "{:.2%}".format}
+    script = templates.get_template("report.js").render()
+    return templates.get_template("report.html").render(
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        folders=folders,
+        dropped=summary["dropped"],
+        warnings=summary["warnings"][:MAX_ROWS],
+        workers=_waterfalls(summary),
+        latencies=[
+            *_latencies("Latency, in host time", summary["executions"], profile.executions),
+            *_latencies("Latency on the device", summary["models"], profile.iterations),
+        ],
+        sections=[section for section in _sections(summary) if section["rows"]],
     )

@@ -89,7 +89,9 @@ def check_records_from_python_and_c_and_reports(prefix, folder):
     run(*CC, "main.c", f"-I{include}", library, f"-Wl,-rpath,{library.parent}", cwd=folder)
     run(folder / "a.out", cwd=folder)
 
-    report = json.loads(run(prefix / "bin/ge-prof", "report", "prof", "--json", cwd=folder))
+    report = json.loads(
+        run(prefix / "bin/ge-prof", "report", "prof", "--json", "--html=page.html", cwd=folder)
+    )
     loads = {(load["model_id"], load["name"], load["result"]) for load in report["loads"]}
     assert loads == {(7, "det", "ok"), (8, "from C", "ok")}
 
