@@ -36,10 +36,13 @@ void check_text(const char *actual, const char *expected, const char *code, cons
 
 void check_run(void (*test)(void), const char *name)
 {
+    FILE *output = tmpfile();
     pid_t child = fork();
-    CHECK(child >= 0);
+    CHECK(output && child >= 0);
     if (child == 0) {
         alarm(TIMEOUT_SECONDS);
+        /* Many tests provoke warnings. What they print is shown only if they fail. */
+        CHECK(dup2(fileno(output), STDERR_FILENO) >= 0);
         CHECK(mkdir(name, 0700) == 0 && chdir(name) == 0);
         test();
         CHECK_EQUAL(ledger_count("violation"), 0);
@@ -47,6 +50,10 @@ void check_run(void (*test)(void), const char *name)
     }
     int status;
     CHECK_EQUAL(waitpid(child, &status, 0), child);
+    rewind(output);
+    for (int byte; status != 0 && (byte = getc(output)) != EOF;)
+        putc(byte, stderr);
+    fclose(output);
     if (status == 0)
         return;
     failures++;

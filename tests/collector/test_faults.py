@@ -22,7 +22,19 @@ import pytest
 
 import ge_prof
 from ge_prof.analysis import read
-from helpers import ON, ROOT, captures, counts, loads, logged, report, resident, stream, wait_until
+from helpers import (
+    ON,
+    ROOT,
+    captures,
+    counts,
+    journal_events,
+    loads,
+    logged,
+    report,
+    resident,
+    stream,
+    wait_until,
+)
 from isolation import environment, in_fork
 from standins.build import CC
 
@@ -180,7 +192,7 @@ def test_without_room_in_dev_shm_the_ring_is_ordinary_memory(on_small_disk):
 
 
 def overflow(cause, first=lambda: None):
-    """Marks past what can be written. Returns the number stored."""
+    """Marks past what can be written. Returns the number that is not counted as dropped."""
     warnings = logged()
     first()
     mark_many(100_000)
@@ -195,7 +207,7 @@ def fill_the_disk():
     ge_prof.init(ON)
     ge_prof.report_model_load(1, "det")
     stored = overflow("No space left")
-    assert stored > 0
+    assert stored == len(stream(captures()[0], "aging.additional.msproftx")) / 256 > 0
     assert (counts(), report()["dropped"]) == ({"x": stored}, 100_000 - stored)
     assert slices_hold_whole_records("prof")
     assert loads("name") == [("det",)]
@@ -229,6 +241,7 @@ def test_a_file_size_limit_raises_no_signal():
     ge_prof.init(ON)
     stored = overflow("File too large")
     assert counts() == {"x": stored}
+    assert stored == len(stream(captures()[0], "aging.additional.msproftx")) / 256 > 0
     assert slices_hold_whole_records("prof")
     ge_prof.start()
     for _ in range(8000):  # the journal meets the limit too
@@ -242,7 +255,9 @@ def test_a_deleted_output_folder_is_one_warning_and_counted_drops():
     ge_prof.mark("x")
     wait_until(lambda: stream(captures()[0], "aging.additional.msproftx"))
     shutil.rmtree("prof")
-    assert overflow("deleted", first=lambda: ge_prof.report_model_load(1, "det")) < 0
+    # Lost are the marks, the load's span and record, and its two events and the stop's.
+    overflow("deleted", first=lambda: ge_prof.report_model_load(1, "det"))
+    assert ge_prof.status().dropped == 100_000 + 2 + 3
     assert not os.path.exists("prof")
     assert ge_prof.start().recording
 
@@ -290,7 +305,11 @@ def test_the_journal_is_bounded_and_keeps_the_loaded_models():
         ge_prof.report_model_load(2, "x" * 4000)
     assert sum(map(len, files_below("log").values())) < 33 * 2**20
     assert ("kept",) in loads("name", folder="log")
-    assert report("log")["dropped"] == ge_prof.status().dropped > 0
+    # Each load has two events, and each but the last an unload. A new file repeats the loaded ones.
+    events = {(e.get("load"), e["event"]) for e in journal_events("log") if "load" in e}
+    issued, dropped = 2 + 3 * 5000 - 1, ge_prof.status().dropped
+    assert issued <= len(events) + dropped <= issued + 10
+    assert report("log")["dropped"] == dropped > 0
 
 
 @isolated

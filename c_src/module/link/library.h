@@ -10,22 +10,27 @@
 
 #define LIBRARY_SLOTS 16
 
-/* All that differs between collectors. */
+/* All that differs between collectors. "Nano" is CANN's small collector, for its lightest chips;
+ * docs/architecture.md has the words and the quirks. */
 struct traits {
     const char *name;
-    uint32_t module_id;
-    enum dialect dialect;
-    bool is_cann;
-    bool uses_cann;         /* it is CANN's, or works through CANN's */
+    uint32_t module_id;     /* under which our callback is registered */
+    enum dialect dialect;   /* how its config is spelt */
+    bool is_cann;           /* it is one of the vendor's two */
+    bool uses_cann;         /* it is, or it works through the vendor's libraries, as direct does */
     bool needs_its_devices; /* an open device that does not start fails the whole start */
-    bool takes_spans;       /* ModelLoad and ModelExecute, stamped with CLOCK_MONOTONIC_RAW */
+    /* It wants our spans for loads and executions, stamped with CLOCK_MONOTONIC_RAW. With the
+     * others, CANN's runtime reports those itself. */
+    bool takes_spans;
     bool takes_markers;
-    bool pads_records;       /* a record may be reported without its trailing zeros */
-    bool bears_late_reports; /* CANN frees its buffers without waiting for reporters */
-    bool small_ring;         /* a burst of records makes finalize hang */
-    bool one_device;         /* so does a second set-device */
-    bool forgets_callbacks;  /* at each finalize */
-    bool counts_inits;       /* each init needs a finalize of its own */
+    bool pads_records; /* a record may be reported without its trailing zeros */
+    /* A report during its finalize is harmless. CANN frees its buffers without waiting for one. */
+    bool bears_late_reports;
+    /* The rest are nano's. */
+    bool small_ring;        /* it holds 512 records, and a burst of more makes its finalize hang */
+    bool one_device;        /* being told of a second device, or of one twice, does so too */
+    bool forgets_callbacks; /* each finalize drops every registered callback */
+    bool counts_inits;      /* a capture ends only when each init has had a finalize */
 };
 
 /* Once a library has recorded it is never unloaded, and this never changes: a thread that is late
