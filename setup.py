@@ -5,9 +5,11 @@ import sys
 import sysconfig
 from glob import glob
 from pathlib import Path
+from typing import Any
 
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 if sysconfig.get_config_var("Py_GIL_DISABLED"):
     sys.exit(
@@ -67,6 +69,16 @@ class BuildNative(build_ext):
         super().copy_extensions_to_source()
 
 
+class BuildWithHook(build_py):
+    """Python runs a .pth file only from the top of site-packages."""
+
+    def run(self) -> None:
+        super().run()
+        install: Any = self.get_finalized_command("install")
+        top = install.install_lib if self.editable_mode else self.build_lib
+        self.copy_file("ge_prof/hooks/_startup/ge_prof_run.pth", top)
+
+
 setup(
     version=re.findall(r'GE_PROF_VERSION "(.+)"', Path("include/ge_prof.h").read_text())[0],
     packages=[*find_packages(include=["ge_prof*"]), "ge_prof.include", "ge_prof.schemas"],
@@ -94,6 +106,6 @@ setup(
         ),
     ],
     cffi_modules=["c_src/python/build_ffi.py:builder"],
-    cmdclass={"build_ext": BuildNative},
+    cmdclass={"build_ext": BuildNative, "build_py": BuildWithHook},
     options={"bdist_wheel": {"py_limited_api": "cp39"}},
 )

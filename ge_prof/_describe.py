@@ -43,10 +43,6 @@ def describe_model(path: str) -> Description:
     return _take(lib.ge_prof_private_describe_model(path_to_c(path)))
 
 
-def describe_session() -> Description:
-    return _take(lib.ge_prof_private_describe_session())
-
-
 def describe_keys() -> Description:
     return _take(lib.ge_prof_private_describe_keys())
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import _thread
 import os
+import sys
 
 from ge_prof._errors import CollectorError, ConfigError
 from ge_prof._ffi import ffi as ffi
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 NO_MODEL_ID = 0xFFFFFFFF
 NO_DEVICE = -1
+MAX_CAUSES = 32
 VERSION: str = ffi.string(lib.ge_prof_version()).decode()
 
 
@@ -58,25 +61,39 @@ def flush_log() -> None:
             log(level[0], message)
 
 
+def flush_log_aside() -> None:
+    """The same, on a thread of its own; under gevent, in a greenlet."""
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        _thread.start_new_thread(flush_log, ())
+    except RuntimeError:  # there are no threads to be had, so the program's next call does it
+        pass
+
+
 def log(level: int, message: str) -> None:
+    """A handler that raises is the host's fault, and no reason to fail one of its requests.
+
+    It imports nothing: a child that is forked during another thread's import can hang in its own.
+    """
     try:
-        import logging
-    except ImportError:  # the interpreter is shutting down
-        return
-    logging.getLogger("ge_prof").log(level, "%s", message)
+        if get_logger := getattr(sys.modules.get("logging"), "getLogger", None):
+            get_logger("ge_prof").log(level, "%s", message)
+        elif level >= lib.GE_PROF_LOG_WARNING:  # as logging does when it is not set up
+            sys.stderr.write(f"{message}\n")
+    except Exception:
+        pass
 
 
 def warn(message: str) -> None:
     log(lib.GE_PROF_LOG_WARNING, message)
 
 
-def journal(event: str, time_ns: int, **fields: object) -> None:
-    """Adds an event to the journal, if that is on."""
-    import json
+_warned: set[str] = set()
 
-    members = "".join(f",{json.dumps(name)}:{json.dumps(value)}" for name, value in fields.items())
-    lib.ge_prof_private_journal(event.encode(), time_ns, members.encode())
-    flush_log()
+
+def warn_once(message: str) -> None:
+    if message not in _warned and len(_warned) < MAX_CAUSES:
+        _warned.add(message)
+        warn(message)
 
 
 def check(result: int) -> None:
@@ -85,7 +102,3 @@ def check(result: int) -> None:
     flush_log()
     if result != lib.GE_PROF_OK:
         raise (ConfigError if result == lib.GE_PROF_ERROR_CONFIG else CollectorError)(message)
-
-
-lib.ge_prof_private_log_queue()
-os.register_at_fork(after_in_parent=flush_log)

@@ -1,27 +1,26 @@
-"""What ties ge_prof to its process: a deferred start, the watcher, forks and the exit."""
+"""What ties ge_prof to its process: a deferred start, forks, a change of user, and the exit.
+
+Nothing here takes a lock: the library's calls may race, and a fork may come at any moment.
+"""
 
 from __future__ import annotations
 
-import _thread
 import atexit
 import os
 import sys
-import time
 
-from ge_prof._native import check, flush_log, lib, path_to_c, warn
+from ge_prof._errors import Error
+from ge_prof._native import check, flush_log, lib, path_to_c, warn_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ge_prof._watcher import Watcher
+    from collections.abc import Callable
 
 
 class _State:
     def __init__(self) -> None:
-        self.lock = _thread.RLock()  # for the deferred start
         self.armed_config: str | None = None
-        self.watcher: Watcher | None = None
-        self.closes_with_worker = self.warned = False
-        self.follows_forks = False
+        self.closes_with_worker = self.follows_user = False
 
 
 _state = _State()
@@ -30,6 +29,7 @@ _state = _State()
 def arm(config: str | None) -> None:
     """Has `init` run at the process's first use of a model or a device."""
     _state.armed_config = config
+    _follow_user()
 
 
 def armed_config() -> str | None:
@@ -38,20 +38,15 @@ def armed_config() -> str | None:
 
 def start_if_armed(on_device: bool = True) -> None:
     """A start that fails, as on a config that is being edited, is tried again at the next call."""
-    if _state.armed_config is None:
+    config = _state.armed_config
+    if config is None:
         return
-    with _state.lock:
-        try:
-            if _state.armed_config is not None and not lib.ge_prof_private_is_initialised():
-                lib.ge_prof_private_hold_cann_back(not on_device)
-                began_ns = time.time_ns()
-                check(lib.ge_prof_private_init_for_hook(path_to_c(_state.armed_config)))
-                begin(began_ns)
-            _state.armed_config = None
-        except Exception as error:
-            if not _state.warned:
-                _state.warned = True
-                warn(f"profiling is off, or incomplete: {error}")
+    try:
+        check(lib.ge_prof_private_init_for_hook(path_to_c(config), on_device))
+    except Error as error:
+        warn_once(f"profiling is off: {error}")
+    else:
+        begin()
 
 
 class start_afterwards:
@@ -65,48 +60,65 @@ class start_afterwards:
         start_if_armed()
 
 
-def _stop_watching() -> None:
-    watcher, _state.watcher = _state.watcher, None
-    if watcher:
-        watcher.close()
-
-
-def begin(began_ns: int) -> None:
-    """After a first `init`, which began at that time."""
-    from ge_prof._describe import describe_session
-
+def begin() -> None:
+    """After `init` or `start`."""
     _state.armed_config = None
-    close_when_a_worker_ends()
-    _stop_watching()  # a forked child's init takes the place of its parent's
-    session = describe_session()
-    if session["watch"]:
-        from ge_prof._watcher import Watcher
-
-        if not _state.follows_forks:  # only now: threading's own handler must have run before it
-            _state.follows_forks = True
-            os.register_at_fork(after_in_child=_watch_in_child)
-        _state.watcher = Watcher(session["path"], bool(session["on"]), began_ns)
+    _close_when_a_worker_ends()
+    _follow_user()
 
 
 def end() -> None:
     _state.armed_config = None
-    _stop_watching()
     lib.ge_prof_deinit()
     flush_log()
 
 
-def close_when_a_worker_ends() -> None:
+def _follow_user() -> None:
+    """A server that gives up root could no longer write in the folders that we made as root."""
+    if os.geteuid() or _state.follows_user:
+        return
+    _state.follows_user = True
+
+    def handing_over(original: Callable[..., None], place: int) -> Callable[..., None]:
+        def wrapper(*ids: int) -> None:
+            if not os.geteuid() and len(ids) > place and isinstance(ids[place], int):
+                _hand_over(ids[place])
+            original(*ids)
+
+        return wrapper
+
+    for name, place in {"setuid": 0, "seteuid": 0, "setreuid": 1, "setresuid": 1}.items():
+        setattr(os, name, handing_over(getattr(os, name), place))
+
+
+def _hand_over(user: int) -> None:
+    try:
+        from ge_prof import _ownership
+
+        if user > 0 and not _ownership.is_about_to_exec():
+            start_if_armed(on_device=False)
+            _ownership.hand_over(user)
+    except Exception as error:
+        warn_once(f"cannot give its files to user {user}, who may be unable to record: {error}")
+
+
+def _close_when_a_worker_ends() -> None:
     """multiprocessing ends a forked worker with os._exit, which skips atexit."""
     util = sys.modules.get("multiprocessing.util")
-    if util is None or _state.closes_with_worker:
+    # Another thread may be halfway through importing it.
+    if _state.closes_with_worker or not hasattr(util, "Finalize") or util is None:
         return
     _state.closes_with_worker = True
 
-    def finalize(_: object = None) -> None:
+    def finalize() -> None:
         util.Finalize(None, _end_in_worker, exitpriority=-1000)
 
+    def in_worker(_: object) -> None:
+        finalize()  # each worker starts by clearing the finalizers
+        lib.ge_prof_private_note_helper()
+
     finalize()
-    util.register_after_fork(_state, finalize)  # each worker starts by clearing the finalizers
+    util.register_after_fork(_state, in_worker)
 
 
 def _end_in_worker() -> None:
@@ -114,21 +126,6 @@ def _end_in_worker() -> None:
         end()
 
 
-def _in_forked_child() -> None:
-    _state.lock = _thread.RLock()
-    close_when_a_worker_ends()
-
-
-def _watch_in_child() -> None:
-    if _state.watcher:
-        _state.watcher = _state.watcher.for_child()
-
-
-# A fork waits for a deferred start, so that no child inherits half of one.
-os.register_at_fork(
-    before=lambda: _state.lock.acquire(),
-    after_in_parent=lambda: _state.lock.release(),
-    after_in_child=_in_forked_child,
-)
+os.register_at_fork(after_in_child=_close_when_a_worker_ends)
 # Registered at import, so that it runs after the program's own handlers, which may unload models.
 atexit.register(end)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 
 from ge_prof import _process
 from ge_prof._errors import ConfigError
@@ -72,11 +71,8 @@ def init(
         "domains": domains,
     }
     options = {name: value for name, value in given.items() if value is not None}
-    is_first = not lib.ge_prof_private_is_initialised()
-    began_ns = time.time_ns()
     check(lib.ge_prof_init_with(path, text, _to_json(options, "options") if options else ffi.NULL))
-    if is_first:
-        _process.begin(began_ns)
+    _process.begin()
     return status()
 
 
@@ -116,7 +112,7 @@ def start() -> Status:
     """
     _process.start_if_armed()
     check(lib.ge_prof_start())
-    _process.close_when_a_worker_ends()
+    _process.begin()
     return status()
 
 

@@ -52,7 +52,7 @@ typedef enum ge_prof_log_level {
 typedef void ge_prof_log_fn(ge_prof_log_level level, const char *message, void *context);
 
 /* Sends messages to `handler`; with NULL, the default, warnings go to stderr. The handler runs on
- * any thread, a collector's included, and must not call ge_prof. */
+ * any thread, a collector's included, with no lock of ge_prof's held. It must not call ge_prof. */
 void ge_prof_log_set_handler(ge_prof_log_fn *handler, void *context);
 
 /* ---- Life cycle ---- */

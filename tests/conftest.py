@@ -20,7 +20,7 @@ import pytest
 
 import isolation
 from standins import machine
-from standins.build import Standins
+from standins.build import Standins, compile_library
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -109,6 +109,18 @@ def machines(tmp_path_factory):
 def libraries(request, machines):
     """That folder for the newest release, or for the one given as an indirect parameter."""
     return machines(getattr(request, "param", "9.1"))
+
+
+@pytest.fixture(scope="session")
+def preload(tmp_path_factory):
+    """`preload("frozen_disk")` is that stand-in's library, for LD_PRELOAD."""
+
+    @functools.cache
+    def build(name):
+        library = tmp_path_factory.mktemp("preload") / f"{name}.so"
+        return str(compile_library(library, [f"{name}.c"], "-fvisibility=default"))
+
+    return build
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Runs an app under gunicorn with uvicorn workers on loopback, for tests and benchmarks."""
+"""Runs a server on loopback, for tests and benchmarks."""
 
 from __future__ import annotations
 
@@ -57,23 +57,27 @@ def exchange(connection: http.client.HTTPConnection, path: str, body: bytes | No
     return content
 
 
-@contextlib.contextmanager
 def serve(
     folder: Path,
     *flags: str,
     config: str | None = None,
     app: str = "server:app",
     env: Mapping[str, str] = os.environ,
-) -> Iterator[Server]:
-    """With `config`, under `ge-prof run`."""
-    launcher: Sequence[str] = (
-        [sys.executable, "-m", "ge_prof", "run", "--config", config, "--"] if config else []
-    )
+) -> contextlib.AbstractContextManager[Server]:
+    """gunicorn with uvicorn workers; with `config`, under `ge-prof run`."""
+    launcher = [sys.executable, "-m", "ge_prof", "run", "--config", config, "--"] if config else []
+    command = [*launcher, sys.executable, "-m", "gunicorn", app, "--bind=fd://{fd}", *flags]
+    command += [f"--pythonpath={EXAMPLES}", "--worker-class=uvicorn_worker.UvicornWorker"]
+    return start(folder, command, env)
+
+
+@contextlib.contextmanager
+def start(folder: Path, words: Sequence[object], env: Mapping[str, str]) -> Iterator[Server]:
+    """Any command, in which `{fd}` stands for its listening socket."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port, fd = listener.getsockname()[1], listener.fileno()
         log = folder / f"server-{port}.log"
-        command = [*launcher, sys.executable, "-m", "gunicorn", app, f"--bind=fd://{fd}", *flags]
-        command += [f"--pythonpath={EXAMPLES}", "--worker-class=uvicorn_worker.UvicornWorker"]
+        command = [str(word).replace("{fd}", str(fd)) for word in words]
         with log.open("wb") as output:
             process = subprocess.Popen(
                 command,

@@ -1,6 +1,7 @@
 #include "cann/libraries.h"
 
 #include "posix/loaded.h"
+#include "posix/threads.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -11,6 +12,7 @@
 
 void *cann_open(const char *file_name, struct buffer *why)
 {
+    HOLD(&libc_lock);
     void *handle = loaded_open(file_name);
     if (handle || (handle = dlopen(file_name, RTLD_NOW | RTLD_LOCAL)))
         return handle;

@@ -48,7 +48,7 @@ static unsigned write_batch(void)
         ring_free_block(batch.emptied[i]);
     if (slices->error) {
         trouble_count(slices->unwritten - unwritten);
-        trouble_report(TROUBLE_WRITE, "cannot write to %s: %s; records are dropped and counted",
+        trouble_report(slices->error, "cannot write to %s: %s; records are dropped and counted",
                        capture.folder.path, describe(slices->error));
     }
     names_flush();
@@ -66,14 +66,16 @@ static void tidy(void)
     }
     uint64_t dropped = ledger_dropped(&capture.ring);
     if (dropped != capture.dropped_in_ledger)
-        ledger_write(capture.folder.fd, &capture.ring, LEDGER_OPEN);
+        ledger_write(folder_fd(&capture.slices.folder), &capture.ring, LEDGER_OPEN);
     capture.dropped_in_ledger = dropped;
+    static time_t touched; /* the writer's own */
+    ring_file_touch(&capture.ring, &touched);
 }
 
 static void *run_writer(void *unused)
 {
     for (uint32_t ticket = ring_work_ticket(); !capture.closing; ticket = ring_work_ticket()) {
-        if (write_batch() == DRAIN_BATCH)
+        if (write_batch() == capture.slices.batch)
             continue;
         tidy();
         ring_wait_for_work(ticket, IDLE_FLUSH_NS);
@@ -118,18 +120,19 @@ static int start_writing(uint64_t storage_limit)
     int error = ring_file_create(&capture.ring, capture.folder.path, &shm_error);
     if (error)
         return error;
-    slices_open(&capture.slices, capture.ring.header, capture.folder.fd, storage_limit);
+    slices_open(&capture.slices, capture.ring.header, capture.folder.path, storage_limit);
     capture.closing = false;
     capture.dropped_in_ledger = 0;
-    error = ledger_write(capture.folder.fd, &capture.ring, LEDGER_OPEN);
+    error = ledger_write(folder_fd(&capture.folder), &capture.ring, LEDGER_OPEN);
     if (!error)
         error = thread_start(&capture.writer, "ge_prof_writer", run_writer, NULL);
     if (error) {
+        slices_close(&capture.slices, false);
         ring_file_delete(&capture.ring);
         return error;
     }
     if (shm_error)
-        trouble_report(TROUBLE_NO_SHM,
+        trouble_report(NOT_OF_DISK,
                        "/dev/shm is unusable (%s), so records wait in ordinary memory and a kill "
                        "loses the last quarter second; give it 5 MB for each process",
                        strerror(shm_error));
@@ -143,7 +146,6 @@ static int start_writing(uint64_t storage_limit)
 int32_t capture_open(const struct settings *settings, const struct folder_part *host)
 {
     rescue_orphans();
-    trouble_rearm();
     int error = folder_create(&capture.folder, settings->output);
     if (!error) {
         error = folder_begin_part(&capture.folder, host);
@@ -167,7 +169,7 @@ static void stop_writing(void)
     pthread_join(capture.writer, NULL);
     slices_close(&capture.slices, true);
     folder_end_part(&capture.folder, FOLDER_HOST);
-    ledger_write(capture.folder.fd, &capture.ring, LEDGER_CLOSED);
+    ledger_write(folder_fd(&capture.folder), &capture.ring, LEDGER_CLOSED);
     ring_file_delete(&capture.ring);
     capture.open = false;
 }
@@ -184,7 +186,7 @@ void capture_discard(void)
     folder_discard(&capture.folder);
 }
 
-const struct folder *capture_folder(void)
+struct folder *capture_folder(void)
 {
     return capture.open ? &capture.folder : NULL;
 }

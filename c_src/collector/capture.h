@@ -16,7 +16,7 @@ void capture_close(void);
 void capture_discard(void);
 
 /* NULL unless a capture is open. */
-const struct folder *capture_folder(void);
+struct folder *capture_folder(void);
 
 /* The newest capture's path, or "". */
 char *capture_path(void);

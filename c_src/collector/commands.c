@@ -7,6 +7,8 @@
 #include "collector/trouble.h"
 #include "posix/threads.h"
 
+#include <unistd.h>
+
 enum { MAX_CALLBACKS = 64 };
 
 pthread_mutex_t life_cycle_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -85,23 +87,32 @@ char *MsprofGetPath(void)
     return capture_path();
 }
 
+static pid_t own_pid;
+
 static void before_fork(void)
 {
-    names_lock();
-    streams_lock();
+    libc_before_fork();
+    pthread_mutex_lock(&names_lock);
+    pthread_mutex_lock(&streams_lock);
 }
 
 static void after_fork(void)
 {
-    streams_unlock();
-    names_unlock();
+    pthread_mutex_unlock(&streams_lock);
+    pthread_mutex_unlock(&names_lock);
+    libc_after_fork();
 }
 
 /* The life-cycle lock is replaced, not taken: a fork must not wait for a stalled disk. */
-static void in_child(void)
+void commands_forked(void)
 {
-    after_fork();
-    life_cycle_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    if (own_pid == getpid())
+        return;
+    own_pid = getpid();
+    lock_renew(&names_lock, false);
+    lock_renew(&streams_lock, false);
+    lock_renew(&libc_lock, true);
+    lock_renew(&life_cycle_lock, true);
     commands.started = false;
     capture_forget();
     trouble_forget();
@@ -110,16 +121,17 @@ static void in_child(void)
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(before_fork, after_fork, in_child);
+    own_pid = getpid();
+    pthread_atfork(before_fork, after_fork, commands_forked);
 }
 
 /* A program that exits without finalizing still gets a closed capture. The callbacks are not
  * told, since their owners may be gone. */
 __attribute__((destructor)) static void finalize_at_exit(void)
 {
-    if (pthread_mutex_trylock(&life_cycle_lock) != 0)
+    if (!lock_take_within(&life_cycle_lock, 0))
         return;
     commands.count = 0;
     collector_at_exit();
-    pthread_mutex_unlock(&life_cycle_lock);
+    lock_release(&life_cycle_lock);
 }

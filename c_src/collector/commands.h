@@ -19,6 +19,9 @@ void commands_start(uint64_t switches);
 bool commands_stop(void);
 void commands_finalize(void);
 
+/* In a forked child. A second call does nothing. */
+void commands_forked(void);
+
 /* Each collector has these. The first runs with the lock held, and with no callback to tell. */
 void collector_at_exit(void);
 void collector_in_child(void);

@@ -54,7 +54,7 @@ struct drain_batch drain_copy(const struct ring_file *ring, struct slices *slice
     }
     qsort(fresh, count, sizeof *fresh, older_first);
 
-    struct drain_batch batch = {.copied = count < DRAIN_BATCH ? count : DRAIN_BATCH};
+    struct drain_batch batch = {.copied = count < slices->batch ? count : slices->batch};
     *next = *last;
     for (const struct fresh_block *block = fresh; block < fresh + batch.copied; block++) {
         uint64_t before = last->copied[block->index];

@@ -5,15 +5,13 @@
 #include "collector/ring_file.h"
 #include "collector/slices.h"
 
-#define DRAIN_BATCH 16
-
 struct drain_batch {
     unsigned copied; /* blocks that had something new */
     unsigned emptied_count;
-    unsigned emptied[DRAIN_BATCH]; /* blocks that may be reused once the batch is committed */
+    unsigned emptied[SLICES_MAX_BATCH]; /* blocks that may be reused once the batch is committed */
 };
 
-/* Writes what is new in up to DRAIN_BATCH blocks, oldest first, and prepares a checkpoint. */
+/* Writes what is new in one batch of blocks, oldest first, and prepares a checkpoint. */
 struct drain_batch drain_copy(const struct ring_file *ring, struct slices *slices);
 
 /* Puts that checkpoint in force. */

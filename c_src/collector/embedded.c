@@ -65,4 +65,5 @@ const struct collector_extension ge_prof_collector_extension = {
     .listen = trouble_listen,
     .dropped = trouble_dropped,
     .count_dropped = ring_count_refused,
+    .forked = commands_forked,
 };

@@ -9,9 +9,10 @@
 #define COLLECTOR_EXTENSION_SYMBOL "ge_prof_collector_extension"
 #define COLLECTOR_EXTENSION_VERSION 2
 
-/* Called on any thread, with no lock of the collector's held that a report call needs. `of_disk` is
- * for trouble with the output folder's disk, which the journal may have met too. */
-typedef void collector_listener(const char *trouble, bool of_disk);
+/* Called on any thread, with no lock of the collector's held, and as often as the trouble comes.
+ * `disk_error` is the errno value of a disk's fault, which the journal may have met too; or 0. */
+typedef void collector_listener(const char *trouble, int disk_error);
+#define DISK_IS_SLOW (-1)
 
 struct collector_extension {
     uint32_t version;
@@ -23,6 +24,8 @@ struct collector_extension {
     uint64_t (*dropped)(void);
     /* Adds the caller's own losses to that count, and to the capture's. */
     void (*count_dropped)(uint64_t records);
+    /* In a forked child. The collector's own fork handlers miss a fork that began as it loaded. */
+    void (*forked)(void);
 
     /* These may be NULL. The first says why MsprofInit would fail on this machine, or is NULL. */
     const char *(*probe)(void);

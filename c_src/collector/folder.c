@@ -3,6 +3,7 @@
 #include "posix/arrays.h"
 #include "posix/clocks.h"
 #include "posix/files.h"
+#include "posix/threads.h"
 #include "text/buffer.h"
 
 #include <errno.h>
@@ -32,8 +33,10 @@ static int make_named(struct folder *folder, const char *output)
     time_t seconds = (time_t)(now / NS_PER_S);
     struct tm local;
     char stamp[NAME_SIZE] = "", letters[NAME_LETTERS + 1];
+    lock_take(&libc_lock);
     if (localtime_r(&seconds, &local))
         (void)strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", &local);
+    lock_release(&libc_lock);
     random_letters(letters, NAME_LETTERS);
     int length = snprintf(folder->path, sizeof folder->path, "%s/PROF_%06u_%s%03u_%08d%s", output,
                           ++counter % 1000000, stamp, (unsigned)(now / NS_PER_MS % 1000),
@@ -43,9 +46,17 @@ static int make_named(struct folder *folder, const char *output)
     return mkdir(folder->path, FOLDER_MODE) == 0 ? 0 : errno;
 }
 
+int folder_fd(struct folder *folder)
+{
+    int fd = descriptor_get(&folder->descriptor);
+    return fd >= 0 ? fd
+                   : descriptor_open(&folder->descriptor, AT_FDCWD, folder->path,
+                                     O_RDONLY | O_DIRECTORY);
+}
+
 int folder_create(struct folder *folder, const char *output)
 {
-    folder->fd = -1;
+    folder->descriptor = (struct descriptor){0};
     int error = folder_prepare(output, &folder->parents_made);
     if (error)
         return error;
@@ -56,8 +67,7 @@ int folder_create(struct folder *folder, const char *output)
         folder_unmake(output, folder->parents_made);
         return error;
     }
-    folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->fd >= 0)
+    if (folder_fd(folder) >= 0)
         return 0;
     error = errno;
     folder_discard(folder);
@@ -66,10 +76,7 @@ int folder_create(struct folder *folder, const char *output)
 
 void folder_close(struct folder *folder)
 {
-    int fd = folder->fd;
-    folder->fd = -1;
-    if (fd >= 0)
-        close(fd);
+    descriptor_close(&folder->descriptor);
 }
 
 static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *where)
@@ -99,11 +106,11 @@ static void name_in_part(char out[NAME_SIZE], int device, const char *name, bool
 }
 
 /* Frees `text`. */
-static int save(const struct folder *folder, int device, const char *name, struct buffer text)
+static int save(struct folder *folder, int device, const char *name, struct buffer text)
 {
     char path[NAME_SIZE];
     name_in_part(path, device, name, strcmp(name, "sample.json") != 0);
-    int error = text.failed ? ENOMEM : file_save(folder->fd, path, buffer_text(&text));
+    int error = text.failed ? ENOMEM : file_save(folder_fd(folder), path, buffer_text(&text));
     buffer_free(&text);
     return error;
 }
@@ -199,13 +206,13 @@ static struct buffer anchor_text(const struct folder_part *part)
     return text;
 }
 
-int folder_begin_part(const struct folder *folder, const struct folder_part *part)
+int folder_begin_part(struct folder *folder, const struct folder_part *part)
 {
     static const char *const subfolders[] = {"", "data"};
     for (int i = 0; i < 2; i++) {
         char path[NAME_SIZE];
         name_in_part(path, part->device, subfolders[i], false);
-        if (mkdirat(folder->fd, path, FOLDER_MODE) != 0 && errno != EEXIST)
+        if (mkdirat(folder_fd(folder), path, FOLDER_MODE) != 0 && errno != EEXIST)
             return errno;
     }
     int error = save(folder, part->device, "start_info", instant_text("Begin", "End"));
@@ -222,12 +229,12 @@ int folder_begin_part(const struct folder *folder, const struct folder_part *par
     return error ? error : folder_rewrite_info(folder, part);
 }
 
-int folder_rewrite_info(const struct folder *folder, const struct folder_part *part)
+int folder_rewrite_info(struct folder *folder, const struct folder_part *part)
 {
     return save(folder, part->device, "info.json", info_text(part));
 }
 
-int folder_end_part(const struct folder *folder, int device)
+int folder_end_part(struct folder *folder, int device)
 {
     return save(folder, device, "end_info", instant_text("End", "Begin"));
 }

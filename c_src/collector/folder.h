@@ -3,6 +3,8 @@
 #ifndef GE_PROF_FOLDER_H
 #define GE_PROF_FOLDER_H
 
+#include "posix/descriptor.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -10,7 +12,7 @@
 #define FOLDER_HOST (-1)
 
 struct folder {
-    int fd;
+    struct descriptor descriptor;
     int parents_made;
     char path[PATH_MAX];
 };
@@ -28,9 +30,11 @@ struct folder_part {
 
 /* Makes a folder with a name of its own inside absolute `output`. */
 int folder_create(struct folder *folder, const char *output);
-int folder_begin_part(const struct folder *folder, const struct folder_part *part);
-int folder_rewrite_info(const struct folder *folder, const struct folder_part *part);
-int folder_end_part(const struct folder *folder, int device);
+/* Its descriptor, opened again if the host has closed it; or -1 with errno set. For one thread. */
+int folder_fd(struct folder *folder);
+int folder_begin_part(struct folder *folder, const struct folder_part *part);
+int folder_rewrite_info(struct folder *folder, const struct folder_part *part);
+int folder_end_part(struct folder *folder, int device);
 void folder_close(struct folder *folder);
 /* Removes a folder that holds no records, and the parents that were made for it. */
 void folder_discard(struct folder *folder);

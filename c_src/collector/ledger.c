@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { CAPTURE_FORMAT = 1, LEDGER_SIZE = 256 };
 
@@ -40,10 +39,11 @@ int ledger_write(int folder, const struct ring_file *ring, enum ledger_state sta
     memset(text + length, ' ', sizeof text - length);
     text[sizeof text - 1] = '\n';
 
-    int fd = file_open(folder, "host/ge_prof.json", 0);
+    struct descriptor file;
+    int fd = file_open(&file, folder, "host/ge_prof.json", 0);
     if (fd < 0)
         return errno;
     int error = file_write_at(fd, 0, text, sizeof text);
-    close(fd);
+    descriptor_close(&file);
     return error;
 }

@@ -20,14 +20,14 @@ struct name {
     char line[]; /* "<key>:<text>\n", then the text again for a type */
 };
 
-/* `lock` guards all but the buckets, which are read without it: names are never changed or freed.
+/* This guards all but the buckets, which are read without it: names are never changed or freed.
  * It is held while appending to the ring, but never while waiting for room. */
+pthread_mutex_t names_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     struct name *oldest, *newest, *unsent;
     size_t bytes;
     struct name *_Atomic buckets[1 << BUCKET_BITS];
-} names = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} names;
 
 static struct name *_Atomic *bucket_of(uint64_t key)
 {
@@ -80,7 +80,7 @@ static bool flush_locked(void)
 /* Takes over `name`. Returns false if there is no room for it. */
 static bool insert(struct name *name)
 {
-    HOLD(&names.lock);
+    HOLD(&names_lock);
     const struct name *known = find(name->stream, name->key);
     bool same = known && known->size == name->size && !memcmp(known->line, name->line, name->size);
     if (same || names.bytes > (size_t)MAX_MEGABYTES << 20) {
@@ -103,8 +103,8 @@ static void add(uint16_t stream, uint64_t key, const char *text, size_t length)
     KEEP_ERRNO;
     struct name *name = make(stream, key, text, length);
     if (!name || !insert(name))
-        trouble_report(TROUBLE_NAMES_FULL,
-                       "the name dictionary is full (%d MB); new names show as ids", MAX_MEGABYTES);
+        trouble_report(NOT_OF_DISK, "the name dictionary is full (%d MB); new names show as ids",
+                       MAX_MEGABYTES);
 }
 
 bool names_has(uint64_t id)
@@ -145,22 +145,12 @@ const char *names_of_type(uint16_t level, uint32_t type)
 
 void names_resend(void)
 {
-    HOLD(&names.lock);
+    HOLD(&names_lock);
     names.unsent = names.oldest;
 }
 
 bool names_flush(void)
 {
-    HOLD(&names.lock);
+    HOLD(&names_lock);
     return flush_locked();
-}
-
-void names_lock(void)
-{
-    pthread_mutex_lock(&names.lock);
-}
-
-void names_unlock(void)
-{
-    pthread_mutex_unlock(&names.lock);
 }

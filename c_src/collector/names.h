@@ -3,6 +3,7 @@
 #ifndef GE_PROF_NAMES_H
 #define GE_PROF_NAMES_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,7 +23,6 @@ void names_resend(void);
 /* Puts unsent names in the ring, without waiting. Returns whether it was too full for some. */
 bool names_flush(void);
 
-void names_lock(void);
-void names_unlock(void);
+extern pthread_mutex_t names_lock;
 
 #endif

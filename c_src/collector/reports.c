@@ -28,7 +28,7 @@ static int32_t store(uint16_t stream, const void *record, uint32_t length)
 static int32_t refuse(void)
 {
     ring_count_refused(1);
-    trouble_report(TROUBLE_BAD_RECORD, "a record with a wrong length or magic number was dropped");
+    trouble_report(NOT_OF_DISK, "a record with a wrong length or magic number was dropped");
     return MSPROF_FAILED;
 }
 

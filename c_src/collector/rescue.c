@@ -3,7 +3,6 @@
 #include "collector/drain.h"
 #include "collector/ledger.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,32 +19,28 @@ static bool names_stay_inside(const RingHeader *header)
 }
 
 /* A batch that the disk refuses is not committed, so its records wait for a later try. */
-static bool drain_all(const struct ring_file *ring, int folder)
+static bool drain_all(const struct ring_file *ring, struct slices *slices)
 {
-    struct slices *slices = malloc(sizeof *slices);
-    if (!slices)
-        return false;
-    slices_open(slices, ring->header, folder, UINT64_MAX);
     while (!slices->error && drain_copy(ring, slices).copied && !slices->error)
         drain_commit(ring);
-    bool drained = !slices->error;
-    bool deleted = slices->error == ENOENT;
-    slices_close(slices, drained);
-    free(slices);
-    return deleted || (drained && ledger_write(folder, ring, LEDGER_RESCUED) == 0);
+    return !slices->error;
 }
 
-static bool rescue(struct ring_file *ring)
+static enum rescue rescue(struct ring_file *ring)
 {
-    const RingHeader *header = ring->header;
-    if (!memchr(header->folder, '\0', sizeof header->folder) || !names_stay_inside(header))
-        return true;
-    int folder = open(header->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return errno == ENOENT || errno == ENOTDIR;
-    bool finished = drain_all(ring, folder);
-    close(folder);
-    return finished;
+    const char *folder = ring->header->folder;
+    if (!memchr(folder, '\0', sizeof ring->header->folder) || !names_stay_inside(ring->header))
+        return RESCUE_DONE;
+    struct slices *slices =
+        faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) == 0 ? malloc(sizeof *slices) : NULL;
+    if (!slices)
+        return RESCUE_LATER;
+    slices_open(slices, ring->header, folder, UINT64_MAX);
+    bool drained = drain_all(ring, slices);
+    bool done = drained && ledger_write(folder_fd(&slices->folder), ring, LEDGER_RESCUED) == 0;
+    slices_close(slices, drained);
+    free(slices);
+    return done ? RESCUE_DONE : RESCUE_LATER;
 }
 
 void rescue_orphans(void)

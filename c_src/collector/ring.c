@@ -159,7 +159,7 @@ static bool wait_for_progress(uint32_t seen, uint64_t *last_chance)
             return true;
         ring.stalled_until = seen + 1;
     }
-    trouble_report(TROUBLE_STALL, "the disk is not keeping up; records are dropped until it does");
+    trouble_report(DISK_IS_SLOW, "the disk is not keeping up; records are dropped until it does");
     return false;
 }
 

@@ -3,6 +3,7 @@
 #define GE_PROF_RING_FILE_H
 
 #include "collector/ring_layout.h"
+#include "posix/descriptor.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,16 +11,22 @@
 struct ring_file {
     RingHeader *header;
     RingBlock *blocks;
-    int fd;        /* holds the lock that shows the owner alive; -1 for ordinary memory */
-    char name[64]; /* in /dev/shm; empty for ordinary memory */
+    struct descriptor descriptor; /* its lock shows the owner alive; the mapping holds it too */
+    time_t touched;               /* of an orphan */
+    char name[64];                /* in /dev/shm; empty for ordinary memory */
 };
 
 /* Returns 0 or an errno value. Where it falls back to ordinary memory, *shm_error says why. */
 int ring_file_create(struct ring_file *file, const char *folder, int *shm_error);
 
-/* Calls `rescue` on each ring of this user whose process has died, and deletes the ring if it
- * returns true. */
-void ring_file_each_orphan(bool (*rescue)(struct ring_file *file));
+/* Keeps the file's time within a minute of now, so that it tells when the process died. */
+void ring_file_touch(const struct ring_file *file, time_t *last);
+
+enum rescue { RESCUE_DONE, RESCUE_LATER };
+
+/* Calls `rescue` on each ring of this user whose process has died, and deletes those that are done.
+ * Of the others it keeps the newest 8, for 7 days: their folders may be another container's. */
+void ring_file_each_orphan(enum rescue (*rescue)(struct ring_file *file));
 
 void ring_file_delete(struct ring_file *file);
 

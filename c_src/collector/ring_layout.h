@@ -15,7 +15,7 @@
 #include <stdint.h>
 
 #define RING_MAGIC 0x474E495246504547 /* "GEPFRING" */
-#define RING_VERSION 1
+#define RING_VERSION 2
 #define RING_BLOCKS 128
 #define RING_BLOCK_SIZE 32768
 #define RING_HEADER_SIZE 65536
@@ -56,6 +56,11 @@ typedef struct RingHeader {
     char folder[4096];
     RingStream streams[RING_STREAMS];
     RingCheckpoint checkpoints[2];
+    /* From version 2; before it, zeros. While `aged_out_next` is above `aged_out`, this slice is
+     * being deleted. It then counts as gone, and `aged_out_next` is the count. */
+    uint64_t aged_out_next;
+    uint32_t aging_stream;
+    uint32_t aging_slice;
 } RingHeader;
 
 /* Followed by `size` bytes, then padding to RING_ALIGNMENT. */

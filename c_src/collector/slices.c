@@ -21,6 +21,7 @@ enum {
     SLICE_OVERHEAD = 8 << 10,   /* its last block and its .done file */
     FOLDER_OVERHEAD = 64 << 10, /* the text files */
     SLICE_NAME_SIZE = 128,
+    LIMIT_PER_BLOCK = 2 << 20,
 };
 _Static_assert(STAGE_SIZE >= RING_MAX_ENTRY, "any entry can be staged");
 
@@ -51,10 +52,32 @@ static uint32_t stream_count(const struct slices *slices)
     return count < RING_STREAMS ? count : RING_STREAMS;
 }
 
-static bool remove_slice(const struct slices *slices, uint32_t stream, uint32_t slice)
+static bool remove_slice(struct slices *slices, uint32_t stream, uint32_t slice)
 {
-    unlinkat(slices->folder, name_of(slices, stream, slice, ".done").text, 0);
-    return unlinkat(slices->folder, name_of(slices, stream, slice, "").text, 0) == 0;
+    unlinkat(folder_fd(&slices->folder), name_of(slices, stream, slice, ".done").text, 0);
+    return unlinkat(folder_fd(&slices->folder), name_of(slices, stream, slice, "").text, 0) == 0;
+}
+
+/* The open slice's descriptor. It is opened at its first write, and again if the host closes it. */
+static int slice_fd(struct slices *slices, uint32_t stream)
+{
+    struct slice_writer *writer = &slices->writers[stream];
+    int fd = descriptor_get(&writer->file), folder = fd < 0 ? folder_fd(&slices->folder) : -1;
+    if (folder < 0)
+        return fd;
+    return descriptor_open(&writer->file, folder,
+                           name_of(slices, stream, writer->end.slice, "").text,
+                           O_WRONLY | O_NOFOLLOW | (writer->end.size ? 0 : O_CREAT));
+}
+
+/* Deletes the slice that the header says is being deleted, and only then counts its records. */
+static void finish_aging(struct slices *slices)
+{
+    RingHeader *header = slices->header;
+    if (header->aged_out_next <= header->aged_out || header->aging_stream >= stream_count(slices))
+        return;
+    remove_slice(slices, header->aging_stream, header->aging_slice);
+    __atomic_store_n(&header->aged_out, header->aged_out_next, __ATOMIC_RELEASE);
 }
 
 static void roll_back(struct slices *slices, uint32_t stream, RingStreamEnd end)
@@ -65,52 +88,46 @@ static void roll_back(struct slices *slices, uint32_t stream, RingStreamEnd end)
     writer->end.slice = end.slice;
     struct slice_name name = name_of(slices, stream, end.slice, "");
     struct stat status;
-    if (fstatat(slices->folder, name.text, &status, 0) != 0)
+    if (fstatat(folder_fd(&slices->folder), name.text, &status, 0) != 0)
         return;
-    writer->fd = file_open(slices->folder, name.text, 0);
     writer->end.size = status.st_size < end.size ? (uint32_t)status.st_size : end.size;
-    if (writer->fd < 0 || ftruncate(writer->fd, writer->end.size) != 0)
+    int fd = slice_fd(slices, stream);
+    if (fd < 0 || ftruncate(fd, writer->end.size) != 0)
         slices->error = errno;
 }
 
-void slices_open(struct slices *slices, RingHeader *header, int folder, uint64_t limit)
+void slices_open(struct slices *slices, RingHeader *header, const char *folder, uint64_t limit)
 {
-    uint64_t share = limit / SLICES_PER_LIMIT;
+    uint64_t share = limit / SLICES_PER_LIMIT, blocks = limit / LIMIT_PER_BLOCK;
     *slices = (struct slices){
         .header = header,
-        .folder = folder,
         .limit = limit,
         .total = FOLDER_OVERHEAD,
         .slice_size = share < MAX_SLICE_SIZE ? (uint32_t)share : MAX_SLICE_SIZE,
+        /* Only what a checkpoint covers may be deleted, so a batch must be small beside the limit.
+         */
+        .batch = blocks < SLICES_MAX_BATCH ? (unsigned)blocks + 1 : SLICES_MAX_BATCH,
     };
+    (void)snprintf(slices->folder.path, sizeof slices->folder.path, "%s", folder);
+    finish_aging(slices);
     const RingCheckpoint *checkpoint = &header->checkpoints[header->generation & 1];
     slices->unwritten = checkpoint->unwritten;
-    for (uint32_t stream = 0; stream < RING_STREAMS; stream++)
-        slices->writers[stream].fd = -1;
     for (uint32_t stream = 0; stream < stream_count(slices); stream++)
         roll_back(slices, stream, checkpoint->ends[stream]);
 }
 
-static void close_file(struct slice_writer *writer)
-{
-    int fd = writer->fd;
-    writer->fd = -1; /* first, so that a forked child never closes a number that was reused */
-    if (fd >= 0)
-        close(fd);
-}
-
-static void mark_done(const struct slices *slices, uint32_t stream)
+static void mark_done(struct slices *slices, uint32_t stream)
 {
     RingStreamEnd end = slices->writers[stream].end;
     char text[64];
     (void)snprintf(text, sizeof text, "filesize:%u\n", end.size);
-    file_save(slices->folder, name_of(slices, stream, end.slice, ".done").text, text);
+    file_save(folder_fd(&slices->folder), name_of(slices, stream, end.slice, ".done").text, text);
 }
 
 static void next_slice(struct slices *slices, uint32_t stream)
 {
     struct slice_writer *writer = &slices->writers[stream];
-    close_file(writer);
+    descriptor_close(&writer->file);
     mark_done(slices, stream);
     slices->total += SLICE_OVERHEAD;
     struct closed_slice *closed =
@@ -128,12 +145,18 @@ static bool make_room(struct slices *slices, uint64_t size)
 {
     while (slices->total + size > slices->limit) {
         struct closed_slice *oldest = slices->oldest;
-        if (!oldest)
+        RingHeader *header = slices->header;
+        /* After a kill, what the checkpoint does not cover would come out of the ring again. */
+        const RingStreamEnd *covered = header->checkpoints[header->generation & 1].ends;
+        if (!oldest || oldest->end.slice >= covered[oldest->stream].slice)
             return false;
-        __atomic_fetch_add(&slices->header->aged_out, oldest->records, __ATOMIC_RELAXED);
-        remove_slice(slices, oldest->stream, oldest->end.slice);
+        header->aging_stream = oldest->stream;
+        header->aging_slice = oldest->end.slice;
+        __atomic_store_n(&header->aged_out_next, header->aged_out + oldest->records,
+                         __ATOMIC_RELEASE);
+        finish_aging(slices);
         trouble_count(oldest->records);
-        trouble_report(TROUBLE_AGING,
+        trouble_report(NOT_OF_DISK,
                        "the capture has reached its storage_limit of %" PRIu64
                        " MB; its oldest records are being deleted",
                        slices->limit / 1000000);
@@ -151,17 +174,15 @@ static int write_staged(struct slices *slices, uint32_t stream)
         next_slice(slices, stream);
     if (!make_room(slices, writer->staged_size))
         return EDQUOT;
-    if (writer->fd < 0)
-        writer->fd =
-            file_open(slices->folder, name_of(slices, stream, writer->end.slice, "").text, 0);
-    if (writer->fd < 0)
+    int fd = slice_fd(slices, stream);
+    if (fd < 0)
         return errno;
     /* A stream that has filled one slice is a busy one. Reserving the next at once, rather than
      * block by block, saves ext4 a quarter of its time. */
     if (!writer->end.size && writer->end.slice && slices->header->streams[stream].aging &&
         slices->slice_size > STAGE_SIZE && make_room(slices, slices->slice_size))
-        fallocate(writer->fd, FALLOC_FL_KEEP_SIZE, 0, slices->slice_size - STAGE_SIZE);
-    int error = file_append(writer->fd, writer->end.size, writer->staged, writer->staged_size);
+        fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, slices->slice_size - STAGE_SIZE);
+    int error = file_append(fd, writer->end.size, writer->staged, writer->staged_size);
     if (error)
         return error;
     writer->end.size += writer->staged_size;
@@ -220,17 +241,20 @@ void slices_close(struct slices *slices, bool finished)
     for (uint32_t stream = 0; stream < RING_STREAMS; stream++) {
         struct slice_writer *writer = &slices->writers[stream];
         /* Truncating gives back what was reserved and not used. */
-        if (finished && writer->fd >= 0 && ftruncate(writer->fd, writer->end.size) == 0)
+        if (finished && (writer->file.fd || writer->end.size) &&
+            ftruncate(slice_fd(slices, stream), writer->end.size) == 0)
             mark_done(slices, stream);
-        close_file(writer);
+        descriptor_close(&writer->file);
         free(writer->staged);
     }
     for (struct closed_slice *closed; (closed = slices->oldest); free(closed))
         slices->oldest = closed->newer;
+    folder_close(&slices->folder);
 }
 
 void slices_forget(struct slices *slices)
 {
     for (uint32_t stream = 0; stream < RING_STREAMS; stream++)
-        close_file(&slices->writers[stream]);
+        descriptor_close(&slices->writers[stream].file);
+    folder_close(&slices->folder);
 }

@@ -2,12 +2,15 @@
 #ifndef GE_PROF_SLICES_H
 #define GE_PROF_SLICES_H
 
+#include "collector/folder.h"
 #include "collector/ring_layout.h"
 
 #include <stdbool.h>
 
+#define SLICES_MAX_BATCH 16
+
 struct slice_writer {
-    int fd;
+    struct descriptor file;
     RingStreamEnd end;
     uint64_t records; /* in the open slice */
     char *staged;
@@ -17,10 +20,11 @@ struct slice_writer {
 struct closed_slice;
 
 struct slices {
-    RingHeader *header; /* names the streams, and takes the count of records aged out */
-    int folder;
+    RingHeader *header;    /* names the streams, and takes the count of records aged out */
+    struct folder folder;  /* with a descriptor of its own */
     uint64_t limit, total; /* bytes */
     uint32_t slice_size;
+    unsigned batch;     /* the most blocks to copy between checkpoints */
     uint64_t unwritten; /* records that could not be written */
     int error;          /* why; the caller clears it */
     bool names_lost;    /* some of them were dictionary lines; the caller clears it */
@@ -29,7 +33,7 @@ struct slices {
 };
 
 /* Starts at the ring's checkpoint, and removes whatever was written after it. */
-void slices_open(struct slices *slices, RingHeader *header, int folder, uint64_t limit);
+void slices_open(struct slices *slices, RingHeader *header, const char *folder, uint64_t limit);
 
 /* Stages an entry whose stream and size are known to be valid. */
 void slices_add(struct slices *slices, RingEntry entry, const void *data);

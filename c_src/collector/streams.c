@@ -10,13 +10,12 @@
         STREAM_DATA "aging." name, sizeof(type), 1                                                 \
     }
 
-/* `lock` guards additions. What was added never changes, and is read without it. */
+/* This guards additions. What was added never changes, and is read without it. */
+pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
     uint32_t count;
     RingStream defined[RING_STREAMS];
 } streams = {
-    .lock = PTHREAD_MUTEX_INITIALIZER,
     .count = STREAM_FIXED_COUNT,
     .defined = {{STREAM_DATA "unaging.additional.hash_dic", 0, 0},
                 {STREAM_DATA "unaging.additional.type_info_dic", 0, 0},
@@ -28,7 +27,7 @@ static struct {
 
 int streams_define(const RingStream *definition)
 {
-    HOLD(&streams.lock);
+    HOLD(&streams_lock);
     for (uint32_t stream = 0; stream < streams.count; stream++)
         if (strcmp(streams.defined[stream].name, definition->name) == 0)
             return streams.defined[stream].record_size == definition->record_size ? (int)stream
@@ -42,14 +41,4 @@ int streams_define(const RingStream *definition)
 const RingStream *streams_definition(uint32_t stream)
 {
     return &streams.defined[stream];
-}
-
-void streams_lock(void)
-{
-    pthread_mutex_lock(&streams.lock);
-}
-
-void streams_unlock(void)
-{
-    pthread_mutex_unlock(&streams.lock);
 }

@@ -5,6 +5,8 @@
 #include "collector/ring_layout.h"
 #include "msprof_abi.h"
 
+#include <pthread.h>
+
 #define STREAM_DATA "host/data/"
 
 /* Where there are two, the second is for aging records. */
@@ -22,7 +24,6 @@ enum {
 int streams_define(const RingStream *definition);
 const RingStream *streams_definition(uint32_t stream);
 
-void streams_lock(void);
-void streams_unlock(void);
+extern pthread_mutex_t streams_lock;
 
 #endif

@@ -4,41 +4,54 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { MESSAGE_SIZE = 1024 };
 
 static struct {
     collector_listener *_Atomic listener;
-    atomic_bool told[TROUBLE_KINDS];
     _Atomic uint64_t dropped;
     /* Written under the life-cycle lock. Not thread-local: initial-exec access puts all of a
      * library's thread-local data in the loader's small reserve. */
     char error[MESSAGE_SIZE];
 } trouble;
 
-void trouble_report(enum trouble kind, const char *format, ...)
+struct report {
+    struct report *next;
+    int disk_error;
+    char message[MESSAGE_SIZE];
+};
+
+static FAST_THREAD_LOCAL struct report *untold;
+
+static void tell(void)
+{
+    for (struct report *report; (report = untold); free(report)) {
+        untold = report->next;
+        atomic_load (&trouble.listener)(report->message, report->disk_error);
+    }
+}
+
+void trouble_report(int disk_error, const char *format, ...)
 {
     KEEP_ERRNO;
-    collector_listener *listener = trouble.listener;
-    if (!listener || atomic_exchange(&trouble.told[kind], true))
+    struct report *report = trouble.listener ? calloc(1, sizeof *report) : NULL, **last = &untold;
+    if (!report)
         return;
-    char message[MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
+    (void)vsnprintf(report->message, sizeof report->message, format, arguments);
     va_end(arguments);
-    listener(message, kind == TROUBLE_WRITE || kind == TROUBLE_STALL);
+    report->disk_error = disk_error;
+    while (*last)
+        last = &(*last)->next;
+    *last = report;
+    locks_after(tell);
 }
 
 void trouble_listen(collector_listener *listener)
 {
     trouble.listener = listener;
-}
-
-void trouble_rearm(void)
-{
-    for (int kind = 0; kind < TROUBLE_KINDS; kind++)
-        trouble.told[kind] = false;
 }
 
 void trouble_count(uint64_t records)

@@ -5,23 +5,11 @@
 #include "collector/extension.h"
 #include "text/buffer.h"
 
-enum trouble {
-    TROUBLE_WRITE,
-    TROUBLE_STALL,
-    TROUBLE_BAD_RECORD,
-    TROUBLE_NAMES_FULL,
-    TROUBLE_AGING,
-    TROUBLE_NO_SHM,
-    TROUBLE_DEVICE,
-    TROUBLE_BUSY,
-    TROUBLE_WITHDRAWN,
-    TROUBLE_KINDS
-};
+#define NOT_OF_DISK 0
 
-/* Tells the listener, once in a capture for each kind. */
-PRINTF_LIKE(2) void trouble_report(enum trouble kind, const char *format, ...);
+/* Tells the listener, once this thread holds no lock. `disk_error` is as for the listener. */
+PRINTF_LIKE(2) void trouble_report(int disk_error, const char *format, ...);
 void trouble_listen(collector_listener *listener);
-void trouble_rearm(void);
 
 void trouble_count(uint64_t records);
 uint64_t trouble_dropped(void);

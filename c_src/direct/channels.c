@@ -77,7 +77,7 @@ static bool take_turn(struct channel *channel)
         reads++;
     if (got < 0)
         trouble_report(
-            TROUBLE_DEVICE,
+            NOT_OF_DISK,
             "reading channel %u of device %u failed (error %d), so task records may be missing",
             channel->id, channel->device, got);
     return reads > 0;

@@ -57,8 +57,8 @@ static void withdraw(bool before_their_start)
     intake_disconnect();
     direct.is_useless = true;
     close_all(before_their_start);
-    trouble_report(TROUBLE_WITHDRAWN, "another party has started a capture in CANN's collector, so "
-                                      "the direct collector has withdrawn and ended its own");
+    trouble_report(NOT_OF_DISK, "another party has started a capture in CANN's collector, so "
+                                "the direct collector has withdrawn and ended its own");
 }
 
 static void on_anothers_command(uint32_t type)
@@ -70,8 +70,8 @@ static void on_anothers_command(uint32_t type)
     if (type == MSPROF_COMMAND_INIT || type == MSPROF_COMMAND_START)
         withdraw(type == MSPROF_COMMAND_INIT);
     else if (devices_have_switches_on())
-        trouble_report(TROUBLE_DEVICE, "another party has told the runtime to stop profiling, so "
-                                       "tasks will have no names; stop and start the capture");
+        trouble_report(NOT_OF_DISK, "another party has told the runtime to stop profiling, so "
+                                    "tasks will have no names; stop and start the capture");
 }
 
 /* CANN's collector tries a device's channels once, before it sends any command. */
@@ -87,7 +87,7 @@ static int32_t start_device(uint32_t device)
     int32_t result = devices_start(device, direct.kinds);
     if (result != DRIVER_BUSY)
         return result;
-    trouble_report(TROUBLE_BUSY, "task times are missing, and only the host is recorded: %s",
+    trouble_report(NOT_OF_DISK, "task times are missing, and only the host is recorded: %s",
                    trouble_error());
     trouble_clear_error();
     return devices_start(device, direct.kinds & HOST_KINDS);
@@ -123,7 +123,7 @@ static void on_device(uint32_t device, bool open)
         return;
     trouble_clear_error();
     if (follow_device(device, open) != MSPROF_OK)
-        trouble_report(TROUBLE_DEVICE, "%s", trouble_error());
+        trouble_report(NOT_OF_DISK, "%s", trouble_error());
 }
 
 static int32_t load_libraries(void)
@@ -252,6 +252,7 @@ const struct collector_extension ge_prof_collector_extension = {
     .listen = trouble_listen,
     .dropped = trouble_dropped,
     .count_dropped = ring_count_refused,
+    .forked = commands_forked,
     .probe = probe,
     .give_way = give_way,
     .steer = steer,

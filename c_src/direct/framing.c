@@ -47,5 +47,5 @@ void framing_finish(struct framing *framing)
         return;
     framing->held = 0;
     ring_count_refused(1);
-    trouble_report(TROUBLE_BAD_RECORD, "a device's last record was cut short, and was dropped");
+    trouble_report(NOT_OF_DISK, "a device's last record was cut short, and was dropped");
 }

@@ -27,6 +27,16 @@ static inline uint64_t clock_wall_ns(void)
     return clock_read_ns(CLOCK_REALTIME);
 }
 
+/* One moment on both clocks. The wall clock may step; the other never does. */
+struct instant {
+    uint64_t wall_ns, raw_ns;
+};
+
+static inline struct instant clock_now(void)
+{
+    return (struct instant){clock_wall_ns(), clock_raw_ns()};
+}
+
 static inline struct timespec clock_duration(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};

@@ -98,10 +98,9 @@ void folder_unmake(const char *path, int made)
         *slash = '\0';
 }
 
-int file_open(int folder, const char *name, int more_flags)
+int file_open(struct descriptor *file, int folder, const char *name, int more_flags)
 {
-    return openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | more_flags,
-                  FILE_MODE);
+    return descriptor_open(file, folder, name, O_WRONLY | O_CREAT | O_NOFOLLOW | more_flags);
 }
 
 bool file_size_allowed(uint64_t size)
@@ -141,14 +140,25 @@ int file_append(int fd, uint64_t end, const void *data, size_t size)
 
 int file_save(int folder, const char *name, const char *text)
 {
-    int fd = file_open(folder, name, O_TRUNC);
+    struct descriptor file;
+    int fd = file_open(&file, folder, name, O_TRUNC);
     if (fd < 0)
         return errno;
     int error = file_write_at(fd, 0, text, strlen(text));
-    close(fd);
+    descriptor_close(&file);
     if (error)
         unlinkat(folder, name, 0);
     return error;
+}
+
+bool file_read_start(int folder, const char *name, char *text, size_t room)
+{
+    struct descriptor file;
+    int fd = descriptor_open(&file, folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
+    ssize_t size = fd < 0 ? -1 : pread(fd, text, room - 1, 0);
+    descriptor_close(&file);
+    text[size < 0 ? 0 : size] = '\0';
+    return size >= 0;
 }
 
 void random_letters(char *out, size_t count)

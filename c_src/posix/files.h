@@ -3,11 +3,12 @@
 #ifndef GE_PROF_FILES_H
 #define GE_PROF_FILES_H
 
+#include "posix/descriptor.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define FILE_MODE 0640
 #define FOLDER_MODE 0750
 
 /* A new string: `path` made absolute against the working folder, without "." parts or repeated
@@ -22,7 +23,7 @@ int folder_prepare(const char *path, int *made);
 void folder_unmake(const char *path, int made);
 
 /* Opens for writing, creating it if need be. Returns the descriptor, or -1 with errno set. */
-int file_open(int folder, const char *name, int more_flags);
+int file_open(struct descriptor *file, int folder, const char *name, int more_flags);
 
 /* Whether a file may reach `size` bytes. Going past RLIMIT_FSIZE would raise SIGXFSZ. */
 bool file_size_allowed(uint64_t size);
@@ -35,6 +36,9 @@ int file_append(int fd, uint64_t end, const void *data, size_t size);
 
 /* Makes or replaces a small file. A failure leaves none. */
 int file_save(int folder, const char *name, const char *text);
+
+/* Reads the start of a regular file, and ends it with a NUL. Returns false if there is none. */
+bool file_read_start(int folder, const char *name, char *text, size_t room);
 
 /* Fills `out` with `count` random capital letters and a terminator. */
 void random_letters(char *out, size_t count);

@@ -1,5 +1,7 @@
 #include "posix/loaded.h"
 
+#include "posix/threads.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -26,18 +28,21 @@ static int match(struct dl_phdr_info *library, size_t size, void *context)
 
 bool loaded_has(const char *file_name)
 {
+    HOLD(&libc_lock);
     struct search search = {.file_name = file_name};
     return dl_iterate_phdr(match, &search) != 0;
 }
 
 void *loaded_open(const char *file_name)
 {
+    HOLD(&libc_lock);
     struct search search = {.file_name = file_name};
     return dl_iterate_phdr(match, &search) ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
 void *loaded_symbol(const char *file_name, const char *symbol)
 {
+    HOLD(&libc_lock);
     void *handle = loaded_open(file_name);
     if (!handle)
         return NULL;

@@ -82,6 +82,11 @@ static PyObject *represent(PyObject *self)
     return PyUnicode_FromFormat("ge_prof.domain(%R)", ((struct domain_object *)self)->name);
 }
 
+static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    return Py_BuildValue("N(O)", fast_function("domain"), ((struct domain_object *)self)->name);
+}
+
 static void destroy(PyObject *self)
 {
     Py_DECREF(((struct domain_object *)self)->name);
@@ -100,6 +105,7 @@ bool domain_add_type(PyObject *module)
         {"range_end", fast_range_end, METH_O, "ge_prof.range_end."},
         {"enable", enable, METH_NOARGS, "Records its markers, whatever the config says."},
         {"disable", disable, METH_NOARGS, "Ignores its markers, but for ranges that have begun."},
+        {"__reduce__", reduce, METH_NOARGS, NULL},
         {0},
     };
     static PyMemberDef members[] = {

@@ -1,13 +1,43 @@
 /* The module and its functions. */
 #include "python/fast.h"
 
-static PyObject *flush_log;
+#include <signal.h>
+
+static PyObject *flush_log, *flush_log_aside;
+
+/* Python runs this on its main thread, between any two bytecodes, where the host's log handlers
+ * could deadlock. So it only starts a thread for them, which blocks all signals. */
+static int start_flushing(void *Py_UNUSED(nothing))
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    PyObject *result = PyObject_CallNoArgs(flush_log_aside);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    Py_XDECREF(result);
+    return result ? 0 : -1;
+}
+
+/* The keeper calls this, without the GIL. */
+static void nudge(void)
+{
+    if (Py_IsInitialized())
+        Py_AddPendingCall(start_flushing, NULL);
+}
 
 bool fast_flush_log_slowly(void)
 {
     PyObject *result = PyObject_CallNoArgs(flush_log);
     Py_XDECREF(result);
     return result != NULL;
+}
+
+PyObject *fast_function(const char *name)
+{
+    PyObject *module = PyImport_ImportModule("ge_prof._fast");
+    PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
+    Py_XDECREF(module);
+    return function;
 }
 
 struct marker_call {
@@ -190,8 +220,10 @@ PyMODINIT_FUNC PyInit__fast(void)
 {
     PyObject *native = PyImport_ImportModule("ge_prof._native");
     flush_log = native ? PyObject_GetAttrString(native, "flush_log") : NULL;
+    flush_log_aside = flush_log ? PyObject_GetAttrString(native, "flush_log_aside") : NULL;
     Py_XDECREF(native);
-    PyObject *module = flush_log ? PyModule_Create(&definition) : NULL;
+    ge_prof_private_log_queue(nudge);
+    PyObject *module = flush_log_aside ? PyModule_Create(&definition) : NULL;
     if (module && !(domain_add_type(module) && span_add_type(module)))
         Py_CLEAR(module);
     return module;

@@ -84,6 +84,9 @@ PyObject *fast_range_start(PyObject *self, PyObject *const *arguments, Py_ssize_
                            PyObject *keywords);
 PyObject *fast_range_end(PyObject *self, PyObject *id);
 
+/* A new reference to one of the module's functions, or NULL with an exception set. */
+PyObject *fast_function(const char *name);
+
 /* The domain that `self` stands for, if it is a Domain; else NULL. */
 ge_prof_domain *domain_of(PyObject *self);
 

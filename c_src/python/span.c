@@ -125,6 +125,16 @@ static PyObject *fresh(PyObject *object, PyObject *Py_UNUSED(nothing))
     return make(self->text, self->domain, self->stream, self->model_id);
 }
 
+/* A stream's handle means nothing in another process, so a pickle leaves it out. */
+static PyObject *reduce(PyObject *object, PyObject *Py_UNUSED(nothing))
+{
+    struct span_object *self = (struct span_object *)object;
+    if (!self->text)
+        return Py_BuildValue("N(I)", fast_function("execute"), self->model_id);
+    return Py_BuildValue("N(Os)", fast_function("range"), self->text,
+                         ge_prof_private_domain_name(self->domain));
+}
+
 static PyObject *decorate(PyObject *self, PyObject *function)
 {
     PyObject *module = PyImport_ImportModule("ge_prof._decorate");
@@ -193,6 +203,9 @@ bool span_add_type(PyObject *module)
         {"__enter__", enter, METH_NOARGS, NULL},
         {"__exit__", FAST_CALL(leave), METH_FASTCALL, NULL},
         {"_fresh", fresh, METH_NOARGS, "Another like it, not entered."},
+        {"__copy__", fresh, METH_NOARGS, NULL},
+        {"__deepcopy__", fresh, METH_O, NULL},
+        {"__reduce__", reduce, METH_NOARGS, NULL},
         {0},
     };
     static PyMemberDef members[] = {

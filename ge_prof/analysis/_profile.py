@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -54,6 +55,7 @@ class Profile:
             capture.adopt(self._journals + neighbours)
         adopted = {id(capture.journal) for capture in self._captures}
         self._journals += [journal for journal in neighbours if id(journal) in adopted]
+        self._settle_clocks()
         self._warnings += [
             f"process {journal.pid}: {journal.dropped} journal events or records were dropped"
             for journal in self._journals
@@ -69,6 +71,21 @@ class Profile:
                 f"no capture (PROF_*) or journal in {', '.join(map(str, paths))}; "
                 'give the folder that the config names as "output"'
             )
+
+    def _settle_clocks(self) -> None:
+        of_journal = defaultdict(list)
+        for capture in self._captures:
+            of_journal[id(capture.journal)].append(capture)
+        for journal in self._journals:
+            captures = of_journal[id(journal)]
+            steps = journal.settle_clock([a for c in captures for a in c.host.folder.anchors()])
+            for capture in captures:
+                capture.settle_clock(steps)
+            if total := steps.since(0):
+                self._warnings.append(
+                    f"process {journal.pid}: the wall clock stepped by {total / 1e9:+,.1f} s; "
+                    "earlier times are shown on the clock as it was afterwards"
+                )
 
     @property
     def warnings(self) -> list[str]:

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 
 from ge_prof._errors import Error
 from ge_prof._native import VERSION
-from ge_prof._request import MAX_SECONDS
 from ge_prof.cli._plain import printable
+from ge_prof.cli._request import MAX_SECONDS
 
 FOLDERS_HELP = "a capture, or any folder above captures and journals"
 

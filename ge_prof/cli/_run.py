@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import os
+import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -15,6 +18,8 @@ from ge_prof.cli._check_machine import collector_facts, folder_facts
 from ge_prof.cli._plain import printable
 
 PACKAGE = Path(ge_prof.__file__).parent
+PYTHON = re.compile(r"python[\d.]*")
+FLAGS = re.compile(r"-([^-cmWX]*)")  # those letters take the rest as their value
 NOT_RUNNABLE, NOT_FOUND = 126, 127  # as a shell has them
 
 
@@ -36,8 +41,42 @@ def _refuse_what_init_would(path: str) -> None:
             raise CollectorError(collector["note"])
 
 
+def _given_python_path() -> str:
+    """As it was when we started. Some launchers' sitecustomize then take themselves out of it."""
+    entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+    return next((e.partition("=")[2] for e in entries if e.startswith("PYTHONPATH=")), "")
+
+
+def _python_command(command: list[str]) -> list[str]:
+    """The interpreter and its arguments, from the command or its #! line; or nothing."""
+    program = shutil.which(command[0])
+    if program and not PYTHON.fullmatch(Path(program).name) and os.access(program, os.R_OK):
+        with open(program, "rb") as file:
+            line = os.fsdecode(file.readline(256))
+        command = line[2:].split() if line.startswith("#!") else []
+    return list(itertools.dropwhile(lambda word: not PYTHON.fullmatch(Path(word).name), command))
+
+
+def _why_not_hooked(command: list[str]) -> str | None:
+    python, *words = _python_command(command) or [""]
+    flags: set[str] = set()
+    takes_value = False
+    for word in words:
+        match = FLAGS.match(word)
+        flags |= set(match[1] if match else "")
+        if word in ("-c", "-m") or not (word.startswith("-") or takes_value):
+            break
+        takes_value = word in ("-W", "-X")
+    if "S" in flags:
+        return "-S skips Python's start-up hooks; drop it, or call ge_prof.instrument() and init()"
+    ours = Path(shutil.which(python) or python).parent == Path(sys.executable).parent
+    if flags & {"I", "E"} and not ours:
+        return "with -I or -E it needs a ge_prof of its own; install one, or drop that flag"
+    return None
+
+
 def _environment(config: str) -> dict[str, str]:
-    search = [str(PACKAGE / "hooks/_startup"), os.environ.get("PYTHONPATH")]
+    search = [str(PACKAGE / "hooks/_startup"), _given_python_path()]
     ours = [PACKAGE.parent, Path(str(sys.modules["_cffi_backend"].__file__)).parent]
     return os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, search)),
@@ -52,6 +91,8 @@ def run(options: argparse.Namespace) -> int:
     if not command or not command[0]:
         options.usage_error("give the command to run, after --")
     _refuse_what_init_would(options.config)
+    if why := _why_not_hooked(command):
+        print(f"ge-prof: {printable(command[0])} may not be profiled: {why}", file=sys.stderr)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that
         signal.signal(number, signal.SIG_DFL)
     try:

@@ -7,7 +7,6 @@ from typing import Any
 
 from ge_prof import _process
 from ge_prof._loads import model_load
-from ge_prof._native import lib
 from ge_prof._session import set_device
 from ge_prof.hooks._patching import (
     Function,
@@ -15,6 +14,7 @@ from ge_prof.hooks._patching import (
     Sessions,
     argument,
     between_stops,
+    note_acl_init,
     path_or_none,
     quietly,
     reported,
@@ -34,7 +34,7 @@ def _load(original: Function) -> Function:
             between_stops(original)(self, *args, **kwargs)
         _sessions.add(self, load)
         with quietly:
-            lib.ge_prof_private_note_acl_init(bool(has_config))
+            note_acl_init(bool(has_config))
             set_device(device)
 
     return wrapper

@@ -25,7 +25,8 @@ def _load(original: Function) -> Function:
         with reported(model_load(path)) as load:
             original(self, *args, **kwargs)
         _sessions.add(self, load)
-        lib.ge_prof_private_note_acl_init(False)  # its CANN provider calls aclInit itself
+        # Its CANN provider calls aclInit itself.
+        lib.ge_prof_private_note_acl_init(lib.GE_PROF_ACL_PERHAPS)
 
     return wrapper
 

@@ -11,17 +11,17 @@ from typing import Any
 
 from ge_prof._fast import call_in_turnstile, call_timed
 from ge_prof._loads import ModelLoad, report_model_unload, unclaimed_load
-from ge_prof._native import warn
+from ge_prof._native import lib, warn_once
 
 Function = Callable[..., Any]
 _ABSENT = object()
 
 
 class _Quietly:
-    """A fault in our own bookkeeping is one warning. At shutdown, even that may fail."""
+    """A fault in our own bookkeeping is one warning for each cause. At exit, that may fail too."""
 
     def __init__(self) -> None:
-        self._warn: Callable[[str], None] | None = warn
+        self._warn = warn_once
         self._ours = Exception
 
     def __enter__(self) -> None:
@@ -30,10 +30,8 @@ class _Quietly:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if not isinstance(error, self._ours):
             return False
-        report, self._warn = self._warn, None
-        try:
-            if report:
-                report(f"a hook failed, so some loads may go unreported: {error!r}")
+        try:  # noqa: SIM105 (contextlib may be gone by now)
+            self._warn(f"a hook failed, so some loads may go unreported: {error!r}")
         except self._ours:
             pass
         return True
@@ -76,6 +74,11 @@ def between_stops(original: Function) -> Function:
     """For a call that sets a device, which must not meet our start or stop of CANN's collector."""
     call = call_in_turnstile
     return lambda *args, **kwargs: call(original, args, kwargs)
+
+
+def note_acl_init(had_config: bool) -> None:
+    how = lib.GE_PROF_ACL_WITH_CONFIG if had_config else lib.GE_PROF_ACL_BARE
+    lib.ge_prof_private_note_acl_init(how)
 
 
 def path_or_none(value: object) -> str | os.PathLike[str] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 import time
 from collections import Counter
@@ -10,9 +11,9 @@ from typing import Any
 
 from ge_prof import _process
 from ge_prof._loads import whole_number
-from ge_prof._native import flush_log, journal, lib
+from ge_prof._native import flush_log, lib
 from ge_prof._session import set_device
-from ge_prof.hooks._patching import Function, Patches, between_stops, quietly
+from ge_prof.hooks._patching import Function, Patches, between_stops, note_acl_init, quietly
 
 Arguments = tuple[Any, ...]
 
@@ -50,8 +51,7 @@ def _init(original: Function) -> Function:
         # acl.init goes first, so that a capture which its own config asks for is its own.
         result = original(*args, **kwargs)
         with quietly:
-            lib.ge_prof_private_hold_cann_back(False)
-            lib.ge_prof_private_note_acl_init(result == 0 and any(args))
+            note_acl_init(had_config=result == 0 and any(args))
             _process.start_if_armed()
             flush_log()
         return result
@@ -59,14 +59,15 @@ def _init(original: Function) -> Function:
     return wrapper
 
 
-def _note_open(call: str, device: int, result: Any, began_ns: int, duration_ns: int) -> None:
+def _note_open(call: str, device: int, result: Any, duration_ns: int) -> None:
     context, code = result if isinstance(result, tuple) else (None, result)
     # Programs set the device again on each thread, or for each request, and that opens nothing.
     if device not in _opened and device >= 0:
         code = whole_number(code, -(2**63), 2**63)
-        journal(
-            "device_open", began_ns, device=device, call=call, duration_ns=duration_ns, code=code
-        )
+        fields = {"device": device, "call": call, "duration_ns": duration_ns, "code": code}
+        members = "," + json.dumps(fields, separators=(",", ":"))[1:-1]
+        lib.ge_prof_private_journal(b"device_open", duration_ns, members.encode())
+        flush_log()
     if code != 0:
         return
     if device not in _opened:
@@ -82,11 +83,11 @@ def _open(original: Function) -> Function:
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         _process.start_if_armed()
-        began_ns, began = time.time_ns(), time.perf_counter_ns()
+        began = time.perf_counter_ns()
         result = call(*args, **kwargs)
         duration_ns = time.perf_counter_ns() - began
         with quietly:
-            _note_open(original.__name__, int(args[0]), result, began_ns, duration_ns)
+            _note_open(original.__name__, int(args[0]), result, duration_ns)
         return result
 
     return wrapper

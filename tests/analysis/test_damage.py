@@ -1,10 +1,13 @@
 """Damaged and unusual captures: all that can be read is read, and a warning names the rest."""
 
+import gzip
 import io
 import json
 import os
 import random
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -176,3 +179,67 @@ def test_no_random_damage_raises_or_invents_rows(tmp_path):
         assert json.loads(trace.getvalue())["traceEvents"]
         json.dumps(report(capture))
         shutil.rmtree(capture)
+
+
+def with_done_files(capture):
+    for path in list(capture.glob("*/data/*.slice_*")):
+        path.with_name(f"{path.name}.done").write_text(f"filesize:{path.stat().st_size}\n")
+        (path.parents[1] / "end_info").write_text("{}")
+    return capture
+
+
+@pytest.mark.parametrize(
+    ("damage", "warning"),
+    [
+        (lambda log: os.truncate(log, 128), "slice_1: cut short: it has 128 of 640 bytes"),
+        (os.unlink, "slice_1: missing; it had 640 bytes"),
+        (lambda log: os.unlink(f"{log}.done"), "slice_1: it has no .done file"),
+        (lambda log: shutil.rmtree(log.parent), "device_0/data: missing"),
+        (lambda log: shutil.rmtree(log.parents[2] / "host"), "host/data: missing"),
+    ],
+)
+def test_a_copy_that_ends_at_a_records_edge_is_named(tmp_path, damage, warning):
+    capture = with_done_files(sample().write(tmp_path, slice_size=640))
+    assert counts(capture) == ([10, 10], [])
+    damage(capture / LOG.format(1))
+    assert any(warning in found for found in read(capture).warnings)
+
+
+JOURNAL = """{"version":1,"event":"process","time_ns":1,"pid":7,"process":"ABC","host":"h"}
+{"version":1,"event":"device_open","time_ns":2,"device":0,"call":"set_device","code":0}
+{"version":1,"event":"load_begin","time_ns":3,"load":"ABC-1","pid":7,"name":"det"}
+"""
+
+
+@pytest.mark.parametrize("name", ["worker 1.txt", "ge_prof_7_ABC.jsonl.1", "ge_prof_7_ABC 2.jsonl"])
+def test_a_renamed_journal_is_read_a_copy_counts_once_and_a_packed_one_is_named(tmp_path, name):
+    (tmp_path / name).write_text(JOURNAL)
+    assert read(tmp_path).loads["name"].tolist() == read(tmp_path / name).loads["name"] == ["det"]
+    (tmp_path / "ge_prof_7_ABC.jsonl").write_text(JOURNAL)
+    (tmp_path / "ge_prof_8_DEF.jsonl.gz").write_bytes(gzip.compress(JOURNAL.encode()))
+    profile = read(tmp_path)
+    assert (len(profile.loads), len(profile.device_opens), len(profile.warnings)) == (1, 1, 1)
+    assert "DEF.jsonl.gz: not read as a journal" in profile.warnings[0]
+
+
+@pytest.mark.isolated
+@pytest.mark.parametrize("mode", [0o000, 0o444], ids=oct)
+@pytest.mark.parametrize("part", ["..", ".", "host", "host/data", "device_0", SPANS.format(0)])
+def test_one_unreadable_folder_is_named_and_does_not_end_the_report(part, mode):
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name)
+        top.chmod(0o755)
+        sample().write(top / "good")
+        locked = (sample(pid=2).write(top / "bad") / part).resolve()
+        assert counts(top) == ([20, 20], [])
+        (top / "bad/ge_prof_7_ABC.jsonl").write_text(JOURNAL)
+        locked.chmod(mode if locked.is_dir() else 0)
+        user = os.geteuid()
+        os.seteuid(user or 65534)
+        try:
+            found, warnings = counts(top)
+        finally:
+            os.seteuid(user)
+            locked.chmod(0o755)
+    assert 20 <= sum(found) < 40
+    assert any("Permission denied" in warning for warning in warnings)

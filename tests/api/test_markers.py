@@ -230,7 +230,7 @@ def test_a_marker_that_lacks_a_piece_is_left_out():
     path = captures()[0] / "host/data/aging.additional.msproftx.slice_0"
     os.truncate(path, 3 * 256)
     assert counts() == {"whole": 1}
-    assert "lack a piece" in report()["warnings"][0]
+    assert "lack a piece" in report()["warnings"][-1]
 
 
 @isolated

@@ -36,7 +36,6 @@ from helpers import (
     wait_until,
 )
 from isolation import environment, in_fork
-from standins.build import CC
 
 isolated = pytest.mark.isolated
 TEST_PATH = ("tests/collector", "tests/support", "tests", "tools")
@@ -153,11 +152,8 @@ def die_by_each_means():
 
 
 @pytest.fixture
-def frozen_disk(tmp_path):
-    library = tmp_path / "frozen_disk.so"
-    source = ROOT / "tests/standins/frozen_disk.c"
-    subprocess.run([*CC, "-shared", "-fPIC", source, "-o", library], check=True)
-    return library
+def frozen_disk(preload):
+    return preload("frozen_disk")
 
 
 def test_records_in_the_ring_are_read_in_place_and_rescued_by_the_next_init(
@@ -165,6 +161,55 @@ def test_records_in_the_ring_are_read_in_place_and_rescued_by_the_next_init(
 ):
     monkeypatch.setenv("LD_PRELOAD", str(frozen_disk))
     on_small_disk(die_by_each_means, "/dev/shm", "64m")  # our own, so no other test rescues them
+
+
+def die_while_aging():
+    for trial in range(1, 13):
+        output, progress = f"prof{trial}", mmap.mmap(-1, 8)
+        if (pid := os.fork()) == 0:
+            os.environ["KILL_AT"] = str(trial)
+            ge_prof.init({"profiler": {"switch": "on", "output": output, "storage_limit": "1MB"}})
+            for number in range(1, 10**7):
+                ge_prof.mark(str(number))
+                progress[:8] = struct.pack("q", number)
+        assert os.waitpid(pid, 0)[1] == signal.SIGKILL
+        (returned,) = struct.unpack("q", progress[:8])
+        for _ in ("in place", "rescued"):
+            profile = read(output)
+            kept = [int(name) for name in profile.markers["name"]]
+            assert kept == list(range(profile.dropped + 1, kept[-1] + 1))
+            assert kept[-1] in (returned, returned + 1)
+            with ge_prof.profiling(ON):
+                pass
+
+
+def test_a_kill_while_old_slices_are_deleted_counts_each_record_once(
+    on_small_disk, preload, monkeypatch
+):
+    monkeypatch.setenv("LD_PRELOAD", preload("killed_in_unlink"))
+    on_small_disk(die_while_aging, "/dev/shm", "64m")
+
+
+def orphan_a_ring(output, hours_ago):
+    """Its folder is then out of sight, as another container's is."""
+    in_fork(ge_prof.init, {"profiler": {"switch": "on", "output": output}})
+    ring = ring_of(*captures(output))
+    os.rename(output, f"hidden-{output}")
+    os.utime(ring, (0, time.time() - 3600 * hours_ago))
+    return ring
+
+
+def keep_rings_whose_folders_are_out_of_sight():
+    rings = [orphan_a_ring(f"prof{hours}", hours) for hours in (3, 9, 1, 170, 4, 2, 8, 5, 7, 6)]
+    with ge_prof.profiling(ON):
+        assert [ring.exists() for ring in rings] == [True, False, True, False] + [True] * 6
+    os.rename("hidden-prof3", "prof3")
+    with ge_prof.profiling(ON):
+        assert '"rescued"' in (captures("prof3")[0] / "host/ge_prof.json").read_text()
+
+
+def test_rescue_keeps_the_eight_newest_rings_whose_folders_it_cannot_see(on_small_disk):
+    on_small_disk(keep_rings_whose_folders_are_out_of_sight, "/dev/shm", "64m")
 
 
 @isolated

@@ -147,14 +147,16 @@ ge_prof.set_device(0)
 print(ge_prof.status().recording)
 """
 FORKS_WHILE_WATCHING = """
-import ge_prof, multiprocessing, os, time
+import ge_prof, glob, multiprocessing, os, time
 ge_prof.report_model_load(1, "det")
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    pool.map(time.sleep, [0.6, 0.6])
-if os.fork():
-    os.wait()
-else:
-    time.sleep(0.6)
+    pool.map(abs, [1, 2])
+    for _ in range(2):  # by the second's journal, the pool's keepers have had their turns
+        if os.fork() == 0:
+            while not glob.glob(f"prof/ge_prof_{os.getpid()}_*"):
+                time.sleep(0.01)
+            os._exit(0)
+        os.wait()
 """
 
 
@@ -182,7 +184,7 @@ def test_with_watch_a_forked_worker_has_a_journal_and_an_idle_pool_has_none(run,
     config = OFF | {"ge_prof": {"watch": True}}
     done = run(sys.executable, "-W", "ignore", "-c", FORKS_WHILE_WATCHING, config=config)
     assert (done.returncode, done.stderr) == (0, "")
-    assert len(os.listdir(tmp_path / "prof")) == 2
+    assert len(os.listdir(tmp_path / "prof")) == 3
 
 
 REFUSED_BY_CANN = """
@@ -212,3 +214,38 @@ def test_a_collector_that_fails_never_costs_the_journal(run, standins, tmp_path,
     assert done.returncode == 0
     assert "only loads are recorded" in done.stderr
     assert loads("name", folder=tmp_path / "prof") == [("first",), ("child",)]
+
+
+LOAD = "import acl; acl.mdl.load_from_file('x.om')"
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """A Python that lacks ge_prof."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    return tmp_path / "bare/bin/python"
+
+
+@pytest.mark.parametrize("python", [["env", "PYTHONPATH=", sys.executable], [sys.executable, "-I"]])
+def test_a_python_with_ge_prof_is_hooked_whatever_becomes_of_pythonpath(run, tmp_path, python):
+    code = f"import sys; sys.path.append({str(LOADERS)!r}); {LOAD}"
+    assert run(*python, "-c", code).stderr == ""
+    assert loads("name", folder=tmp_path) == [("x",)]
+
+
+def test_a_borrowing_python_stays_hooked_behind_a_launchers_sitecustomize(run, tmp_path, bare):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/sitecustomize.py").write_text("print('theirs')")
+    launcher = "import os, sys; os.environ['PYTHONPATH'] = 'theirs:' + os.environ['PYTHONPATH']\n"
+    launcher += "os.execl(sys.executable, sys.executable, '-c', sys.argv[1])"
+    assert run(bare, "-c", launcher, LOAD).stdout == "theirs\n"
+    assert loads("name", folder=tmp_path) == [("x",)]
+
+
+def test_it_says_why_and_what_to_do_where_it_cannot_hook_a_python(run, tmp_path, bare):
+    (script := tmp_path / "script").write_text(f"#!{bare} -Es\n")
+    script.chmod(0o755)
+    assert "-S skips Python's start-up hooks; drop" in run(sys.executable, "-uS", "-c", "").stderr
+    assert "install one" in run(bare, "-W", "error", "-I", "-c", "").stderr
+    assert "install one" in run(script).stderr
+    assert run(bare, "-Werror::ImportWarning", "-c", "", "-S").stderr == ""

@@ -1,18 +1,19 @@
 """The `watch` option and `ge-prof capture`, with this process as the worker."""
 
+import ctypes
 import json
+import logging
 import os
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import ge_prof
-from ge_prof._watcher import POLL_SECONDS
-from helpers import captures, journal_events, loads, logged, stream, wait_until
+from helpers import captures, journal_events, loads, logged, stream, threads, wait_until
 from standins.build import RELEASES
 
 isolated = pytest.mark.isolated
@@ -34,8 +35,26 @@ def recording():
     return ge_prof.status().recording
 
 
-def let_it_look():
-    time.sleep(4 * POLL_SECONDS)
+def answers():
+    return [event for event in journal_events() if event["event"] == "answer"]
+
+
+def post_request(seconds, **fields):
+    fields = {"id": str(time.time_ns()), "deadline_ns": time.time_ns() + 10**11} | fields
+    Path("request").write_text(json.dumps({"seconds": seconds} | fields))
+    os.rename("request", "prof/ge_prof_request.json")
+    return fields["id"]
+
+
+def wait_for_answer(request, finished):
+    wanted = (request, finished)
+    return wait_until(lambda: [a for a in answers() if (a["request"], a["finished"]) == wanted])[0]
+
+
+def let_it_look_at_the_config():
+    """Each answer takes a turn of the keeper's, and it reads a file within two whole ones."""
+    for _ in range(3):
+        wait_for_answer(post_request(0.001), finished=False)
 
 
 def start_capture(seconds):
@@ -109,7 +128,7 @@ def test_a_broken_empty_or_missing_file_changes_nothing_and_warns_once():
     wait_until(lambda: warnings)
     for damage in (lambda: in_place(""), lambda: os.unlink("acl.json")):
         damage()
-        let_it_look()
+        let_it_look_at_the_config()
     assert recording()
     assert len(warnings) == 1
     in_place(config("off"))
@@ -118,9 +137,73 @@ def test_a_broken_empty_or_missing_file_changes_nothing_and_warns_once():
 
 @isolated
 def test_deinit_ends_the_watcher():
+    before = threads()
     watch()
+    assert threads() == before + 1
     ge_prof.deinit()
-    assert threading.active_count() == 1
+    wait_until(lambda: threads() == before)
+
+
+@isolated
+def test_racing_inits_and_deinits_leave_no_thread():
+    def churn(_):
+        for _ in range(50):
+            ge_prof.init(json.loads(config("off")))
+            ge_prof.deinit()
+
+    before = threads()
+    logging.disable()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(churn, range(4)))
+    wait_until(lambda: threads() == before, 5)
+
+
+@isolated
+def test_it_answers_while_the_gil_is_held():
+    watch()
+    command = f"{sys.executable} -m ge_prof capture --config acl.json --seconds 0.1"
+    assert ctypes.PyDLL(None).system(command.encode()) == 0
+
+
+@isolated
+def test_a_worker_forked_from_c_answers_and_ends():
+    watch()
+    reading, writing = os.pipe()
+    if (pid := ctypes.PyDLL(None).fork()) == 0:
+        ctypes.PyDLL(None).read(reading, ctypes.create_string_buffer(1), 1)
+        ge_prof.deinit()
+        os._exit(0)
+    wait_until(lambda: list(Path("prof").glob(f"ge_prof_{pid}_*")), 5)
+    assert "2 of 2 workers answered" in capture(0.1)[0]
+    os.write(writing, b"x")
+    assert os.waitpid(pid, 0)[1] == 0
+
+
+@isolated
+def test_a_child_that_only_runs_another_program_leaves_nothing():
+    watch("on")
+    before = sorted(os.listdir("prof"))
+    for _ in range(5):
+        subprocess.run(["true"], preexec_fn=int)
+    assert sorted(os.listdir("prof")) == before
+
+
+@isolated
+@pytest.mark.parametrize("calls", [["start"], ["stop", "start"]], ids=" ".join)
+def test_a_request_leaves_a_capture_that_the_program_has_since_asked_for(calls):
+    watch()
+    wait_for_answer(post_request(3600), finished=False)
+    folder = [getattr(ge_prof, call)() for call in calls][-1].output
+    wait_for_answer(post_request(0.001), finished=True)  # which ends the first one too
+    assert (recording(), ge_prof.status().output) == (True, folder)
+
+
+@isolated
+def test_it_is_still_found_after_the_host_has_closed_its_descriptors():
+    watch()
+    os.closerange(3, 4096)
+    let_it_look_at_the_config()
+    assert capture(0.1)[1] == 0
 
 
 @isolated
@@ -137,16 +220,16 @@ def test_an_idle_worker_answers_and_stops_by_itself():
 
 
 @isolated
-def test_a_killed_command_leaves_a_capture_that_ends_and_a_request_with_no_path():
+def test_a_killed_command_leaves_a_request_with_no_path_which_the_next_replaces():
     watch()
-    with start_capture(3) as command:
+    with start_capture(3600) as command:
         wait_until(recording)
         assert "another `ge-prof capture`" in capture()[0]
         command.kill()
     request = json.loads(Path("prof/ge_prof_request.json").read_text())
     assert request.keys() == {"version", "id", "seconds", "deadline_ns"}
-    wait_until(lambda: not recording())
     assert capture()[1] == 0
+    assert not recording()
     assert len(captures()) == 2
 
 
@@ -163,11 +246,15 @@ def test_a_request_cannot_choose_the_folder_and_junk_is_ignored():
         json.dumps(fields | {"id": "old", "deadline_ns": 1}),
     ):
         request.write_text(junk)
-        time.sleep(1.5 * POLL_SECONDS)
-    assert captures() == []
-    request.write_text(json.dumps(fields | {"output": "evil", "path": "evil"}))
-    wait_until(captures)
-    assert (sorted(os.listdir()), warnings) == (["acl.json", "prof"], [])
+        # The keeper looks for a request in the turn before the one in which it reads a config.
+        seen = len(warnings)
+        in_place(config("off").replace('"watch"', f'"odd{seen}": 1, "watch"'))
+        wait_until(lambda seen=seen: len(warnings) > seen)
+    assert (captures(), answers()) == ([], [])
+    wait_for_answer(post_request(0.1, output="evil", path="evil"), finished=True)
+    assert (len(captures()), recording()) == (1, False)
+    assert sorted(os.listdir()) == ["acl.json", "prof"]
+    assert all('"odd' in warning for warning in warnings)
 
 
 @isolated
@@ -234,9 +321,7 @@ def test_a_master_opens_no_cann_capture_on_request(cann):
     os.waitpid(pid, 0)
     assert "a server's master" in capture()[0]
     assert cann.count("MsprofInit") == 0
-    assert [event["recorded"] for event in journal_events() if event["event"] == "answer"] == [
-        False
-    ] * 2
+    assert [answer["recorded"] for answer in answers()] == [False] * 2
 
 
 def test_check_warns_against_giving_the_file_to_acl_init(cli, tmp_path):

@@ -1,6 +1,7 @@
-/* Preloaded, this makes the collector's writer hang in its writes while the file "frozen" exists.
- */
+/* Preloaded, this hangs every thread but the main one in pwrite while the file "frozen" exists. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -1,10 +1,10 @@
 /* GE's names for the module's calls. */
 #include "ge_prof_dbg.h"
 
+#include "module/api/life_cycle.h"
 #include "module/api/model_calls.h"
 #include "module/base/log.h"
 #include "module/session/control.h"
-#include "module/session/session.h"
 #include "posix/threads.h"
 
 static uint32_t status_of(ge_prof_result result)
@@ -19,7 +19,7 @@ uint32_t DbgProfInit(const char *config_path)
 
 uint32_t DbgProfDeInit(void)
 {
-    return status_of(session_deinit());
+    return status_of(life_cycle_deinit());
 }
 
 uint32_t DbgProfReportDataProcess(uint32_t model_id, const char *name)
@@ -34,7 +34,7 @@ uint32_t DbgProfReportDataProcess(uint32_t model_id, const char *name)
 uint32_t DbgNotifySetDevice(uint32_t chip, uint32_t device)
 {
     KEEP_ERRNO;
-    return status_of(session_open_device((struct device){device, device, chip}));
+    return status_of(life_cycle_open_device((struct device){device, device, chip}));
 }
 
 bool DbgGetprofEnable(void)

@@ -6,6 +6,7 @@
 #include "module/session/capture.h"
 #include "module/session/session.h"
 #include "posix/loaded.h"
+#include "posix/threads.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -46,7 +47,8 @@ char *ge_prof_private_describe_collector(const char *collector)
 {
     struct library_choice choice;
     struct buffer out = {0};
-    ge_prof_result result = session_choose_library(collector, &choice);
+    HOLD(&session_lock);
+    ge_prof_result result = library_choose(collector, &choice);
     const struct collector_extension *ours = result ? NULL : choice.library->extension;
     const char *unusable = ours && ours->probe ? ours->probe() : NULL;
     if (unusable)

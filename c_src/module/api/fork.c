@@ -9,13 +9,14 @@
 #include "module/session/capture.h"
 #include "module/session/control.h"
 #include "module/session/devices.h"
+#include "module/session/keeper.h"
 #include "module/session/session.h"
 #include "module/session/turnstile.h"
 #include "posix/arrays.h"
 
-/* The module's locks, in the order in which any thread takes them. Before them all come the
- * session's lock, then a collector's life-cycle lock, then the loader's; a fork waits for none of
- * those. */
+/* The module's locks, in the order in which any thread takes them. None is held across a call to a
+ * disk, a collector or the host. Before them all come the session's lock, the journal file's, a
+ * collector's life-cycle lock and libc_lock; of those, a fork waits only for the last. */
 static pthread_mutex_t *const LOCKS[] = {
     &control_lock, &models_lock,      &journal_lock, &devices_lock,
     &domains_lock, &open_ranges_lock, &status_lock,  &log_lock,
@@ -26,8 +27,10 @@ static bool cann_initialised; /* written with every lock held */
 static void before_fork(void)
 {
     KEEP_ERRNO;
+    UNDER_OTHERS_LOCK;                /* libc's, for forks */
+    bool locked = libc_before_fork(); /* if not, the loader is busy, most likely with CANN */
     struct control_view view = control_view();
-    bool initialised = library_cann_is_initialised() ||
+    bool initialised = !locked || library_cann_is_initialised() ||
                        (view.library && view.library->traits->uses_cann && view.recording);
     static atomic_bool warned;
     bool profiled = library_has_called_cann() || (initialised && view.recording);
@@ -42,16 +45,24 @@ static void before_fork(void)
     capture_note_fork(true);
 }
 
-static void after_fork(void)
+static void release_all(void)
 {
     for (size_t i = COUNT(LOCKS); i > 0; i--)
         pthread_mutex_unlock(LOCKS[i - 1]);
 }
 
+static void in_parent(void)
+{
+    release_all();
+    libc_after_fork();
+}
+
 static void in_child(void)
 {
     KEEP_ERRNO;
-    after_fork();
+    UNDER_OTHERS_LOCK;
+    release_all();
+    lock_renew(&libc_lock, true);
     if (cann_initialised)
         library_ban_cann();
     capture_note_fork(false);
@@ -63,9 +74,10 @@ static void in_child(void)
     status_forget();
     log_forget();
     session_forked();
+    keeper_forked();
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(before_fork, after_fork, in_child);
+    pthread_atfork(before_fork, in_parent, in_child);
 }

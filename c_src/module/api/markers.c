@@ -62,7 +62,7 @@ static void mark_stream(uint64_t id, uint64_t flag, void *stream)
     KEEP_ERRNO;
     const struct collector_extension *ours = gate.library->extension;
     if (ours && ours->mark_stream && !ours->mark_stream(id, flag, stream))
-        status_warn_once("a marker could not be queued on its stream, so it has host time only");
+        status_warn("a marker could not be queued on its stream, so it has host time only");
 }
 
 void ge_prof_private_mark(const ge_prof_domain *domain, const char *text, size_t size, void *stream)
@@ -122,7 +122,7 @@ uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *t
         mark_stream(id, STREAM_RANGE_START, stream);
     if (dropped) {
         gate_count_lost(gate.library, dropped);
-        status_warn_once(
+        status_warn(
             "too many ranges are open, so the oldest are dropped; end each range that you start");
     }
     return id;

@@ -16,10 +16,14 @@ static uint64_t begin(const char *path, const void *data, size_t size, const cha
     KEEP_ERRNO;
     session_resume();
     struct load *load = load_new(path, data, size, name, device < 0 ? devices_current() : device);
-    if (load)
-        return models_begin(load);
-    status_count_dropped(1);
-    return 0;
+    if (!load) {
+        status_count_dropped(1);
+        return 0;
+    }
+    uint64_t number = models_begin(load);
+    journal_flush();
+    models_start_timing(number);
+    return number;
 }
 
 uint64_t ge_prof_load_begin(const char *path, const char *name, int32_t device)
@@ -35,6 +39,7 @@ uint64_t ge_prof_load_begin_memory(const void *data, size_t size, const char *na
 uint32_t ge_prof_load_end(uint64_t load, uint32_t model_id, int64_t code, const char *error)
 {
     KEEP_ERRNO;
+    FLUSH_JOURNAL;
     model_id = models_end(load, (struct load_outcome){model_id, code, error, .timed = true});
     if (model_id != GE_PROF_NO_MODEL_ID)
         model_records_send(model_id);
@@ -44,6 +49,7 @@ uint32_t ge_prof_load_end(uint64_t load, uint32_t model_id, int64_t code, const 
 bool model_calls_report_load(uint32_t model_id, const char *name)
 {
     KEEP_ERRNO;
+    FLUSH_JOURNAL;
     uint64_t load = begin(NULL, NULL, 0, name, GE_PROF_NO_DEVICE);
     model_id = models_end(load, (struct load_outcome){.model_id = model_id});
     return model_id != GE_PROF_NO_MODEL_ID && model_records_send(model_id);
@@ -57,6 +63,7 @@ void ge_prof_model_report_load(uint32_t model_id, const char *name)
 void ge_prof_model_report_unload(uint32_t model_id)
 {
     KEEP_ERRNO;
+    FLUSH_JOURNAL;
     models_unload(model_id);
 }
 
@@ -73,10 +80,12 @@ void ge_prof_models_free(ge_prof_model **models)
     free(models);
 }
 
-void ge_prof_private_journal(const char *event, uint64_t time_ns, const char *members)
+void ge_prof_private_journal(const char *event, uint64_t ago_ns, const char *members)
 {
+    FLUSH_JOURNAL;
+    struct instant now = clock_now();
     struct buffer copy = {0};
     buffer_add_text(&copy, members);
     session_resume();
-    models_journal_other(event, time_ns, &copy);
+    models_journal_other(event, (struct instant){now.wall_ns - ago_ns, now.raw_ns - ago_ns}, &copy);
 }

@@ -11,7 +11,6 @@
 
 enum { QUEUE_SIZE = 64 };
 
-/* Not held while the handler runs. */
 pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     ge_prof_log_fn *handler;
@@ -21,6 +20,9 @@ static struct {
         char *text;
     } queue[QUEUE_SIZE];
     unsigned first;
+    bool is_fetched; /* by Python, and not delivered */
+    void (*_Atomic nudge)(void);
+    atomic_bool warned; /* since the last nudge */
     pthread_key_t error_key;
     bool has_error_key;
 } logger;
@@ -44,6 +46,56 @@ __attribute__((format(printf, 2, 0))) static void compose(char *text, const char
     }
 }
 
+static void set_waiting(int count)
+{
+    __atomic_store_n(&ge_prof_private_log_waiting, count, __ATOMIC_RELAXED);
+}
+
+/* Half the queue is kept for warnings. */
+static void enqueue(ge_prof_log_level level, const char *text)
+{
+    int room = level >= GE_PROF_LOG_WARNING ? QUEUE_SIZE : QUEUE_SIZE / 2;
+    HOLD(&log_lock);
+    char *copy = ge_prof_private_log_waiting < room ? strdup(text) : NULL;
+    if (!copy)
+        return;
+    unsigned last = (logger.first + (unsigned)ge_prof_private_log_waiting) % QUEUE_SIZE;
+    logger.queue[last].level = level;
+    logger.queue[last].text = copy;
+    set_waiting(ge_prof_private_log_waiting + 1);
+    logger.warned |= level >= GE_PROF_LOG_WARNING;
+}
+
+static void deliver(void)
+{
+    lock_take(&log_lock);
+    ge_prof_log_fn *handler = logger.handler;
+    void *context = logger.context;
+    bool is_fetched = logger.is_fetched;
+    lock_release(&log_lock);
+    int level;
+    for (char *text; !is_fetched && (text = ge_prof_private_log_take(&level)); free(text))
+        if (handler)
+            handler((ge_prof_log_level)level, text, context);
+        else if (level >= GE_PROF_LOG_WARNING)
+            (void)fprintf(stderr, "ge_prof: %s\n", text);
+}
+
+void log_deliver(void)
+{
+    if (__atomic_load_n(&ge_prof_private_log_waiting, __ATOMIC_RELAXED))
+        locks_after(deliver);
+}
+
+void log_nudge(void)
+{
+    log_deliver();
+    void (*nudge)(void) = logger.nudge;
+    if (atomic_exchange(&logger.warned, false) && nudge &&
+        __atomic_load_n(&ge_prof_private_log_waiting, __ATOMIC_RELAXED))
+        nudge();
+}
+
 void log_message(ge_prof_log_level level, const char *format, ...)
 {
     KEEP_ERRNO;
@@ -52,15 +104,8 @@ void log_message(ge_prof_log_level level, const char *format, ...)
     va_start(arguments, format);
     compose(text, format, arguments);
     va_end(arguments);
-
-    pthread_mutex_lock(&log_lock);
-    ge_prof_log_fn *handler = logger.handler;
-    void *context = logger.context;
-    pthread_mutex_unlock(&log_lock);
-    if (handler)
-        handler(level, text, context);
-    else if (level >= GE_PROF_LOG_WARNING)
-        (void)fprintf(stderr, "ge_prof: %s\n", text);
+    enqueue(level, text);
+    log_deliver();
 }
 
 ge_prof_result log_error(ge_prof_result result, const char *format, ...)
@@ -88,29 +133,14 @@ void ge_prof_log_set_handler(ge_prof_log_fn *handler, void *context)
     HOLD(&log_lock);
     logger.handler = handler;
     logger.context = context;
+    logger.is_fetched = false;
 }
 
-static void set_waiting(int count)
+void ge_prof_private_log_queue(void (*nudge)(void))
 {
-    __atomic_store_n(&ge_prof_private_log_waiting, count, __ATOMIC_RELAXED);
-}
-
-static void enqueue(ge_prof_log_level level, const char *text, void *unused)
-{
-    (void)unused;
     HOLD(&log_lock);
-    char *copy = ge_prof_private_log_waiting < QUEUE_SIZE ? strdup(text) : NULL;
-    if (!copy)
-        return;
-    unsigned last = (logger.first + (unsigned)ge_prof_private_log_waiting) % QUEUE_SIZE;
-    logger.queue[last].level = level;
-    logger.queue[last].text = copy;
-    set_waiting(ge_prof_private_log_waiting + 1);
-}
-
-void ge_prof_private_log_queue(void)
-{
-    ge_prof_log_set_handler(enqueue, NULL);
+    logger.is_fetched = true;
+    logger.nudge = nudge;
 }
 
 char *ge_prof_private_log_take(int *level)

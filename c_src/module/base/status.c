@@ -8,13 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FOLLOWED = 16, MAX_TROUBLE = 2048 };
+enum { MAX_FOLLOWED = 16, MAX_TROUBLE = 8192 };
 
 pthread_mutex_t status_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     char *texts[STATUS_TEXT_COUNT];
     const struct collector_extension *followed[MAX_FOLLOWED];
-    atomic_bool warned, warned_of_disk;
+    int disk_error; /* the last that was logged */
     _Atomic uint64_t dropped;
 } status;
 
@@ -23,10 +23,8 @@ void status_set(enum status_text which, const char *text)
     HOLD(&status_lock);
     free(status.texts[which]);
     status.texts[which] = text ? strdup(text) : NULL;
-    if (which == STATUS_TROUBLE) {
-        status.warned = false;
-        status.warned_of_disk = false;
-    }
+    if (which == STATUS_TROUBLE)
+        status.disk_error = 0;
 }
 
 char *status_copy(enum status_text which)
@@ -54,34 +52,36 @@ char *status_copy_reason(bool recording)
                                                         : "ge_prof is not initialised");
 }
 
-void status_warn(const char *trouble)
+/* A disk's fault shows in several ways, and a failing disk is often slow too. */
+static bool is_news(int disk_error)
 {
-    status_warn_of(trouble, false);
+    return !disk_error || !status.disk_error ||
+           (disk_error != status.disk_error && disk_error != DISK_IS_SLOW);
 }
 
-void status_warn_of(const char *trouble, bool of_disk)
+void status_warn_of(const char *trouble, int disk_error)
 {
-    if (!of_disk || !atomic_exchange(&status.warned_of_disk, true))
-        log_warning("%s", trouble);
+    KEEP_ERRNO;
     HOLD(&status_lock);
     char *before = status.texts[STATUS_TROUBLE];
-    if (before && strlen(before) > MAX_TROUBLE)
+    if (before && (strlen(before) > MAX_TROUBLE || strstr(before, trouble)))
         return;
+    if (is_news(disk_error))
+        log_warning("%s", trouble);
+    status.disk_error = disk_error ? disk_error : status.disk_error;
     status.texts[STATUS_TROUBLE] = join(before, trouble);
     free(before);
 }
 
-void status_warn_once(const char *format, ...)
+void status_warn(const char *format, ...)
 {
     KEEP_ERRNO;
-    if (atomic_exchange(&status.warned, true))
-        return;
     char text[LOG_MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    status_warn(text);
+    status_warn_of(text, 0);
 }
 
 void status_count_dropped(uint64_t records)
@@ -119,4 +119,6 @@ void status_forget(void)
     for (int which = STATUS_CAVEAT; which < STATUS_TEXT_COUNT; which++)
         status_set(which, NULL);
     status.dropped = 0;
+    for (int i = 0; i < MAX_FOLLOWED && status.followed[i]; i++)
+        status.followed[i]->forked();
 }

@@ -22,12 +22,9 @@ void status_set(enum status_text which, const char *text);
 char *status_copy(enum status_text which);
 char *status_copy_reason(bool recording);
 
-/* Logs trouble and adds it to the reason. */
-void status_warn(const char *trouble);
-/* The same. One fault of a disk shows in several ways, so only the first of those is logged. */
-void status_warn_of(const char *trouble, bool of_disk);
-/* The same, but only for the first call since the trouble was last cleared. */
-PRINTF_LIKE(1) void status_warn_once(const char *format, ...);
+/* Logs trouble and adds it to the reason: once for each text, until the trouble is cleared. */
+PRINTF_LIKE(1) void status_warn(const char *format, ...);
+collector_listener status_warn_of;
 
 /* Drops that no collector of ours has counted. The journal carries this number. */
 void status_count_dropped(uint64_t records);

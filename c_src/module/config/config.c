@@ -197,6 +197,11 @@ struct config *config_read(struct config_source source, const char *options)
     return config;
 }
 
+const char *config_journal_folder(const struct config *config)
+{
+    return config->options.journal ? config->options.journal : config->profiler->output;
+}
+
 ge_prof_result config_verdict(const struct config *config)
 {
     if (config && !config->findings.has_error)

@@ -30,6 +30,8 @@ struct config *config_read(struct config_source source, const char *options);
 /* The same, with no options. Sets *text to the config as UTF-8, to be freed, or to NULL. */
 struct config *config_read_keeping_text(struct config_source source, char **text);
 
+const char *config_journal_folder(const struct config *config);
+
 /* Turns the first error among the findings into this thread's error. */
 ge_prof_result config_verdict(const struct config *config);
 

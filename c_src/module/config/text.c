@@ -1,5 +1,6 @@
 #include "module/config/text.h"
 
+#include "posix/descriptor.h"
 #include "text/utf8.h"
 
 #include <errno.h>
@@ -117,10 +118,11 @@ char *config_text_read(const char *path, struct findings *findings)
         return refuse(findings, "it is not a regular file; give the path of acl.json");
     if ((size_t)status.st_size > MAX_BYTES)
         return refuse_size(findings);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct descriptor file;
+    int fd = descriptor_open(&file, AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
         return refuse_errno(findings);
     char *text = read_open_file(fd, findings);
-    close(fd);
+    descriptor_close(&file);
     return text;
 }

@@ -70,9 +70,9 @@ void gate_count_refused(const struct library *library, int32_t result)
     if (result == MSPROF_OK || library->extension)
         return;
     status_count_dropped(1);
-    status_warn_once("the %s collector refused a record (error %d); such records are counted as "
-                     "dropped",
-                     library->traits->name, result);
+    status_warn("the %s collector refused a record (error %d); such records are counted as "
+                "dropped",
+                library->traits->name, result);
 }
 
 void gate_forget(void)

@@ -3,6 +3,7 @@
 #include "module/base/log.h"
 #include "posix/files.h"
 #include "posix/loaded.h"
+#include "posix/threads.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -184,6 +185,7 @@ static bool is(const char *collector, const char *keyword)
 
 ge_prof_result library_choose(const char *collector, struct library_choice *choice)
 {
+    HOLD(&libc_lock);
     *choice = (struct library_choice){0};
     if (is(collector, "embedded"))
         return choose_ours(EMBEDDED_FILE, choice);
@@ -206,6 +208,7 @@ ge_prof_result library_choose(const char *collector, struct library_choice *choi
 
 const struct library *library_already_loaded(const char *collector)
 {
+    HOLD(&libc_lock);
     void *handle = NULL;
     if (libraries.cann_is_banned)
         return NULL;
@@ -219,6 +222,7 @@ const struct library *library_already_loaded(const char *collector)
 
 void library_release(const struct library *library)
 {
+    HOLD(&libc_lock);
     dlclose(library->handle);
     libraries.slots[library->slot].handle = NULL;
 }

@@ -66,6 +66,11 @@ void ge_prof_domain_set_enabled(ge_prof_domain *domain, bool enabled)
     domain->enabled = enabled;
 }
 
+const char *ge_prof_private_domain_name(const ge_prof_domain *domain)
+{
+    return domain_or_default(domain)->name;
+}
+
 bool ge_prof_private_domain_is_enabled(const ge_prof_domain *domain)
 {
     return domain_or_default(domain)->enabled;

@@ -1,209 +1,191 @@
 #include "module/models/journal.h"
 
 #include "module/base/status.h"
-#include "posix/clocks.h"
 #include "posix/files.h"
 #include "posix/threads.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
-#include <unistd.h>
 
-enum { JOURNAL_VERSION = 1, MAX_FILE_SIZE = 16 << 20 };
+#define TURN_WAIT_NS (100 * NS_PER_MS)
+enum { MAX_FILE_SIZE = 16 << 20, MAX_STALLED_SIZE = 4 << 20, LINE_OVERHEAD = 100 };
 
-/* Held while writing. */
+struct event {
+    struct event *next;
+    const char *name; /* NULL stands for a rotation */
+    struct instant when;
+    size_t size;
+    char text[]; /* the members, and then the name */
+};
+
 pthread_mutex_t journal_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    int fd, pid;
     char token[JOURNAL_TOKEN_SIZE];
-    char path[PATH_MAX];
-    int folders_made;
-    bool file_made, warned;
+    bool is_open, is_stalled;
     uint32_t file_number;
-    uint64_t size, preamble_size;
-    uint64_t events, events_set_aside;
-} journal = {.fd = -1};
+    uint64_t size, queued_size; /* the first leaves out the file's preamble */
+    struct event *oldest, *newest;
+} journal;
 
-static void identify(void)
-{
-    if (journal.pid)
-        return;
-    journal.pid = (int)getpid();
-    random_letters(journal.token, JOURNAL_TOKEN_SIZE - 1);
-}
+/* Whoever holds this may wait for the disk, so nothing waits long for it but the life cycle. */
+static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct journal_file file;
 
 void journal_process_token(char token[JOURNAL_TOKEN_SIZE])
 {
     HOLD(&journal_lock);
-    identify();
+    if (!*journal.token)
+        random_letters(journal.token, JOURNAL_TOKEN_SIZE - 1);
     memcpy(token, journal.token, JOURNAL_TOKEN_SIZE);
 }
 
-static int append(const char *event, uint64_t time_ns, const struct buffer *members)
+static bool enqueue(const char *name, struct instant when, const char *members)
 {
-    struct buffer line = {0};
-    buffer_format(&line, "{\"version\":%d,\"event\":\"%s\",\"time_ns\":%" PRIu64 "%s",
-                  JOURNAL_VERSION, event, time_ns, buffer_text(members));
-    uint64_t dropped = status_own_dropped();
-    if (dropped)
-        buffer_format(&line, ",\"dropped\":%" PRIu64, dropped);
-    buffer_add_text(&line, "}\n");
-    int error = line.failed || members->failed
-                    ? ENOMEM
-                    : file_append(journal.fd, journal.size, line.data, line.size);
-    if (!error)
-        journal.size += line.size;
-    buffer_free(&line);
-    return error;
+    size_t size = strlen(members) + 1, name_size = name ? strlen(name) + 1 : 0;
+    struct event *event = malloc(sizeof *event + size + name_size);
+    if (!event)
+        return false;
+    *event = (struct event){.when = when, .size = size + LINE_OVERHEAD};
+    memcpy(event->text, members, size);
+    event->name = name ? memcpy(event->text + size, name, name_size) : NULL;
+    *(journal.oldest ? &journal.newest->next : &journal.oldest) = event;
+    journal.newest = event;
+    journal.size += event->size;
+    journal.queued_size += event->size;
+    return true;
 }
 
-static int append_header(void)
+static struct event *dequeue(void)
 {
-    struct utsname system = {0};
-    uname(&system);
-    struct buffer members = {0};
-    buffer_format(&members, ",\"pid\":%d,\"process\":\"%s\"", journal.pid, journal.token);
-    buffer_add_member(&members, "host", system.nodename);
-    buffer_add_member(&members, "program", program_invocation_short_name);
-    int error = append("process", clock_wall_ns(), &members);
-    buffer_free(&members);
-    return error;
+    HOLD(&journal_lock);
+    struct event *event = journal.oldest;
+    journal.is_stalled = false;
+    if (event) {
+        journal.oldest = event->next;
+        journal.queued_size -= event->size;
+    }
+    return event;
 }
 
-static void close_file(void)
+void journal_add(const char *event, struct instant when, struct buffer *members)
 {
-    if (journal.fd >= 0)
-        close(journal.fd);
-    journal.fd = -1;
+    HOLD(&journal_lock);
+    bool is_full = journal.is_stalled && journal.queued_size > MAX_STALLED_SIZE;
+    if (journal.is_open &&
+        (is_full || members->failed || !enqueue(event, when, buffer_text(members))))
+        status_count_dropped(1);
+    buffer_free(members);
 }
 
-static int open_file(void)
+static void write_queued(void)
 {
-    struct stat status;
-    journal.fd = file_open(AT_FDCWD, journal.path, 0);
-    if (journal.fd < 0 || fstat(journal.fd, &status) != 0)
-        return errno;
-    /* Tells readers that the process is alive. Unlike a flock, they can test it without taking it.
-     */
-    fcntl(journal.fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
-    journal.size = (uint64_t)status.st_size;
-    journal.file_made = journal.size == 0;
-    if (!journal.file_made)
-        return 0;
-    journal.file_number++;
-    journal.preamble_size = journal.events = 0;
-    return append_header();
+    for (struct event *event; (event = dequeue()); free(event))
+        if (event->name)
+            journal_file_append(&file, event->name, event->when, event->text);
+        else
+            journal_file_rotate(&file);
 }
 
-static void discard(void)
+static bool has_queued(bool *is_stalled)
 {
-    close_file();
-    if (journal.file_made)
-        unlink(journal.path);
-    char *slash = strrchr(journal.path, '/');
-    if (slash)
-        *slash = '\0';
-    folder_unmake(journal.path, journal.folders_made);
-    *journal.path = '\0';
+    HOLD(&journal_lock);
+    *is_stalled = journal.is_stalled;
+    return journal.oldest;
+}
+
+static void note_stall(void)
+{
+    HOLD(&journal_lock);
+    journal.is_stalled = true;
+    status_warn_of("the journal's disk is not keeping up; its events wait in memory, and past 4 MB "
+                   "are dropped and counted",
+                   DISK_IS_SLOW);
+}
+
+/* It looks again after its turn, for an event whose thread found the turn taken and did not wait.
+ */
+void journal_flush(void)
+{
+    KEEP_ERRNO;
+    for (bool is_stalled; has_queued(&is_stalled); lock_release(&file_lock)) {
+        if (!lock_take_within(&file_lock, is_stalled ? 0 : TURN_WAIT_NS)) {
+            if (has_queued(&is_stalled))
+                note_stall();
+            return;
+        }
+        write_queued();
+    }
+}
+
+void journal_tend(void)
+{
+    if (lock_take_within(&file_lock, 0)) {
+        journal_file_check(&file);
+        lock_release(&file_lock);
+    }
+    journal_flush();
+}
+
+static void set_open(bool is_open, bool is_another_file)
+{
+    HOLD(&journal_lock);
+    journal.is_open = is_open;
+    journal.file_number += is_another_file;
+    journal.size = is_open ? file.size : 0;
+    status_set(STATUS_JOURNAL, is_open ? file.path : NULL);
+}
+
+static void finish(void)
+{
+    set_open(false, false);
+    write_queued();
+    journal_file_close(&file);
 }
 
 int journal_open(const char *folder)
 {
-    HOLD(&journal_lock);
-    identify();
-    char path[PATH_MAX];
-    if ((size_t)snprintf(path, sizeof path, "%s/ge_prof_%d_%s.jsonl", folder, journal.pid,
-                         journal.token) >= sizeof path - strlen(".old"))
-        return ENAMETOOLONG;
-    int error = folder_prepare(folder, &journal.folders_made);
-    if (error)
-        return error;
-    close_file();
-    if (strcmp(path, journal.path) != 0) {
-        journal.file_number++;
-        journal.events_set_aside = 0;
-        memcpy(journal.path, path, sizeof path);
-    }
-    journal.file_made = journal.warned = false;
-    error = open_file();
-    if (error)
-        discard();
-    status_set(STATUS_JOURNAL, error ? NULL : journal.path);
+    char token[JOURNAL_TOKEN_SIZE], before[PATH_MAX];
+    journal_process_token(token);
+    HOLD(&file_lock);
+    finish();
+    memcpy(before, file.path, sizeof before);
+    int error = journal_file_open(&file, folder, token);
+    set_open(!error, file.is_new || strcmp(before, file.path) != 0);
     return error;
 }
 
 void journal_close(void)
 {
-    HOLD(&journal_lock);
-    close_file();
-    status_set(STATUS_JOURNAL, NULL);
+    HOLD(&file_lock);
+    finish();
 }
 
 void journal_discard(void)
 {
-    HOLD(&journal_lock);
-    discard();
-    status_set(STATUS_JOURNAL, NULL);
+    HOLD(&file_lock);
+    finish();
+    journal_file_discard(&file);
 }
 
 uint32_t journal_file_number(void)
 {
     HOLD(&journal_lock);
-    return journal.fd >= 0 ? journal.file_number : 0;
-}
-
-static void warn(int error)
-{
-    if (journal.warned)
-        return;
-    journal.warned = true;
-    struct buffer text = {0};
-    buffer_format(&text, "cannot write to %s: %s; its events are dropped and counted", journal.path,
-                  error == ENOENT ? "it has been deleted" : strerror(error));
-    status_warn_of(buffer_text(&text), true);
-    buffer_free(&text);
-}
-
-void journal_write(const char *event, uint64_t time_ns, struct buffer *members)
-{
-    HOLD(&journal_lock);
-    int error = journal.fd >= 0 ? append(event, time_ns, members) : 0;
-    buffer_free(members);
-    journal.events += journal.fd >= 0 && !error;
-    if (error) {
-        status_count_dropped(1);
-        warn(error);
-    }
+    return journal.is_open ? journal.file_number : 0;
 }
 
 bool journal_rotate_if_full(void)
 {
     HOLD(&journal_lock);
-    if (journal.fd < 0 || journal.size - journal.preamble_size < MAX_FILE_SIZE)
-        return false;
-    char aside[PATH_MAX + 8];
-    (void)snprintf(aside, sizeof aside, "%.*s.old.jsonl",
-                   (int)(strlen(journal.path) - strlen(".jsonl")), journal.path);
-    if (rename(journal.path, aside) != 0)
-        return false;
-    status_count_dropped(journal.events_set_aside);
-    journal.events_set_aside = journal.events;
-    close_file();
-    int error = open_file();
-    if (error)
-        warn(error);
-    return true;
+    bool rotates =
+        journal.is_open && journal.size >= MAX_FILE_SIZE && enqueue(NULL, clock_now(), "");
+    journal.file_number += rotates;
+    return rotates;
 }
 
 void journal_end_preamble(void)
 {
     HOLD(&journal_lock);
-    journal.preamble_size = journal.size;
+    journal.size = 0;
 }
 
 void journal_capture_open(const char *collector, bool ours, const char *folder)
@@ -212,23 +194,27 @@ void journal_capture_open(const char *collector, bool ours, const char *folder)
     buffer_add_member(&members, "collector", collector);
     buffer_add_member(&members, "owner", ours ? "self" : "other");
     buffer_add_member(&members, "folder", folder);
-    journal_write("capture_open", clock_wall_ns(), &members);
+    journal_add("capture_open", clock_now(), &members);
 }
 
 void journal_capture_folder(const char *folder)
 {
     struct buffer members = {0};
     buffer_add_member(&members, "folder", folder);
-    journal_write("capture_folder", clock_wall_ns(), &members);
+    journal_add("capture_folder", clock_now(), &members);
 }
 
 void journal_capture_close(void)
 {
-    journal_write("capture_close", clock_wall_ns(), &(struct buffer){0});
+    journal_add("capture_close", clock_now(), &(struct buffer){0});
 }
 
 void journal_forget(void)
 {
-    close_file();
-    journal.pid = 0;
+    lock_renew(&file_lock, false);
+    journal_file_close(&file);
+    for (struct event *event; (event = dequeue());)
+        free(event);
+    journal.is_open = false;
+    *journal.token = '\0';
 }

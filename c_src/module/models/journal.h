@@ -1,16 +1,17 @@
 /* The journal: one file of JSON Lines for each process, with one write for each event.
- * ge_prof/schemas/journal.json describes the lines. */
+ * ge_prof/schemas/journal.json describes the lines.
+ *
+ * Adding an event only queues it, so that may be done under any lock. It is written by the next
+ * journal_flush, which the exported calls make once they hold none. */
 #ifndef GE_PROF_JOURNAL_H
 #define GE_PROF_JOURNAL_H
 
-#include "text/buffer.h"
+#include "module/models/journal_file.h"
 
 #include <pthread.h>
-#include <stdint.h>
 
-#define JOURNAL_TOKEN_SIZE 9
-
-/* Opens this process's file in absolute `folder`. Returns 0 or an errno value. */
+/* These wait for the disk, and need the session's lock. The first opens this process's file in
+ * absolute `folder`, and returns 0 or an errno value. */
 int journal_open(const char *folder);
 void journal_close(void);
 /* Closes it and, if journal_open made it, removes it with the folders made for it. */
@@ -20,10 +21,27 @@ void journal_discard(void);
 uint32_t journal_file_number(void);
 
 /* Adds an event. `members` is JSON with a comma before each member; it is freed. */
-void journal_write(const char *event, uint64_t time_ns, struct buffer *members);
+void journal_add(const char *event, struct instant when, struct buffer *members);
 
-/* If the file is full, sets it aside in place of the one before and starts another. The caller
- * then writes what it wants the new file to start with, and calls journal_end_preamble. */
+/* Writes what is queued. If another thread is writing, it waits for that one for 0.1 s at most, and
+ * not at all once the disk is known to be stalled. */
+void journal_flush(void);
+
+/* For the keeper: flushes, and takes back the lock that shows us alive if the host has closed it.
+ */
+void journal_tend(void);
+
+static inline void journal_flush_at_end(const int *unused)
+{
+    (void)unused;
+    journal_flush();
+}
+
+/* Flushes when the enclosing block ends. */
+#define FLUSH_JOURNAL const int flusher __attribute__((cleanup(journal_flush_at_end), unused)) = 0
+
+/* If the file is full, has it set aside in place of the one before. The caller then adds what it
+ * wants the new file to start with, and calls journal_end_preamble. */
 bool journal_rotate_if_full(void);
 void journal_end_preamble(void);
 

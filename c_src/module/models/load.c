@@ -69,7 +69,7 @@ struct load *load_new(const char *path, const void *data, size_t size, const cha
         .start_ns = (int64_t)clock_wall_ns(),
         .duration_ns = -1,
     };
-    load->begin_raw_ns = clock_raw_ns();
+    load->begin_raw_ns = load->start_raw_ns = clock_raw_ns();
     load->thread = thread->tid;
     load->stage = LOAD_BEGUN;
     journal_process_token(load->process);
@@ -125,6 +125,7 @@ static void add_number(struct buffer *members, const char *key, int64_t number)
 static void write_event(const struct load *load, enum load_stage stage)
 {
     const ge_prof_model *model = &load->model;
+    struct instant start = {(uint64_t)model->start_ns, load->start_raw_ns};
     bool loaded = model->model_id != GE_PROF_NO_MODEL_ID;
     struct buffer members = {0};
     buffer_format(&members, ",\"load\":\"%s-%" PRIu64 "\",\"pid\":%d", load->process, load->number,
@@ -136,19 +137,19 @@ static void write_event(const struct load *load, enum load_stage stage)
         buffer_add_member(&members, "soc", model->soc);
         add_number(&members, "device", model->device);
         buffer_add_member(&members, "note", model->note);
-        journal_write("load_begin", (uint64_t)model->start_ns, &members);
+        journal_add("load_begin", start, &members);
         return;
     }
     add_number(&members, "model_id", loaded ? (int64_t)model->model_id : -1);
     if (stage == LOAD_UNLOADED) {
-        journal_write("unload", load->unload_ns, &members);
+        journal_add("unload", load->unloaded, &members);
         return;
     }
     add_number(&members, "duration_ns", model->duration_ns);
     buffer_add_member(&members, "result", loaded ? "ok" : "failed");
     buffer_add_member(&members, "error", load->error);
-    int64_t end_ns = model->start_ns + (model->duration_ns > 0 ? model->duration_ns : 0);
-    journal_write("load_end", (uint64_t)end_ns, &members);
+    uint64_t took = model->duration_ns > 0 ? (uint64_t)model->duration_ns : 0;
+    journal_add("load_end", (struct instant){start.wall_ns + took, start.raw_ns + took}, &members);
 }
 
 bool load_journal(struct load *load)

@@ -18,7 +18,9 @@ struct load {
     enum load_stage stage;
     char *error; /* why it failed, or NULL */
     uint32_t thread;
-    uint64_t begin_raw_ns, unload_ns;
+    uint64_t start_raw_ns; /* the moment of model.start_ns */
+    uint64_t begin_raw_ns; /* where its duration starts: after our own writing */
+    struct instant unloaded;
 
     uint32_t journal_file; /* the file that has its events up to `journaled` */
     enum load_stage journaled;

@@ -17,7 +17,7 @@ struct list {
 };
 
 /* The callback takes this, so it is never held across a collector call. It is held while
- * writing to the journal, which keeps each load's events in order. */
+ * adding to the journal, which keeps each load's events in order. */
 pthread_mutex_t models_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     struct list live;  /* loading or loaded */
@@ -78,11 +78,11 @@ static bool journal(struct load *load)
     return load_journal(load);
 }
 
-void models_journal_other(const char *event, uint64_t time_ns, struct buffer *members)
+void models_journal_other(const char *event, struct instant when, struct buffer *members)
 {
     HOLD(&models_lock);
     rotate_if_full();
-    journal_write(event, time_ns, members);
+    journal_add(event, when, members);
 }
 
 static void leave_live(struct load *load)
@@ -109,7 +109,7 @@ static void retire(struct load *load)
 static void unload(struct load *load)
 {
     load->stage = LOAD_UNLOADED;
-    load->unload_ns = clock_wall_ns();
+    load->unloaded = clock_now();
     retire(load);
 }
 
@@ -120,15 +120,30 @@ uint64_t models_begin(struct load *load)
         struct load *oldest = models.live.oldest;
         leave_live(oldest);
         load_free(oldest);
-        status_warn_once("more than %d models are loaded, so later captures will not name the "
-                         "oldest; report each unload",
-                         MAX_LIVE);
+        status_warn("more than %d models are loaded, so later captures will not name the "
+                    "oldest; report each unload",
+                    MAX_LIVE);
     }
     load->number = ++models.last_number;
     list_add(&models.live, load);
     journal(load);
-    load->begin_raw_ns = clock_raw_ns(); /* our own writing is no part of the load */
     return load->number;
+}
+
+static struct load *find_begun(uint64_t number)
+{
+    struct load *load = models.live.newest;
+    while (load && load->number > number)
+        load = load->older;
+    return load && load->number == number && load->stage == LOAD_BEGUN ? load : NULL;
+}
+
+void models_start_timing(uint64_t number)
+{
+    HOLD(&models_lock);
+    struct load *load = find_begun(number);
+    if (load)
+        load->begin_raw_ns = clock_raw_ns();
 }
 
 static uint32_t new_own_id(void)
@@ -144,10 +159,8 @@ uint32_t models_end(uint64_t number, struct load_outcome outcome)
 {
     uint64_t now = clock_raw_ns();
     HOLD(&models_lock);
-    struct load *load = models.live.newest;
-    while (load && load->number > number)
-        load = load->older;
-    if (!load || load->number != number || load->stage != LOAD_BEGUN)
+    struct load *load = find_begun(number);
+    if (!load)
         return GE_PROF_NO_MODEL_ID;
     bool failed = outcome.code || outcome.error;
     uint32_t id =

@@ -8,6 +8,8 @@
 
 /* Takes over `load`, and returns its number. */
 uint64_t models_begin(struct load *load);
+/* Our own writing is no part of the load, so its time starts after that. */
+void models_start_timing(uint64_t number);
 
 struct load_outcome {
     uint32_t model_id;
@@ -27,7 +29,7 @@ uint64_t models_failures(void);
 ge_prof_model **models_copy(void);
 
 /* Adds an event that is no part of a load. It frees `members`. */
-void models_journal_other(const char *event, uint64_t time_ns, struct buffer *members);
+void models_journal_other(const char *event, struct instant when, struct buffer *members);
 
 /* Writes all that a journal which has just opened lacks. */
 void models_journal_all(void);

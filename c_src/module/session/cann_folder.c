@@ -1,8 +1,8 @@
 #include "module/session/cann_folder.h"
 
+#include "posix/files.h"
+
 #include <ctype.h>
-#include <dirent.h>
-#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,14 +19,9 @@ static bool info_has_our_pid(int output, const char *name)
 {
     char path[PATH_MAX], wanted[32];
     (void)snprintf(path, sizeof path, "%s/host/info.json", name);
-    int length = snprintf(wanted, sizeof wanted, "\"pid\":\"%d\"", getpid());
-    int fd = openat(output, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
+    (void)snprintf(wanted, sizeof wanted, "\"pid\":\"%d\"", getpid());
     char *text = malloc(MAX_INFO);
-    ssize_t size = text ? read(fd, text, MAX_INFO) : 0;
-    close(fd);
-    bool found = size > 0 && memmem(text, (size_t)size, wanted, (size_t)length);
+    bool found = text && file_read_start(output, path, text, MAX_INFO) && strstr(text, wanted);
     free(text);
     return found;
 }
@@ -49,7 +44,7 @@ static const char *time_in(const char *name)
 void cann_folder_find(const char *output, time_t since, char path[PATH_MAX])
 {
     char newest[NAME_MAX + 1] = "";
-    DIR *folder = opendir(output);
+    DIR *folder = descriptor_list(output);
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0 &&
             strcmp(time_in(entry->d_name), time_in(newest)) > 0 &&

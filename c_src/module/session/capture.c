@@ -350,7 +350,7 @@ static ge_prof_result warn_of(const struct library *library, const char *call, i
     log_error(GE_PROF_ERROR_COLLECTOR, "the %s collector's %s returned %d%s%s",
               library->traits->name, call, result, library->extension ? ": " : "",
               library->extension ? library->extension->error() : "; see CANN's log");
-    status_warn(ge_prof_error_message());
+    status_warn("%s", ge_prof_error_message());
     return GE_PROF_ERROR_COLLECTOR;
 }
 
@@ -398,7 +398,7 @@ ge_prof_result capture_announce(struct device device)
         search_for_folder();
     /* Before 9.1, this is the first sign. */
     if (view.library->traits->is_cann && !control_view().recording && !loaded_has(CANN_BACK))
-        status_warn_once(INERT);
+        status_warn(INERT);
     if (result == MSPROF_OK)
         return GE_PROF_OK;
     char call[64];

@@ -130,6 +130,7 @@ bool control_command(const struct library *library, uint32_t kind, const void *d
                      uint32_t length)
 {
     KEEP_ERRNO;
+    UNDER_OTHERS_LOCK;
     if (!data || (kind == MSPROF_CONTROL_SWITCH && length < SHORTEST_COMMAND))
         return false;
     const struct library *in_use = control_view().library;
@@ -173,16 +174,16 @@ int32_t control_listen(const struct library *library)
     if (control_view().library != library)
         control_ignore();
     registered[library->slot] = library;
-    pthread_mutex_lock(&control_lock);
+    lock_take(&control_lock);
     bool started = control.started[library->slot].count;
-    pthread_mutex_unlock(&control_lock);
+    lock_release(&control_lock);
     if (started)
         name_marker_type(library);
 
-    pthread_mutex_lock(&control_lock);
+    lock_take(&control_lock);
     control.library = library;
     bool open = publish();
-    pthread_mutex_unlock(&control_lock);
+    lock_release(&control_lock);
     if (open)
         model_records_send_all();
     /* Each time, because nano forgets its callbacks at finalize. */
@@ -191,12 +192,12 @@ int32_t control_listen(const struct library *library)
 
 void control_ignore(void)
 {
-    pthread_mutex_lock(&control_lock);
+    lock_take(&control_lock);
     control.library = NULL;
     control.owner = OWNER_NONE;
     gate_close();
     journal_closing();
-    pthread_mutex_unlock(&control_lock);
+    lock_release(&control_lock);
     gate_drain();
 }
 
@@ -226,16 +227,16 @@ void control_end_opening(enum owner owner, const char *folder)
 
 void control_begin_closing(void)
 {
-    pthread_mutex_lock(&control_lock);
+    lock_take(&control_lock);
     control.closing = true;
     gate_close();
-    pthread_mutex_unlock(&control_lock);
+    lock_release(&control_lock);
     gate_drain();
 }
 
 void control_end_closing(void)
 {
-    pthread_mutex_lock(&control_lock);
+    lock_take(&control_lock);
     const struct library *library = control.library;
     control.closing = false;
     control.owner = OWNER_NONE;
@@ -244,7 +245,7 @@ void control_end_closing(void)
         control.started[library->slot].count = 0;
     journal_closing();
     publish();
-    pthread_mutex_unlock(&control_lock);
+    lock_release(&control_lock);
     control_register_again();
 }
 

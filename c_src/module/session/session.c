@@ -6,20 +6,31 @@
 #include "module/markers/domains.h"
 #include "module/models/journal.h"
 #include "module/models/models.h"
-#include "module/private.h"
 #include "module/session/capture.h"
 #include "module/session/control.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* `lock` is the first of all locks. It is held across collector calls, so the callback and the
- * recording calls never take it. A fork does not wait for it: the child gets a new one. */
+/* How long a forked child's call waits for another thread to open its capture. */
+#define RESUME_WAIT_NS NS_PER_S
+
+pthread_mutex_t session_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    pthread_mutex_t lock;
-    struct config *_Atomic config; /* NULL until init */
-    bool wanted;                   /* the switch is on or start was called, and stop was not */
-} session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct config *_Atomic config;
+    bool wanted;      /* the switch is on or start was called, and stop was not */
+    bool is_requests; /* and only a request wants it */
+} session;
+
+const struct config *session_config(void)
+{
+    return session.config;
+}
+
+bool session_is_initialised(void)
+{
+    return session.config && !gate_allows(GATE_FORKED);
+}
 
 static bool journal_stays_on(const struct config *config)
 {
@@ -28,8 +39,7 @@ static bool journal_stays_on(const struct config *config)
 
 static ge_prof_result open_journal(const struct config *config)
 {
-    const char *folder =
-        config->options.journal ? config->options.journal : config->profiler->output;
+    const char *folder = config_journal_folder(config);
     const char *key = config->options.journal ? "journal" : "output";
     int error = journal_open(folder);
     if (!error)
@@ -39,12 +49,6 @@ static ge_prof_result open_journal(const struct config *config)
                      "can write to",
                      config->source, key, folder, strerror(error), key);
 }
-
-enum caller {
-    BY_PROGRAM,   /* which gets the error, and is left as it was */
-    BY_OURSELVES, /* a hook, or a forked child's first call */
-    FROM_OUTSIDE, /* the config's switch, or a request */
-};
 
 /* For a failure that has no caller to go to. A cause that comes again is not logged again. */
 static void warn_of_failure(const char *consequence)
@@ -63,7 +67,7 @@ static ge_prof_result activate(const struct config *config, bool wanted, enum ca
     ge_prof_result result = opens_journal ? open_journal(config) : GE_PROF_OK;
     if (result)
         return result;
-    result = wanted ? capture_open(config, caller == FROM_OUTSIDE) : capture_listen(config);
+    result = wanted ? capture_open(config, caller >= BY_SWITCH) : capture_listen(config);
     if (result && caller == BY_OURSELVES) {
         warn_of_failure("only loads are recorded");
         result = GE_PROF_OK;
@@ -106,13 +110,14 @@ static enum dialect dialect_in_use(void)
 static void forget_config(void)
 {
     config_free(atomic_exchange(&session.config, NULL));
-    session.wanted = false;
+    session.wanted = session.is_requests = false;
     gate_set_forked(false);
 }
 
-static ge_prof_result init_locked(const char *path, const char *text, const char *options,
-                                  enum caller caller)
+ge_prof_result session_init(const char *path, const char *text, const char *options,
+                            enum caller caller)
 {
+    forget_config(); /* a child's first init takes the place of its parent's */
     /* `ge-prof run` says where it was started, since the program may have moved before it inits. */
     const char *of_run = getenv("GE_PROF_CONFIG");
     const char *base =
@@ -137,65 +142,20 @@ static ge_prof_result init_locked(const char *path, const char *text, const char
     return GE_PROF_OK;
 }
 
-static ge_prof_result init(const char *path, const char *text, const char *options,
-                           enum caller caller)
-{
-    KEEP_ERRNO;
-    HOLD(&session.lock);
-    if (gate_allows(GATE_FORKED)) /* a child's first init takes the place of its parent's */
-        forget_config();
-    if (session.config) {
-        log_warning(
-            "ge_prof is initialised already, so this init changes nothing; call deinit first");
-        return GE_PROF_OK;
-    }
-    const char *from_environment = getenv("GE_PROF_CONFIG");
-    if (!path && !text && from_environment && *from_environment)
-        path = from_environment;
-    return init_locked(path, text, options, caller);
-}
-
-ge_prof_result ge_prof_init_with(const char *path, const char *text, const char *options)
-{
-    return init(path, text, options, BY_PROGRAM);
-}
-
-ge_prof_result ge_prof_private_init_for_hook(const char *path)
-{
-    return init(path, NULL, NULL, BY_OURSELVES);
-}
-
-ge_prof_result ge_prof_init(const char *path)
-{
-    return ge_prof_init_with(path, NULL, NULL);
-}
-
-bool ge_prof_private_is_initialised(void)
-{
-    return session.config && !gate_allows(GATE_FORKED);
-}
-
 ge_prof_result session_deinit(void)
 {
-    KEEP_ERRNO;
-    HOLD(&session.lock);
+    capture_hold_cann_back(false);
     if (!session.config)
         return GE_PROF_OK;
     ge_prof_result result = capture_close();
     control_ignore();
     journal_close();
     forget_config();
-    capture_hold_cann_back(false);
     status_set(STATUS_WHY_IDLE, NULL);
     return result;
 }
 
-void ge_prof_deinit(void)
-{
-    session_deinit();
-}
-
-static void resume_locked(void)
+void session_resume_locked(void)
 {
     if (!gate_allows(GATE_FORKED))
         return;
@@ -205,121 +165,88 @@ static void resume_locked(void)
 
 void session_resume(void)
 {
-    if (!gate_allows(GATE_FORKED) && !control_is_forgotten())
+    bool forked = gate_allows(GATE_FORKED);
+    if (!forked && !control_is_forgotten())
         return;
     KEEP_ERRNO;
-    HOLD(&session.lock);
-    resume_locked();
+    /* Whoever else holds the lock is starting or stopping, and registers again too. */
+    if (!lock_take_within(&session_lock, forked ? RESUME_WAIT_NS : 0))
+        return;
+    session_resume_locked();
     control_register_again();
+    lock_release(&session_lock);
+    if (forked)
+        journal_flush();
 }
 
-static ge_prof_result start_locked(enum caller caller)
+ge_prof_result session_start(enum caller caller)
 {
+    bool is_requests = caller == BY_REQUEST && !session.config->profiler->on;
     ge_prof_result result = activate(session.config, true, caller);
-    if (result)
+    if (result) {
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
-    else
-        gate_set_forked(false);
-    return result;
+        return result;
+    }
+    session.is_requests = is_requests;
+    gate_set_forked(false);
+    return GE_PROF_OK;
 }
 
-ge_prof_result ge_prof_start(void)
+void session_hand_to_request(void)
 {
-    KEEP_ERRNO;
-    HOLD(&session.lock);
-    capture_hold_cann_back(false);
-    return session.config
-               ? start_locked(BY_PROGRAM)
-               : init_locked(NULL, "{\"profiler\":{\"switch\":\"on\"}}", NULL, BY_PROGRAM);
+    session.is_requests = true;
 }
 
-ge_prof_result ge_prof_private_start_from_outside(void)
+bool session_is_requests(void)
 {
-    HOLD(&session.lock);
-    return session.config ? start_locked(FROM_OUTSIDE) : GE_PROF_OK;
+    return session.is_requests;
 }
 
-void ge_prof_private_hold_cann_back(bool hold)
+void session_stop(enum caller caller)
 {
-    capture_hold_cann_back(hold);
+    if (!session.config || (caller == BY_REQUEST && !session.is_requests))
+        return;
+    if (gate_allows(GATE_FORKED) && session.wanted)
+        status_set(STATUS_WHY_IDLE, "the capture was stopped");
+    session.wanted = session.is_requests = false;
+    session_resume_locked();
+    capture_close();
+    if (control_view().owner != OWNER_OTHER && !journal_stays_on(session.config))
+        journal_close();
 }
 
-void ge_prof_private_note_acl_init(bool had_config)
+ge_prof_result session_reload(struct config *fresh)
 {
-    HOLD(&session.lock);
-    resume_locked();
+    struct config *config = session.config;
+    struct profiler *before = config->profiler;
+    config->profiler = fresh->profiler;
+    if (!config->options.journal && strcmp(before->output, fresh->profiler->output) != 0) {
+        ge_prof_result result = open_journal(config);
+        if (result) {
+            config->profiler = before;
+            journal_open(before->output);
+        }
+        models_journal_all();
+        if (result)
+            return result;
+    }
+    fresh->profiler = before;
+    findings_warn(&fresh->findings, fresh->source, true, dialect_in_use());
+    return GE_PROF_OK;
+}
+
+void session_note_acl_init(bool had_config)
+{
+    session_resume_locked();
     if (session.config && control_view().owner == OWNER_NONE)
         activate_again();
     if (had_config)
         capture_give_way();
 }
 
-ge_prof_result ge_prof_private_reread_config(void)
-{
-    HOLD(&session.lock);
-    resume_locked();
-    struct config *config = session.config;
-    if (!config || !config->path)
-        return GE_PROF_OK;
-    struct config *fresh =
-        config_read((struct config_source){.path = config->path, .base = config->base}, NULL);
-    ge_prof_result result = config_verdict(fresh);
-    if (!result && fresh->is_blank) /* as a file is, while it is being written */
-        result = log_error(GE_PROF_ERROR_CONFIG, "%s: it is empty", config->path);
-    bool moves_journal = !result && !config->options.journal &&
-                         strcmp(config->profiler->output, fresh->profiler->output) != 0;
-    if (moves_journal) {
-        free(fresh->options.journal);
-        fresh->options.journal = NULL;
-        result = open_journal(fresh);
-        if (result)
-            open_journal(config);
-        models_journal_all();
-    }
-    if (!result) {
-        findings_warn(&fresh->findings, fresh->source, true, dialect_in_use());
-        struct profiler *before = config->profiler;
-        config->profiler = fresh->profiler;
-        fresh->profiler = before;
-    }
-    config_free(fresh);
-    return result;
-}
-
-char *ge_prof_private_describe_session(void)
-{
-    HOLD(&session.lock);
-    const struct config *config = session.config;
-    struct buffer out = {0};
-    buffer_format(&out, "{\"watch\":%d,\"on\":%d", config && config->options.watch,
-                  config && config->profiler->on);
-    buffer_add_path_member(&out, "path", config ? config->path : NULL);
-    buffer_add_text(&out, "}");
-    return buffer_take(&out);
-}
-
-void ge_prof_stop(void)
-{
-    KEEP_ERRNO;
-    HOLD(&session.lock);
-    if (!session.config)
-        return;
-    if (gate_allows(GATE_FORKED) && session.wanted)
-        status_set(STATUS_WHY_IDLE, "the capture was stopped");
-    session.wanted = false;
-    resume_locked();
-    capture_close();
-    if (control_view().owner == OWNER_OTHER)
-        return;
-
-    if (!journal_stays_on(session.config))
-        journal_close();
-}
-
 ge_prof_result session_open_device(struct device device)
 {
-    HOLD(&session.lock);
-    resume_locked();
+    session_resume_locked();
     devices_add(device);
     if (capture_hold_cann_back(false) && session.config && control_view().owner == OWNER_NONE) {
         activate_again(); /* which announces the devices */
@@ -328,79 +255,11 @@ ge_prof_result session_open_device(struct device device)
     return capture_announce(device);
 }
 
-ge_prof_result session_choose_library(const char *collector, struct library_choice *choice)
-{
-    HOLD(&session.lock);
-    return library_choose(collector, choice);
-}
-
-ge_prof_result ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds)
-{
-    HOLD(&session.lock);
-    const struct library *library = control_view().library;
-    const struct collector_extension *ours = library ? library->extension : NULL;
-    const char *error =
-        ours && ours->steer ? ours->steer(action, device, kinds) : NO_DIRECT_CAPTURE;
-    return error ? log_error(GE_PROF_ERROR_COLLECTOR, "%s", error) : GE_PROF_OK;
-}
-
-ge_prof_result ge_prof_device_open(uint32_t device)
-{
-    KEEP_ERRNO;
-    /* Servers say this for each request, which must not wait for a start or a stop. */
-    if (!gate_allows(GATE_FORKED) && devices_select(device))
-        return GE_PROF_OK;
-    return session_open_device(devices_translate(device));
-}
-
-void ge_prof_device_close(uint32_t device)
-{
-    devices_remove(device);
-}
-
-bool ge_prof_enabled(void)
-{
-    session_resume();
-    return gate_allows(GATE_TASK_TIME);
-}
-
-ge_prof_status *ge_prof_status_get(void)
-{
-    static const char *const owners[] = {[OWNER_SELF] = "self", [OWNER_OTHER] = "other"};
-    KEEP_ERRNO;
-    session_resume();
-    if (pthread_mutex_trylock(&session.lock) == 0) { /* a health check must not wait for a stop */
-        capture_find_folder();
-        pthread_mutex_unlock(&session.lock);
-    }
-    struct control_view view = control_view();
-    ge_prof_status *status = malloc(sizeof *status);
-    if (status)
-        *status = (ge_prof_status){
-            .recording = view.recording,
-            .collector = view.library ? view.library->traits->name : NULL,
-            .owner = owners[view.owner],
-            .output = status_copy(STATUS_OUTPUT),
-            .journal = status_copy(STATUS_JOURNAL),
-            .reason = status_copy_reason(view.recording),
-            .dropped = status_all_dropped(),
-            .failed_loads = models_failures(),
-        };
-    return status;
-}
-
-void ge_prof_status_free(ge_prof_status *status)
-{
-    if (!status)
-        return;
-    free((char *)status->output);
-    free((char *)status->journal);
-    free((char *)status->reason);
-    free(status);
-}
-
 void session_forked(void)
 {
-    pthread_mutex_init(&session.lock, NULL);
+    lock_renew(&session_lock, false);
+    /* The child answers a request for itself. */
+    session.wanted &= !session.is_requests;
+    session.is_requests = false;
     gate_set_forked(session.config != NULL);
 }

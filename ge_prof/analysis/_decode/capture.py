@@ -8,6 +8,7 @@ from pathlib import Path
 from ge_prof.analysis._columns.table import Column, Table, Text, repeat
 from ge_prof.analysis._decode.host import Host
 from ge_prof.analysis._decode.model_names import ModelNames
+from ge_prof.analysis._store.clock import Steps
 from ge_prof.analysis._store.find import PART_NAME
 from ge_prof.analysis._store.folder import Folder, number
 from ge_prof.analysis._store.journal import Journal
@@ -34,6 +35,8 @@ class Capture:
         self.pid = number(info.get("pid"))
         self.hostname = str(info.get("hostname") or "").replace(NANO_HOSTNAME, "") or None
         self.dropped = self._read_ledger(warnings)
+        for folder in (self.host.folder, *self.devices):
+            folder.check()
 
     def _read_ledger(self, warnings: list[str]) -> int:
         """Only our collectors keep one. While it says "open", records may wait in the ring."""
@@ -63,12 +66,17 @@ class Capture:
         if naming:
             self.journal = naming[0]
         elif same_pid and self.pid is not None:
-            start = self.host.folder.start_ns
+            start = min((anchor.wall_ns for anchor in self.host.folder.anchors()), default=0)
             self.journal = min(
                 same_pid, key=lambda j: min(abs(event["time_ns"] - start) for event in j.events)
             )
         if self.journal:
             self.hostname = self.journal.host or self.hostname
+
+    def settle_clock(self, steps: Steps) -> None:
+        for folder in (self.host.folder, *self.devices):
+            for began in folder.anchors()[:1]:
+                folder.step_ns = steps.since(began.raw_ns)
 
     @cached_property
     def model_names(self) -> ModelNames:

@@ -55,7 +55,7 @@ MSPROF_MARKER_MARK = 0
 MSPROF_MARKER_RANGE = 2
 MSPROF_MARKER_TEXT_SIZE = 156
 RING_MAGIC = 0x474E495246504547
-RING_VERSION = 1
+RING_VERSION = 2
 RING_BLOCKS = 128
 RING_BLOCK_SIZE = 32768
 RING_HEADER_SIZE = 65536
@@ -236,6 +236,9 @@ class RingHeader(ctypes.Structure):
         ("folder", ctypes.c_char * 4096),
         ("streams", RingStream * 256),
         ("checkpoints", RingCheckpoint * 2),
+        ("aged_out_next", ctypes.c_uint64),
+        ("aging_stream", ctypes.c_uint32),
+        ("aging_slice", ctypes.c_uint32),
     )
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from ge_prof.analysis._columns.table import Array
 
 NS_PER_US = 1000
 LONGEST_NS = 2.0**62  # only a damaged stamp comes near it
+LEAST_STEP_NS = 10**8
+MAX_SLEW = 1e-3  # NTP bends the wall clock by half of that at most
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,27 @@ class Clock:
     def between(self, begin: Array, end: Array) -> Array:
         """A span that ends before it begins is given no duration."""
         return self.duration(np.maximum((end - begin).view(np.int64), 0))
+
+
+class Anchor(NamedTuple):
+    """One moment on CLOCK_MONOTONIC_RAW, which never steps, and on the wall clock."""
+
+    raw_ns: int
+    wall_ns: int
+
+
+class Steps:
+    """The jumps of one process's wall clock, as at a board's first contact with NTP."""
+
+    def __init__(self, anchors: Iterable[Anchor]) -> None:
+        ordered = sorted(anchors)
+        self._steps = []
+        for before, after in zip(ordered, ordered[1:]):
+            elapsed = after.raw_ns - before.raw_ns
+            jump = after.wall_ns - before.wall_ns - elapsed
+            if abs(jump) > LEAST_STEP_NS + elapsed * MAX_SLEW:
+                self._steps.append((after.raw_ns, jump))
+
+    def since(self, raw_ns: int) -> int:
+        """What to add to a wall time from that moment, to put it on the clock as it last was."""
+        return sum(jump for seen_at, jump in self._steps if seen_at > raw_ns)

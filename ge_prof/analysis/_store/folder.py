@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
@@ -12,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from ge_prof.analysis._columns.table import Array
-from ge_prof.analysis._store.clock import NS_PER_US, Clock
+from ge_prof.analysis._store.clock import NS_PER_US, Anchor, Clock
 from ge_prof.analysis._store.records import Bytes, Layout, allocate, cut, join
 from ge_prof.analysis._store.ring import Ring, Tail
 
-SLICE_NAME = re.compile(r"(.+)\.slice_(\d{1,10})")
+SLICE_NAME = re.compile(r"(.+)\.slice_(\d{1,10})(\.done)?")
 MAX_TEXT_FILE = 1 << 20
 
 
@@ -44,6 +45,7 @@ class Folder:
         self.path = path
         self.device = device
         self.ring: Ring | None = None
+        self.step_ns = 0  # how far the wall clock has stepped since the capture began
         self._warnings = warnings
         self.has_gaps = False  # some slices of the streams read so far are missing
 
@@ -54,7 +56,7 @@ class Folder:
         """A small file, which in a device's folder may carry the device's number; or ""."""
         for path in (self.path / f"{name}.{self.device}", self.path / name):
             try:
-                if path.is_file():
+                if os.path.isfile(path):
                     with path.open(encoding="utf-8-sig", errors="replace") as file:
                         return file.read(MAX_TEXT_FILE)
             except OSError as error:
@@ -88,7 +90,17 @@ class Folder:
         if wall is None or raw is None or wall * NS_PER_US >= 2**62 or raw >= 2**62:
             self.warn("missing or damaged, so start times count from boot", "start_info")
             return 0, 0
-        return wall * NS_PER_US, raw
+        return wall * NS_PER_US + self.step_ns, raw
+
+    def anchors(self) -> list[Anchor]:
+        """When the capture began and ended, on both clocks, as they were then."""
+        found = []
+        for name, key in (("start_info", "collectionTimeBegin"), ("end_info", "collectionTimeEnd")):
+            info = self.json(name)
+            wall, raw = number(info.get(key)), number(info.get("clockMonotonicRaw"))
+            if wall and raw and wall * NS_PER_US < 2**62 and raw < 2**62:
+                found.append(Anchor(raw, wall * NS_PER_US))
+        return found
 
     @property
     def start_ns(self) -> int:
@@ -113,17 +125,47 @@ class Folder:
         return Clock(ticks, self.to_wall(log.get("clock_monotonic_raw", 0)), self.host_mhz)
 
     @cached_property
-    def _slices(self) -> dict[str, list[int]]:
-        streams: dict[str, list[int]] = {}
+    def _listing(self) -> dict[str, int]:
+        """The size of each file in `data`."""
+        sizes = {}
         try:
-            with os.scandir(self.path / "data") as entries:
-                for entry in entries:
-                    if (match := SLICE_NAME.fullmatch(entry.name)) and entry.is_file():
-                        streams.setdefault(match[1], []).append(int(match[2]))
+            for entry in os.scandir(self.path / "data"):
+                with contextlib.suppress(FileNotFoundError):  # a live capture has just deleted it
+                    if entry.is_file():
+                        sizes[entry.name] = entry.stat().st_size
         except FileNotFoundError:
-            pass
+            self.warn("missing, so none of its records can be read", "data")
         except OSError as error:
             self.warn(str(error.strerror), "data")
+        return sizes
+
+    def _tail(self, stream: str) -> Tail | None:
+        return self.ring.tails.get(f"{self.path.name}/data/{stream}") if self.ring else None
+
+    def check(self) -> None:
+        """Names each slice that is not as long as its .done file says, or is not there."""
+        sizes = self._listing
+        is_closed = any(name.endswith(".done") for name in sizes) and self.text("end_info")
+        for match in filter(None, map(SLICE_NAME.fullmatch, sorted(sizes))):
+            name, tail = f"{match[1]}.slice_{match[2]}", self._tail(match[1])
+            if tail and (int(match[2]) >= tail.last_slice or int(match[2]) == tail.deleted):
+                continue
+            if not match[3]:
+                if is_closed and f"{name}.done" not in sizes and not self.ring:
+                    self.warn("it has no .done file, so it may be cut", f"data/{name}")
+            elif stated := self.log(f"data/{match[0]}").get("filesize"):
+                if name not in sizes:
+                    self.warn(f"missing; it had {stated} bytes", f"data/{name}")
+                elif sizes[name] < stated:
+                    self.warn(f"cut short: it has {sizes[name]} of {stated} bytes", f"data/{name}")
+                self.has_gaps |= sizes.get(name, 0) < stated
+
+    @cached_property
+    def _slices(self) -> dict[str, list[int]]:
+        streams: dict[str, list[int]] = {}
+        for match in map(SLICE_NAME.fullmatch, self._listing):
+            if match and not match[3]:
+                streams.setdefault(match[1], []).append(int(match[2]))
         for path in self.ring.tails if self.ring else ():
             if path.startswith(f"{self.path.name}/data/"):
                 streams.setdefault(path.rpartition("/")[2], [])
@@ -135,7 +177,7 @@ class Folder:
     def _load(self, stream: str, numbers: list[int], tail: Tail | None, last: bool) -> Bytes:
         """Consecutive slices, read into one buffer."""
         paths = [self.path / "data" / f"{stream}.slice_{n}" for n in numbers]
-        sizes = [path.stat().st_size if path.exists() else 0 for path in paths]
+        sizes = [self._listing[path.name] for path in paths]
         if tail and numbers and numbers[-1] == tail.last_slice:
             sizes[-1] = min(sizes[-1], tail.size)
         pending = tail.data if tail and last else b""
@@ -153,8 +195,10 @@ class Folder:
 
     def runs(self, stream: str) -> Iterator[Bytes]:
         """The stream's bytes, in one piece for each run of consecutive slices."""
-        tail = self.ring.tails.get(f"{self.path.name}/data/{stream}") if self.ring else None
-        numbers = [n for n in self._slices[stream] if not tail or n <= tail.last_slice]
+        tail = self._tail(stream)
+        numbers = [
+            n for n in self._slices[stream] if not tail or tail.deleted != n <= tail.last_slice
+        ]
         if numbers and (missing := numbers[-1] + 1 - len(numbers)):
             self.has_gaps = True
             cause = "are missing: deleted under a storage limit, or not copied"

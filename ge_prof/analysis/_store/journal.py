@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import json
+import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from ge_prof.analysis._store.clock import Anchor, Steps
 
 VERSION = 1
 TEXT_FIELDS = ("event", "load", "process", "host", "name", "path", "soc", "note", "result", "error")
 NUMBER_FIELDS = (
     "version",
     "time_ns",
+    "raw_ns",
     "pid",
     "size",
     "device",
@@ -33,7 +38,6 @@ class Journal:
     dropped: int = 0
     folders: set[str] = field(default_factory=set)  # the names of its captures
     events: list[Event] = field(default_factory=list)
-    loads: dict[str, dict[str, Any]] = field(default_factory=dict)  # with those it inherited
 
     def take(self, event: Event) -> None:
         self.dropped = max(self.dropped, event.get("dropped") or 0)
@@ -42,18 +46,39 @@ class Journal:
             self.pid, self.host = event.get("pid"), event.get("host")
         elif kind in ("capture_open", "capture_folder") and isinstance(event.get("folder"), str):
             self.folders.add(Path(event["folder"]).name)
-        if kind in ("load_begin", "load_end", "unload") and event.get("load"):
-            self._take_load(kind, event)
-        else:
-            self.events.append(event)
+        self.events.append(event)
 
-    def _take_load(self, kind: str, event: Event) -> None:
-        load = self.loads.setdefault(event["load"], {"result": "unfinished"})
-        load.update(event if kind != "unload" else {"unload_ns": event["time_ns"]})
-        if kind == "load_begin":
-            load["start_ns"] = event["time_ns"]
-        elif kind == "load_end":
-            load.setdefault("start_ns", event["time_ns"] - (event.get("duration_ns") or 0))
+    def settle_clock(self, anchors: list[Anchor]) -> Steps:
+        """Puts its events on one timeline with these anchors, which are its captures'."""
+        stamped = [event for event in self.events if event.get("raw_ns")]
+        # A load's end is its start plus its duration, and no reading of the wall clock.
+        read = [event for event in stamped if event["event"] != "load_end"]
+        steps = Steps(anchors + [Anchor(event["raw_ns"], event["time_ns"]) for event in read])
+        for event in stamped:
+            took = (event.get("duration_ns") or 0) if event["event"] == "load_end" else 0
+            event["time_ns"] = max(event["time_ns"] + steps.since(event["raw_ns"] - took), 0)
+        return steps
+
+    @cached_property
+    def loads(self) -> dict[str, dict[str, Any]]:
+        """With those that it inherited."""
+        loads: dict[str, dict[str, Any]] = {}
+        for event in self.events:
+            if event["event"] in ("load_begin", "load_end", "unload") and event.get("load"):
+                _take_load(loads.setdefault(event["load"], {"result": "unfinished"}), event)
+        return loads
+
+
+def _take_load(load: dict[str, Any], event: Event) -> None:
+    kind = event["event"]
+    if kind == "unload":
+        load["unload_ns"] = event["time_ns"]
+        return
+    load.update(event)
+    if kind == "load_begin":
+        load["start_ns"] = event["time_ns"]
+    else:
+        load.setdefault("start_ns", event["time_ns"] - (event.get("duration_ns") or 0))
 
 
 def _parse(line: bytes) -> Event | None:
@@ -73,7 +98,7 @@ def _parse(line: bytes) -> Event | None:
 
 def read_events(path: Path, warnings: list[str]) -> list[Event]:
     try:
-        lines = path.read_bytes().splitlines() if path.is_file() else []
+        lines = path.read_bytes().splitlines() if stat.S_ISREG(path.stat().st_mode) else []
     except OSError as error:
         warnings.append(f"{path}: {error.strerror}")
         return []
@@ -94,8 +119,12 @@ def read_journals(paths: Iterable[Path], warnings: list[str]) -> list[Journal]:
         token = next((e.get("process") for e in events if e["event"] == "process"), None)
         if events:
             journal = by_process.setdefault(token or str(path), Journal())
-            for event in events:
-                journal.take(event)
+            known = {
+                (event["event"], event["time_ns"], event.get("load")) for event in journal.events
+            }
+            for event in events:  # another file may be a copy of this one
+                if (event["event"], event["time_ns"], event.get("load")) not in known:
+                    journal.take(event)
     return list(by_process.values())
 
 

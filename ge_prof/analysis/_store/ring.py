@@ -29,6 +29,7 @@ class Tail:
     last_slice: int
     size: int
     data: bytearray = field(default_factory=bytearray)
+    deleted: int = -1  # a slice that may still be there, and whose records count as dropped
 
 
 @dataclass
@@ -84,9 +85,12 @@ def _assemble(header: abi.RingHeader, blocks: list[bytes]) -> Ring:
                 break
             tails[stream].data += entries[at : at + size].ljust(sizes[stream], b"\0")
             at += size + -size % abi.RING_ALIGNMENT
+    if header.aged_out_next > header.aged_out and header.aging_stream < len(tails):
+        tails[header.aging_stream].deleted = header.aging_slice
+    aged_out = max(header.aged_out, header.aged_out_next)
     return Ring(
         {os.fsdecode(stream.name): tail for stream, tail in zip(streams, tails)},
-        {"refused": header.refused, "unwritten": checkpoint.unwritten, "aged_out": header.aged_out},
+        {"refused": header.refused, "unwritten": checkpoint.unwritten, "aged_out": aged_out},
     )
 
 

@@ -5,10 +5,11 @@ import importlib
 import os
 import sys
 
+HERE = os.path.dirname(os.path.abspath(__file__))
+
 
 def _run_the_users_own() -> None:
-    here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
     ours = sys.modules.pop("sitecustomize")
     try:
         importlib.import_module("sitecustomize")
@@ -19,19 +20,35 @@ def _run_the_users_own() -> None:
         sys.modules.setdefault("sitecustomize", ours)
 
 
-def _hook() -> None:
-    """A Python that lacks ge_prof borrows it, for this import alone, from the one that ran us."""
+def _stay_first() -> None:
+    """A launcher such as opentelemetry-instrument puts its own sitecustomize ahead of this one, and
+    then becomes the program. Ours runs theirs, and theirs would not run ours."""
+    execve = os.execve
+
+    def with_us_first(path, arguments, env=os.environ):  # type: ignore[no-untyped-def]
+        entries = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+        if HERE in entries[1:]:
+            entries.remove(HERE)
+            env = dict(env, PYTHONPATH=os.pathsep.join([HERE, *entries]))
+        execve(path, arguments, env)
+
+    os.execv = os.execve = with_us_first
+
+
+def _borrow() -> None:
+    """A Python that lacks ge_prof takes it, for this import alone, from the one that ran us."""
     borrowed = [p for p in os.environ.get("GE_PROF_RUN_PATH", "").split(os.pathsep) if p]
     own_path = sys.path[:]
     sys.path.extend(borrowed)
     try:
-        import ge_prof
-        from ge_prof import _process
-
-        _process.arm(os.environ["GE_PROF_CONFIG"])
-        ge_prof.instrument()
+        importlib.import_module("ge_prof.hooks._startup.hook")
+        _stay_first()
     except Exception as error:
-        sys.stderr.write("ge_prof: " + sys.executable + " is not profiled: " + repr(error) + "\n")
+        old = sys.hexversion < 0x03090000
+        cause = (
+            "ge_prof needs Python 3.9 or later" if old else repr(error) + "; install ge_prof for it"
+        )
+        sys.stderr.write("ge_prof: " + sys.executable + " is not profiled: " + cause + "\n")
     finally:
         sys.path[:] = own_path
 
@@ -40,5 +57,5 @@ if __name__ == "sitecustomize":
     try:
         _run_the_users_own()
     finally:
-        if os.environ.get("GE_PROF_CONFIG"):
-            _hook()
+        if os.environ.get("GE_PROF_CONFIG") and "ge_prof.hooks._startup.hook" not in sys.modules:
+            _borrow()

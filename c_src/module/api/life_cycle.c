@@ -1,0 +1,127 @@
+/* The exported calls that start, stop and steer a session. */
+#include "module/api/life_cycle.h"
+
+#include "module/base/log.h"
+#include "module/link/gate.h"
+#include "module/models/journal.h"
+#include "module/private.h"
+#include "module/session/capture.h"
+#include "module/session/control.h"
+#include "module/session/keeper.h"
+#include "module/session/session.h"
+
+#include <stdlib.h>
+
+#define IN_SESSION                                                                                 \
+    KEEP_ERRNO;                                                                                    \
+    FLUSH_JOURNAL;                                                                                 \
+    HOLD(&session_lock)
+
+static ge_prof_result init(const char *path, const char *text, const char *options,
+                           enum caller caller)
+{
+    keeper_stop(); /* a forked child has one for the session that it inherited */
+    uint64_t began_ns = clock_wall_ns();
+    ge_prof_result result = session_init(path, text, options, caller);
+    if (!result)
+        keeper_start(began_ns);
+    return result;
+}
+
+ge_prof_result ge_prof_init_with(const char *path, const char *text, const char *options)
+{
+    IN_SESSION;
+    if (session_is_initialised()) {
+        log_warning(
+            "ge_prof is initialised already, so this init changes nothing; call deinit first");
+        return GE_PROF_OK;
+    }
+    const char *from_environment = getenv("GE_PROF_CONFIG");
+    if (!path && !text && from_environment && *from_environment)
+        path = from_environment;
+    return init(path, text, options, BY_PROGRAM);
+}
+
+ge_prof_result ge_prof_init(const char *path)
+{
+    return ge_prof_init_with(path, NULL, NULL);
+}
+
+ge_prof_result ge_prof_private_init_for_hook(const char *path, bool on_device)
+{
+    IN_SESSION;
+    if (session_is_initialised())
+        return GE_PROF_OK;
+    capture_hold_cann_back(!on_device);
+    return init(path, NULL, NULL, BY_OURSELVES);
+}
+
+bool ge_prof_private_is_initialised(void)
+{
+    return session_is_initialised();
+}
+
+ge_prof_result life_cycle_deinit(void)
+{
+    IN_SESSION;
+    keeper_stop();
+    log_deliver();
+    return session_deinit();
+}
+
+void ge_prof_deinit(void)
+{
+    life_cycle_deinit();
+}
+
+ge_prof_result ge_prof_start(void)
+{
+    IN_SESSION;
+    capture_hold_cann_back(false);
+    return session_config() ? session_start(BY_PROGRAM)
+                            : init(NULL, "{\"profiler\":{\"switch\":\"on\"}}", NULL, BY_PROGRAM);
+}
+
+void ge_prof_stop(void)
+{
+    IN_SESSION;
+    session_stop(BY_PROGRAM);
+}
+
+void ge_prof_private_note_acl_init(enum ge_prof_private_acl_init how)
+{
+    IN_SESSION;
+    if (how != GE_PROF_ACL_PERHAPS)
+        capture_hold_cann_back(false);
+    session_note_acl_init(how == GE_PROF_ACL_WITH_CONFIG);
+}
+
+ge_prof_result life_cycle_open_device(struct device device)
+{
+    IN_SESSION;
+    return session_open_device(device);
+}
+
+ge_prof_result ge_prof_device_open(uint32_t device)
+{
+    KEEP_ERRNO;
+    /* Servers say this for each request, which must not wait for a start or a stop. */
+    if (!gate_allows(GATE_FORKED) && devices_select(device))
+        return GE_PROF_OK;
+    return life_cycle_open_device(devices_translate(device));
+}
+
+void ge_prof_device_close(uint32_t device)
+{
+    devices_remove(device);
+}
+
+ge_prof_result ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds)
+{
+    IN_SESSION;
+    const struct library *library = control_view().library;
+    const struct collector_extension *ours = library ? library->extension : NULL;
+    const char *error =
+        ours && ours->steer ? ours->steer(action, device, kinds) : NO_DIRECT_CAPTURE;
+    return error ? log_error(GE_PROF_ERROR_COLLECTOR, "%s", error) : GE_PROF_OK;
+}

@@ -1,0 +1,11 @@
+/* What GE's names need of the life cycle, beyond the calls in ge_prof.h. */
+#ifndef GE_PROF_LIFE_CYCLE_H
+#define GE_PROF_LIFE_CYCLE_H
+
+#include "ge_prof.h"
+#include "module/session/devices.h"
+
+ge_prof_result life_cycle_deinit(void);
+ge_prof_result life_cycle_open_device(struct device device);
+
+#endif

@@ -1,0 +1,14 @@
+/* The keeper: the module's one thread. It runs only if the config gives it something to do. */
+#ifndef GE_PROF_KEEPER_H
+#define GE_PROF_KEEPER_H
+
+#include <stdint.h>
+
+/* These two need the session's lock. The config was read no earlier than `read_at_ns`. */
+void keeper_start(uint64_t read_at_ns);
+void keeper_stop(void);
+
+/* In a forked child, after session_forked. */
+void keeper_forked(void);
+
+#endif

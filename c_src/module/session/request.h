@@ -1,0 +1,17 @@
+/* A request for a timed capture, from `ge-prof capture`: one small file in the journal's folder. */
+#ifndef GE_PROF_REQUEST_H
+#define GE_PROF_REQUEST_H
+
+#include "module/config/words.h"
+
+#include <stdint.h>
+
+struct request {
+    struct word id;
+    uint64_t length_ns; /* what is left of it; 0 once its deadline has passed */
+};
+
+/* Returns false if there is none, or the file is anything else. */
+bool request_read(const char *folder, struct request *request);
+
+#endif

@@ -1,0 +1,14 @@
+/* Preloaded, this moves the wall clock by $CLOCK_STEP seconds, which may change at any time. */
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    const char *step = getenv("CLOCK_STEP");
+    if (clock == CLOCK_REALTIME && step)
+        now->tv_sec += atol(step);
+    return result;
+}
