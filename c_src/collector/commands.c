@@ -111,7 +111,7 @@ void commands_forked(void)
     own_pid = getpid();
     lock_renew(&names_lock, false);
     lock_renew(&streams_lock, false);
-    lock_renew(&libc_lock, true);
+    libc_in_child();
     lock_renew(&life_cycle_lock, true);
     commands.started = false;
     capture_forget();

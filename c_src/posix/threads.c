@@ -55,6 +55,13 @@ void libc_after_fork(void)
         pthread_mutex_unlock(&libc_lock);
 }
 
+void libc_in_child(void)
+{
+    libc_after_fork(); /* libc refuses, since the thread has a new id, but ThreadSanitizer needs it
+                        */
+    lock_renew(&libc_lock, true);
+}
+
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
     sigset_t all, before;

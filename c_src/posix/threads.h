@@ -84,6 +84,7 @@ static inline void locks_leave_others(const unsigned *unused)
 extern pthread_mutex_t libc_lock;
 bool libc_before_fork(void); /* returns whether it has the lock */
 void libc_after_fork(void);
+void libc_in_child(void);
 
 /* In a forked child: makes the lock free, whoever held it. */
 void lock_renew(pthread_mutex_t *mutex, bool recursive);

@@ -101,7 +101,7 @@ def test_workers_answer_a_capture_run_each_request_once_and_end_cleanly(site, co
 def test_a_server_that_drops_root_still_records(site, how):
     (site / "acl.json").write_text(json.dumps({"profiler": ON["profiler"] | {"output": "a/prof"}}))
     # Python may be installed where that user cannot read, so what the app needs is imported first.
-    settings = "import acl, ge_prof.hooks._pyacl, encodings.idna, encodings.ascii\n"
+    settings = "import acl, subprocess, ge_prof.hooks._pyacl, encodings.idna, encodings.ascii\n"
     if how == "hook":
         settings += 'post_fork, worker_exit = ge_prof.hooks.gunicorn("acl.json")'
     (site / "gunicorn.conf.py").write_text(settings)
@@ -130,11 +130,10 @@ def test_a_folder_is_not_given_away_where_that_could_do_harm(site, case):
 
 @pytest.mark.parametrize("order", ["ours first", "theirs first"])
 def test_opentelemetry_and_ge_prof_both_work_in_either_order(site, order):
-    launchers = [RUN, [BIN / "opentelemetry-instrument", "--"]][
-        :: 1 if order == "ours first" else -1
-    ]
+    theirs = [BIN / "opentelemetry-instrument", "--"]
+    launchers = [*RUN, *theirs] if order == "ours first" else [*theirs, *RUN]
     code = "import app, opentelemetry.trace as t; print(type(t.get_tracer_provider()).__name__)"
     off = {f"OTEL_{kind}_EXPORTER": "none" for kind in ("TRACES", "METRICS", "LOGS")}
-    command = [*launchers[0], *launchers[1], sys.executable, "-c", code]
+    command = [*launchers, sys.executable, "-c", code]
     assert subprocess.check_output(command, cwd=site, env=environment(off)) == b"TracerProvider\n"
     assert loads("name", folder=site) == [("det",)]

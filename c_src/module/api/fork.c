@@ -62,7 +62,7 @@ static void in_child(void)
     KEEP_ERRNO;
     UNDER_OTHERS_LOCK;
     release_all();
-    lock_renew(&libc_lock, true);
+    libc_in_child();
     if (cann_initialised)
         library_ban_cann();
     capture_note_fork(false);
