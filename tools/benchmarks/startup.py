@@ -31,6 +31,16 @@ began = time.perf_counter_ns()
 ge_prof.stop()
 print(time.perf_counter_ns() - began)
 """
+WATCH = """
+import os, time, ge_prof
+open("acl.json", "w").write('{"profiler": {"switch": "off"}, "ge_prof": {"watch": true}}')
+threads = len(os.listdir("/proc/self/task"))
+ge_prof.init("acl.json")
+time.sleep(1)
+began = time.process_time_ns()
+time.sleep(10)
+print((time.process_time_ns() - began) / 10, len(os.listdir("/proc/self/task")) - threads)
+"""
 
 
 def _imports(folder: Path) -> Result:
@@ -83,3 +93,6 @@ def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     yield Result("Resident memory that a capture adds", memory, "MB", 8)
     yield Result("Threads that a capture adds", threads, "", 1)
     yield Result("Stopping a capture", stop, "ms")
+    cpu, threads = run_python(WATCH, folder)
+    yield Result("CPU a second, idle with `watch`", cpu, "ms", 1)
+    yield Result("Threads that `watch` adds", threads, "", 1)
