@@ -25,7 +25,7 @@ CHIPS |= {
     "david": (15, 1000),
     "david_v121": (16, 1000),
 }
-ACL, MODEL, NODE, RUNTIME = 20000, 15000, 10000, 5000
+MARKER, ACL, MODEL, NODE, RUNTIME = 20500, 20000, 15000, 10000, 5000
 EXECUTE, LOAD, LAUNCH, FLIP_TASK = 1, 2, 5, 98
 TYPES = {(MODEL, EXECUTE): "ModelExecute", (MODEL, LOAD): "ModelLoad", (MODEL, 8): "model_exeom"}
 TYPES |= {
@@ -40,6 +40,7 @@ TYPES |= {
     (RUNTIME, FLIP_TASK): "FLIP_TASK",
 }
 TYPES |= {(RUNTIME, 802): "task_track", (RUNTIME, 804): "expand_stream_spec"}
+TYPES |= {(MARKER, 0): "msproftx"}
 HOST_MAGIC, DEVICE_MAGIC = 0x5A5A, 0x6BD3
 WALL_US = 1_700_000_000_000_000
 
@@ -113,6 +114,12 @@ class ProfFolder:
             time,
             struct.pack("<HHIQQ", self.device, stream, task, kind, kernel_id),
         )
+
+    def marker(self, begin: int, end: int, mark_id: int, text: bytes, piece: int = 0) -> None:
+        """A range, as mstx writes it."""
+        times = struct.pack("<8xQQQ", begin, end, mark_id)
+        payload = struct.pack("<HH8xII4xI4x", 1, piece, self.pid, self.thread, 2) + times
+        self.info(256, MARKER, 0, end, payload + bytes(12) + text)
 
     def launch(
         self, time: int, stream: int, task: int, name: str, op_type: str | None = None
@@ -203,6 +210,8 @@ class ProfFolder:
             "drvVersion": 467992,
             "pid": str(self.pid),
             "hostname": self.host,
+            "memoryTotal": 0,
+            "netCard": [],
             "CPU": [{"Frequency": ""}],
             "devices": str(self.device) if on_device else "",
             "DeviceInfo": [frequencies | {"ai_core_num": 1, "aiv_num": 1}] if on_device else [],
@@ -218,9 +227,17 @@ class ProfFolder:
         if on_device:
             files["dev_start.log"] = anchor.format(self.anchor[1])
             files = {f"{name}.{self.device}": text for name, text in files.items()}
-        return files | {
-            "sample.json": json.dumps({"devices": str(self.device if on_device else 64)})
-        }
+        return files | {"sample.json": json.dumps(self._settings(on_device))}
+
+    def _settings(self, on_device: bool) -> dict[str, str | int]:
+        """Without any one of these keys, msprof's C++ path exports nothing, or no operators."""
+        blank = ["llc_profiling", "ai_core_profiling_mode"]
+        settings: dict[str, str | int] = {"devices": str(self.device if on_device else 64)}
+        if on_device:
+            kinds = ("profiling", "metrics", "profiling_events", "profiling_mode")
+            blank += [f"{core}_{kind}" for core in ("ai_core", "aiv") for kind in kinds]
+            settings |= {"aicore_sampling_interval": 10, "aiv_sampling_interval": 10}
+        return settings | dict.fromkeys(blank, "")
 
     def write(self, parent: Path, slice_size: int = 2_000_000 // 1280 * 1280) -> Path:
         """Slices are cut at `slice_size`, whether or not a record ends there."""

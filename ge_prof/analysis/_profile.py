@@ -3,176 +3,171 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 
-from ge_prof.analysis._columns.table import Table, concat
+import numpy as np
+
+from ge_prof.analysis._columns.table import Table, concat, extend, stored, text, without
 from ge_prof.analysis._decode.capture import Capture
-from ge_prof.analysis._decode.device import Device
-from ge_prof.analysis._decode.launches import Launches
-from ge_prof.analysis._store.find import find
-from ge_prof.analysis._store.folder import Folder
-from ge_prof.analysis._store.journal import read_journals
-from ge_prof.analysis._tables.biu import biu_table
-from ge_prof.analysis._tables.counters import counters_table
-from ge_prof.analysis._tables.iterations import iterations_table
-from ge_prof.analysis._tables.loads import device_opens_table, loads_table
-from ge_prof.analysis._tables.markers import markers_table
-from ge_prof.analysis._tables.spans import executions_table, spans_table
-from ge_prof.analysis._tables.tasks import tasks_table
-from ge_prof.analysis._tables.tensors import tensors_table
-
-TABLES = (
-    "loads",
-    "device_opens",
-    "executions",
-    "markers",
-    "spans",
-    "tasks",
-    "iterations",
-    "tensors",
-    "counters",
-    "biu",
+from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._store.selection import Moment, Selection
+from ge_prof.analysis._store.window import ALWAYS
+from ge_prof.analysis._tables import (
+    biu,
+    counters,
+    executions,
+    iterations,
+    markers,
+    spans,
+    tasks,
+    tensors,
 )
-NOWHERE = Path(os.devnull)  # decoding it gives a table its columns and no rows
+from ge_prof.analysis._tables.definition import SOURCE
+from ge_prof.analysis._tables.loads import device_opens_table, loads_table
+
+# Those that each capture has by itself.
+DEFINITIONS = {
+    module.__name__.rpartition(".")[2]: module.TABLE
+    for module in (executions, markers, spans, tasks, iterations, tensors, counters, biu)
+}
+TABLES = ("loads", "device_opens", *DEFINITIONS)
+
+
+class Reader:
+    """The chosen rows of each table, with their SOURCE columns."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+
+    def _chosen(self, table: Table, time: str, model: str | None) -> Table:
+        selection = self.sources.selection
+        if selection.window != ALWAYS:
+            table = table[selection.window.holds(table[time])]
+        if selection.models:
+            table = table[
+                text(table, model).where(selection.models.__contains__) if model else slice(0)
+            ]
+        return table
+
+    @cached_property
+    def of_journals(self) -> dict[str, Table]:
+        """These are small, and processes share their rows."""
+        return {
+            "loads": self._chosen(loads_table(self.sources), "start_ns", "name"),
+            "device_opens": self._chosen(device_opens_table(self.sources), "start_ns", None),
+        }
+
+    def of_capture(self, name: str, capture: Capture) -> Iterator[Table]:
+        definition = DEFINITIONS[name]
+        if definition.model or not self.sources.selection.models:
+            for batch in definition.batches(capture):
+                if len(batch := self._chosen(batch, definition.time, definition.model)):
+                    yield batch
+
+    def captures(self, progress: Callable[[float], object] = float) -> Iterator[Capture]:
+        """Only one at a time holds much memory. `progress` is told the fraction that is done."""
+        for done, capture in enumerate(self.sources.captures):
+            progress(done / len(self.sources.captures))
+            yield capture
+            capture.rest()
+
+    def batches(self, name: str, progress: Callable[[float], object] = float) -> Iterator[Table]:
+        """None is empty."""
+        if name not in DEFINITIONS:
+            yield from filter(len, [self.of_journals[name]])
+            return
+        for capture in self.captures(progress):
+            yield from self.of_capture(name, capture)
+
+    def blank(self, name: str) -> Table:
+        table: Table = (
+            DEFINITIONS[name].blank() if name in DEFINITIONS else self.of_journals[name][:0]
+        )
+        return table
+
+    def whole(self, name: str) -> Table:
+        parts, order = [DEFINITIONS[name].blank()], DEFINITIONS[name].order
+        for capture in self.captures():
+            batches = list(self.of_capture(name, capture))
+            if order and len(batches) > 1:
+                table = concat(batches)
+                batches = [table[np.lexsort([table[key] for key in reversed(order)])]]
+            parts += batches
+        return concat(parts)
+
+
+def _table(doc: str) -> cached_property[Table]:
+    def whole(profile: Profile) -> Table:
+        name, reader = str(column.attrname), profile._reader
+        table = reader.whole(name) if name in DEFINITIONS else reader.of_journals[name]
+        numbers = {n: c for n in table.columns[2:] if isinstance(c := stored(table, n), np.ndarray)}
+        writable = {n: np.require(c, requirements="W") for n, c in numbers.items()}
+        return without(extend(table, **writable), *SOURCE)
+
+    whole.__doc__ = doc
+    column = cached_property(whole)
+    return column
 
 
 class Profile:
-    """What `read` returns. Each table is decoded when it is first used.
+    """What `read` returns. Each table is decoded, whole, when it is first used.
 
     docs/analysis.md lists the columns. Times are integer nanoseconds since the Unix epoch.
     """
 
-    def __init__(self, *paths: str | os.PathLike[str]) -> None:
-        found = find(paths)
-        self._warnings = found.warnings
-        self._journals = read_journals(found.journals, self._warnings)
-        neighbours = read_journals(found.neighbours, [])
-        self._captures = [Capture(path, self._warnings) for path in found.captures]
-        for capture in self._captures:
-            capture.adopt(self._journals + neighbours)
-        adopted = {id(capture.journal) for capture in self._captures}
-        self._journals += [journal for journal in neighbours if id(journal) in adopted]
-        self._settle_clocks()
-        self._warnings += [
-            f"process {journal.pid}: {journal.dropped} journal events or records were dropped"
-            for journal in self._journals
-            if journal.dropped
-        ]
-        originals: dict[tuple[str, str | None], Path] = {}
-        for capture in self._captures:
-            first = originals.setdefault((capture.path.name, capture.hostname), capture.path)
-            if first != capture.path and capture.path.name.startswith("PROF_"):
-                self._warnings.append(f"{capture.path} may be a copy of {first}; both are counted")
-        if not self._captures and not self._journals:
-            self._warnings.append(
-                f"no capture (PROF_*) or journal in {', '.join(map(str, paths))}; "
-                'give the folder that the config names as "output"'
-            )
+    loads = _table("One row for each load in each process.")
+    device_opens = _table("One row for each time that a hooked process opened a device.")
+    executions = _table("One row for each execution of a model, in host time.")
+    markers = _table("One row for each mark and each range.")
+    spans = _table("One row for each span on the host: API calls, launches, loads and executions.")
+    tensors = _table("One row for each input and output of each launch, from L1 up.")
+    tasks = _table("One row for each task and sub-task that ran on a device.")
+    iterations = _table("One row for each run of a model on a device.")
+    counters = _table("One row for each task or block whose hardware counters were read.")
+    biu = _table("One row for each change in the units that a core is using.")
 
-    def _settle_clocks(self) -> None:
-        of_journal = defaultdict(list)
-        for capture in self._captures:
-            of_journal[id(capture.journal)].append(capture)
-        for journal in self._journals:
-            captures = of_journal[id(journal)]
-            steps = journal.settle_clock([a for c in captures for a in c.host.folder.anchors()])
-            for capture in captures:
-                capture.settle_clock(steps)
-            if total := steps.since(0):
-                self._warnings.append(
-                    f"process {journal.pid}: the wall clock stepped by {total / 1e9:+,.1f} s; "
-                    "earlier times are shown on the clock as it was afterwards"
-                )
+    def __init__(
+        self,
+        *paths: str | os.PathLike[str],
+        since: Moment | None = None,
+        until: Moment | None = None,
+        pid: int | Iterable[int] | None = None,
+        model: str | Iterable[str] | None = None,
+    ) -> None:
+        self._reader = Reader(Sources(paths, Selection.of(since, until, pid, model)))
 
     @property
     def warnings(self) -> list[str]:
         """What could not be read, as far as the tables have been decoded."""
-        return list(dict.fromkeys(self._warnings))
+        return self._reader.sources.warnings
 
     @property
     def dropped(self) -> int:
         """Records that were issued and not stored. CANN does not count all of its own."""
-        return sum(c.dropped for c in self._captures) + sum(j.dropped for j in self._journals)
+        return self._reader.sources.dropped
 
-    def _merge(self, decode: Callable[[Capture], Table]) -> Table:
-        return concat([decode(capture) for capture in self._captures or [Capture(NOWHERE, [])]])
-
-    @cached_property
-    def _devices(self) -> list[tuple[Capture, Device]]:
-        devices = []
-        for capture in self._captures:
-            if capture.devices:
-                launches = Launches(capture.host)
-                devices += [(capture, Device(folder, launches)) for folder in capture.devices]
-            elif capture.host.folder.streams(r".*\.task_track"):
-                capture.host.folder.warn(
-                    "tasks were launched, but no device_<n> folder lies beside it"
-                )
-        if devices:
-            return devices
-        nothing = Capture(NOWHERE, [])
-        return [(nothing, Device(Folder(NOWHERE, 0, []), Launches(nothing.host)))]
-
-    def _merge_devices(self, decode: Callable[[Capture, Device], Table]) -> Table:
-        return concat([decode(capture, device) for capture, device in self._devices])
-
-    @cached_property
-    def loads(self) -> Table:
-        """One row for each load in each process."""
-        return loads_table(self._journals, self._captures)
-
-    @cached_property
-    def device_opens(self) -> Table:
-        """One row for each time that a hooked process opened a device."""
-        return device_opens_table(self._journals)
-
-    @cached_property
-    def executions(self) -> Table:
-        """One row for each execution of a model, in host time."""
-        return self._merge(executions_table)
-
-    @cached_property
-    def markers(self) -> Table:
-        """One row for each mark and each range."""
-        devices = self._devices
-        return self._merge(
-            lambda capture: markers_table(capture, [d for c, d in devices if c is capture])
-        )
-
-    @cached_property
-    def spans(self) -> Table:
-        """One row for each span on the host: API calls, launches, loads and executions."""
-        return self._merge(spans_table)
-
-    @cached_property
-    def tensors(self) -> Table:
-        """One row for each input and output of each launch, from L1 up."""
-        return self._merge(tensors_table)
-
-    @cached_property
-    def tasks(self) -> Table:
-        """One row for each task and sub-task that ran on a device."""
-        return self._merge_devices(tasks_table)
-
-    @cached_property
-    def iterations(self) -> Table:
-        """One row for each run of a model on a device."""
-        return self._merge_devices(iterations_table)
-
-    @cached_property
-    def counters(self) -> Table:
-        """One row for each task or block whose hardware counters were read."""
-        return self._merge_devices(counters_table)
-
-    @cached_property
-    def biu(self) -> Table:
-        """One row for each change in the units that a core is using."""
-        return self._merge_devices(biu_table)
+    def batches(self, table: str) -> Iterator[Table]:
+        """The rows of the table of that name, some thousands at a time, in bounded memory."""
+        if table not in TABLES:
+            raise ValueError(f"there is no table {table!r}; use one of {', '.join(TABLES)}")
+        return (without(batch, *SOURCE) for batch in self._reader.batches(table))
 
 
-def read(*paths: str | os.PathLike[str]) -> Profile:
-    """Opens the captures and journals at or below `paths`. Damage gives warnings, not errors."""
-    return Profile(*paths)
+def reader_of(profile: Profile) -> Reader:
+    return profile._reader
+
+
+def read(
+    *paths: str | os.PathLike[str],
+    since: Moment | None = None,
+    until: Moment | None = None,
+    pid: int | Iterable[int] | None = None,
+    model: str | Iterable[str] | None = None,
+) -> Profile:
+    """Opens the captures and journals at or below `paths`. Damage gives warnings, not errors.
+
+    It keeps the rows that begin from `since` to before `until`, of those processes and models. A
+    time is text as the commands take it, a datetime, a timedelta before now, or ns since the epoch.
+    """
+    return Profile(*paths, since=since, until=until, pid=pid, model=model)

@@ -7,9 +7,9 @@ import dataclasses
 import json
 
 from ge_prof._errors import Error
-from ge_prof.analysis import read
 from ge_prof.analysis._output.compare import Change, Comparison, compare
-from ge_prof.analysis._output.summary import Summary, has_data, summarise
+from ge_prof.analysis._output.summary import FEW_TEXTS, Figures, Summary, has_data
+from ge_prof.cli._filters import read_chosen
 from ge_prof.cli._plain import duration, print_warnings
 from ge_prof.cli._progress import progress
 from ge_prof.cli._report_tables import MODEL, Column, Row
@@ -24,9 +24,9 @@ FIGURES = [
 ]
 
 
-def _summary(folder: str) -> Summary:
-    with progress("Reading", 1):
-        summary = summarise(read(folder))
+def _summary(options: argparse.Namespace, folder: str) -> Summary:
+    with progress("Reading", 1) as advance_to:
+        summary = Figures(read_chosen(options, folder), advance_to, FEW_TEXTS).summary
     if not has_data(summary):
         raise Error(f"nothing to compare in {folder}: {summary['warnings'][0]}")
     return summary
@@ -68,7 +68,8 @@ def _print(comparison: Comparison, limit: float | None) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    old, new, limit = _summary(options.old), _summary(options.new), options.fail_over
+    old, new = _summary(options, options.old), _summary(options, options.new)
+    limit = options.fail_over
     comparison, warnings = compare(old, new), old["warnings"] + new["warnings"]
     regressed = any(change.exceeds(limit) for change in comparison.changes)
     warnings += [f"the new run has no {what} for {model}" for model, what in comparison.unmeasured]

@@ -3,33 +3,56 @@
 from __future__ import annotations
 
 import argparse
+import gzip
+from collections.abc import Callable
 from pathlib import Path
 
-from ge_prof.analysis import read
-from ge_prof.analysis._output.summary import NOTHING
+from ge_prof.analysis import Profile
+from ge_prof.analysis._output.summary import why_empty
 from ge_prof.analysis._output.table_files import write_csv, write_parquet
 from ge_prof.analysis._output.trace import write_trace
-from ge_prof.analysis._profile import TABLES
-from ge_prof.cli._plain import print_warnings
+from ge_prof.analysis._profile import TABLES, reader_of
+from ge_prof.cli._filters import read_chosen
+from ge_prof.cli._plain import print_warnings, size
 from ge_prof.cli._progress import progress
 
 WRITERS = {"csv": write_csv, "parquet": write_parquet}
+PERFETTO_LIMIT = 500 * 10**6  # its page has 2 GB, and JSON takes several times its size there
+FAST_GZIP = 1
+
+
+def _trace(profile: Profile, out: Path, advance_to: Callable[[float], None]) -> list[str]:
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with gzip.open(out, "wb", FAST_GZIP) if out.suffix.lower() == ".gz" else out.open("wb") as file:
+        written = write_trace(profile, file, advance_to)
+    if written <= PERFETTO_LIMIT:
+        return []
+    return [
+        f"{out} holds {size(written)} of JSON, which may be too much for Perfetto's page; "
+        "choose a window with --since and --until, or one worker with --pid"
+    ]
+
+
+def _tables(profile: Profile, out: Path, kind: str, advance_to: Callable[[float], None]) -> None:
+    reader = reader_of(profile)
+    out.mkdir(parents=True, exist_ok=True)
+    for done, name in enumerate(TABLES):
+
+        def advance(part: float, done: int = done) -> None:
+            advance_to((done + part) / len(TABLES))
+
+        WRITERS[kind](reader.blank(name), reader.batches(name, advance), out / f"{name}.{kind}")
 
 
 def run(options: argparse.Namespace) -> int:
-    profile, out = read(*options.folders), Path(options.output)
-    if not any(len(getattr(profile, name)) for name in TABLES):
-        print_warnings(profile.warnings or [NOTHING])
+    profile, out, hints = read_chosen(options, *options.folders), Path(options.output), []
+    if not any(next(profile.batches(name), None) for name in TABLES):
+        print_warnings(why_empty(profile))
         return 1
     with progress("Exporting", 1) as advance_to:
         if options.format == "trace":
-            out.parent.mkdir(parents=True, exist_ok=True)
-            with out.open("w", encoding="ascii") as file:
-                write_trace(profile, file, advance_to)
+            hints = _trace(profile, out, advance_to)
         else:
-            out.mkdir(parents=True, exist_ok=True)
-            for done, name in enumerate(TABLES, 1):
-                WRITERS[options.format](getattr(profile, name), out / f"{name}.{options.format}")
-                advance_to(done / len(TABLES))
-    print_warnings(profile.warnings)
+            _tables(profile, out, options.format, advance_to)
+    print_warnings(hints + profile.warnings)
     return 0

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 
 from ge_prof._errors import Error
 from ge_prof._native import VERSION
+from ge_prof.cli._filters import add_filters
 from ge_prof.cli._plain import printable
 from ge_prof.cli._request import MAX_SECONDS
 
@@ -83,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
         "--output",
         required=True,
         metavar="OUT",
-        help="a file for a trace; a folder for tables",
+        help="a file for a trace, compressed if it ends in .gz; a folder for tables",
     )
 
     diff = command("diff", "compare two runs, model by model")
@@ -96,6 +97,8 @@ def _parser() -> argparse.ArgumentParser:
         help="exit 1 if a model is slower by more than this, as in 20%%, or newly fails",
     )
     diff.add_argument("--json", action="store_true", help="print everything as JSON")
+    for reading in (report, export, diff):
+        add_filters(reading)
     return parser
 
 

@@ -6,16 +6,18 @@ import argparse
 import json
 from pathlib import Path
 
-from ge_prof.analysis import read
-from ge_prof.analysis._output.summary import SECTIONS, has_data, summarise
+from ge_prof.analysis._columns.groups import MAX_GROUPS
+from ge_prof.analysis._output.summary import FEW_TEXTS, Figures, has_data
+from ge_prof.cli._filters import read_chosen
 from ge_prof.cli._plain import print_warnings
 from ge_prof.cli._progress import progress
 
 
 def run(options: argparse.Namespace) -> int:
-    with progress("Reading", len(SECTIONS)) as advance_to:
-        profile = read(*options.folders)
-        summary = summarise(profile, advance_to)
+    with progress("Reading", 1) as advance_to:
+        profile = read_chosen(options, *options.folders)
+        figures = Figures(profile, advance_to, MAX_GROUPS if options.json else FEW_TEXTS)
+    summary = figures.summary
     if options.json:
         print(json.dumps(summary))
     else:
@@ -28,5 +30,5 @@ def run(options: argparse.Namespace) -> int:
         from ge_prof.cli._report_html import page
 
         Path(options.html).parent.mkdir(parents=True, exist_ok=True)
-        Path(options.html).write_text(page(profile, summary, options.folders), encoding="utf-8")
+        Path(options.html).write_text(page(figures, options.folders), encoding="utf-8")
     return 0 if has_data(summary) else 1

@@ -8,12 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import jinja2
-import numpy as np
 
-from ge_prof.analysis import Profile, Table
-from ge_prof.analysis._columns.table import Array, text
+from ge_prof.analysis._columns.groups import Tally
+from ge_prof.analysis._columns.table import Array
 from ge_prof.analysis._output.compare import NO_MODEL
-from ge_prof.analysis._output.summary import Summary
+from ge_prof.analysis._output.summary import Figures, Summary
 from ge_prof.cli import _report_tables as tables
 from ge_prof.cli._plain import duration, printable
 from ge_prof.cli._report_tables import Column, Row
@@ -23,15 +22,15 @@ BINS, LOWEST_BAR = 40, 0.03
 START_UP_GAP_NS = 10 * 10**9  # a load after a longer pause is not part of the start-up
 
 
-def _start_ups(summary: Summary) -> dict[tuple[str, int], list[Row]]:
+def _start_ups(summary: Summary) -> dict[tuple[str, int, str], list[Row]]:
     """Each worker's steps, with `offset` from its first."""
     opens = [
         row | {"name": f"{row['call']}({row['device']})", "result": "device"}
         for row in summary["device_opens"]
     ]
-    workers: dict[tuple[str, int], list[Row]] = defaultdict(list)
+    workers: dict[tuple[str, int, str], list[Row]] = defaultdict(list)
     for step in sorted(opens + summary["loads"], key=lambda row: row["start_ns"]):
-        steps = workers[step["host"], step["pid"]]
+        steps = workers[step["host"], step["pid"], step["process"]]
         offset = step["start_ns"] - (steps[0] if steps else step)["start_ns"]
         is_swap = step["result"] != "device" and any(
             step["name"] and (earlier["name"], earlier["result"]) == (step["name"], "ok")
@@ -52,25 +51,19 @@ def _waterfalls(summary: Summary) -> Row:
     }
 
 
-def _histogram(entry: Row, durations: Array) -> Row:
-    low, high = max(int(durations.min()), 1), max(int(durations.max()), 1)
-    edges = np.geomspace(low, max(high, low * 1.01), BINS + 1)
-    counts, _ = np.histogram(np.clip(durations, edges[0], edges[-1]), edges)
+def _histogram(entry: Row, counts: Array, edges: Array) -> Row:
     bars = [
         {"height": max(n / counts.max(), LOWEST_BAR) if n else 0, "low": a, "high": b, "runs": n}
         for n, a, b in zip(counts, edges, edges[1:])
     ]
-    card = {"runs": len(durations), "bars": bars, "axis": edges[:: BINS // 2]}
+    card = {"runs": int(counts.sum()), "bars": bars, "axis": edges[:: BINS // 2]}
     return entry | card | {"model": entry["model"] or NO_MODEL}
 
 
-def _latencies(name: str, entries: list[Row], runs: Table) -> Iterator[Row]:
+def _latencies(name: str, entries: list[Row], tally: Tally) -> Iterator[Row]:
     entries = [entry for entry in entries if entry["p50_ns"] is not None]
-    models = text(runs, "model")
-    cards = [
-        _histogram(entry, runs["duration_ns"][models.codes == models.labels.index(entry["model"])])
-        for entry in entries[:MAX_MODELS]
-    ]
+    shown = [{"count": entry.get("iterations")} | entry for entry in entries[:MAX_MODELS]]
+    cards = [_histogram(entry, *bins) for entry, bins in zip(shown, tally.histograms(shown, BINS))]
     if cards:
         yield {"title": tables.title(name, MAX_MODELS, len(entries)), "cards": cards}
 
@@ -97,7 +90,8 @@ def _sections(summary: Summary) -> Iterator[Row]:
     yield section("Device tasks", tables.TASKS, "tasks")
 
 
-def page(profile: Profile, summary: Summary, folders: list[str]) -> str:
+def page(figures: Figures, folders: list[str]) -> str:
+    summary, tallies = figures.summary, figures.tallies
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("ge_prof.cli"),
         autoescape=True,
@@ -112,12 +106,13 @@ def page(profile: Profile, summary: Summary, folders: list[str]) -> str:
     return templates.get_template("report.html").render(
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         folders=folders,
+        dates=tables.dates(summary),
         dropped=summary["dropped"],
         warnings=summary["warnings"][:MAX_ROWS],
         workers=_waterfalls(summary),
         latencies=[
-            *_latencies("Latency, in host time", summary["executions"], profile.executions),
-            *_latencies("Latency on the device", summary["models"], profile.iterations),
+            *_latencies("Latency, in host time", summary["executions"], tallies["executions"]),
+            *_latencies("Latency on the device", summary["models"], tallies["iterations"]),
         ],
         sections=[section for section in _sections(summary) if section["rows"]],
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ge_prof.analysis._output.compare import NO_MODEL
+from ge_prof.analysis._store.selection import shown
 from ge_prof.cli._plain import UNKNOWN, duration, printable, size
 
 MAX_CELL = 200
@@ -74,11 +75,11 @@ def load_rows(loads: list[Row], most: int) -> list[Row]:
     for load in sorted(kept, key=lambda load: load["start_ns"]):
         note = None if (load["path"] or "").endswith(NOT_OM_SUFFIXES) else load["note"]
         outcome = load["result"] + (f": {load['error']}" if load["error"] else "")
-        shown = {
+        cells = {
             "host": load["host"] if many_hosts else None,
             "name": load["name"] or load["model_id"],
         }
-        rows.append(load | shown | {"outcome": outcome + (f" ({note})" if note else "")})
+        rows.append(load | cells | {"outcome": outcome + (f" ({note})" if note else "")})
     return rows
 
 
@@ -104,3 +105,7 @@ def marker_rows(markers: list[Row]) -> list[Row]:
 
 def title(name: str, shown: int, total: int) -> str:
     return name if shown >= total else f"{name} ({shown:,} of {total:,}; --json has all)"
+
+
+def dates(summary: Row) -> str:
+    return f"From {shown(summary['first_ns'])} to {shown(summary['last_ns'])}"

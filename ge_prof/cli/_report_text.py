@@ -39,5 +39,7 @@ def print_report(summary: Summary) -> None:
         section("Device tasks", tables.TASKS, "tasks")
     section("Markers", tables.MARKERS, "markers", tables.marker_rows)
     section("APIs, in host time", tables.APIS, "apis")
+    if summary["first_ns"] is not None:
+        print_line(f"{tables.dates(summary)}.")
     if summary["dropped"]:
         print_line(f"{summary['dropped']:,} records were dropped.", "yellow")

@@ -173,7 +173,7 @@ def test_no_random_damage_raises_or_invents_rows(tmp_path):
                 [b"", b"\xff" * 8, dice.randbytes(8)]
             )
             path.write_bytes(data) if trial % 5 else path.unlink()
-        profile, trace = read(capture), io.StringIO()
+        profile, trace = read(capture), io.BytesIO()
         assert all(len(list(getattr(profile, name))) <= 14 for name in TABLES)
         write_trace(profile, trace)
         assert json.loads(trace.getvalue())["traceEvents"]

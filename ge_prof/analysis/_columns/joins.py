@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, distinct
+from ge_prof.analysis._columns.table import Array, Table, concat, distinct, extend, without
 
-MAX_NESTING = 64
+MAX_NESTING, MAX_OPEN = 64, 1 << 16
 
 
 def stable_order(*keys: Array) -> Array:
@@ -17,8 +17,8 @@ def stable_order(*keys: Array) -> Array:
     """
     order = None
     for key in reversed(keys):
-        varying = int(np.bitwise_or.reduce(key ^ key[0])) if len(key) else 0
-        for shift in range(0, varying.bit_length(), 16):
+        varying = int(np.bitwise_or.reduce(key ^ key[0])) % 2**64 if len(key) else 0
+        for shift in range(0, min(varying.bit_length(), 8 * key.itemsize), 16):
             if varying >> shift & 0xFFFF:
                 digits = (key >> shift).astype(np.uint16)
                 step = np.argsort(digits if order is None else digits[order], kind="stable")
@@ -51,6 +51,28 @@ def pair(keys: list[Array], times: Array, is_start: Array) -> tuple[Array, Array
         left[places] = left[places + 1] = False
         rows = rows[left]
     return np.concatenate(starts), np.concatenate(ends)
+
+
+class Pairing:
+    """`pair`, over batches in time order that have the `keys`, a `counter` and `is_start`."""
+
+    def __init__(self, keys: list[str]) -> None:
+        self._keys = keys
+        self.open = Table({})  # starts that have not ended
+        self.unpaired = 0
+
+    def take(self, logs: Table) -> Table:
+        """The starts that have now ended, with `begin` and `end` for their counters."""
+        self.unpaired += len(logs)
+        logs = concat([self.open, logs]) if len(self.open) else logs
+        counter, is_start = logs["counter"], logs["is_start"]
+        starts, ends = pair([logs[key] for key in self._keys], counter, is_start)
+        self.unpaired -= 2 * len(starts)
+        is_open = is_start.copy()
+        is_open[starts] = False
+        self.open = logs[np.flatnonzero(is_open)[-MAX_OPEN:]]
+        ended = without(logs, "counter", "is_start")[starts]
+        return extend(ended, begin=counter[starts], end=counter[ends])
 
 
 class Timeline:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 ROWS_PER_CHUNK = 65536
+FEW = 1 << 14
 
 
 def distinct(values: Array) -> Array:
@@ -21,17 +22,63 @@ def distinct(values: Array) -> Array:
     return ordered[keep]
 
 
+def is_constant(values: Array) -> bool:
+    """Whether it came from `repeat`."""
+    return values.strides == (0,) and len(values) > 0
+
+
 def factorize(values: Array) -> tuple[Array, Array]:
     """The sorted distinct values, and each value's place among them."""
+    if not len(values) or is_constant(values):
+        return values[:1].copy(), repeat(0, len(values), np.int32)
+    values = np.ascontiguousarray(values)
+    low, high = values.min(), values.max()
+    if low == high:
+        return values[:1].copy(), repeat(0, len(values), np.int32)
+    if int(high) - int(low) < FEW:
+        offsets = (values - low).astype(np.intp)
+        present = np.bincount(offsets) > 0
+        places = np.cumsum(present, dtype=np.int32) - np.int32(1)
+        return np.flatnonzero(present).astype(values.dtype) + low, places.take(offsets)
     labels = distinct(values)
-    if len(labels) == 1:
-        return labels, np.zeros(len(values), np.int32)
     return labels, np.searchsorted(labels, values).astype(np.int32)
+
+
+def group_rows(columns: Sequence[Array]) -> tuple[Array, Array]:
+    """Each row's group, for the distinct sets of values; and one row of each group."""
+    rows = len(columns[0])
+    groups, count = repeat(0, rows, np.int32), min(rows, 1)
+    for column in columns:
+        if count == rows:
+            break
+        labels, codes = factorize(column)
+        if len(labels) > 1 and count > 1:
+            labels, codes = factorize(groups.astype(np.int64) * len(labels) + codes)
+        if len(labels) > 1:
+            groups, count = codes, len(labels)
+    examples = np.zeros(count, np.intp)
+    if count > 1:
+        examples[groups] = np.arange(rows)
+    return groups, examples
+
+
+def pick(values: Array, rows: Array | slice) -> Array:
+    """`values[rows]`, which stays free if it is constant."""
+    if not isinstance(rows, np.ndarray) or not is_constant(values):
+        return values[rows]
+    return np.broadcast_to(values[0], int(rows.sum()) if rows.dtype == bool else len(rows))
 
 
 def repeat(value: object, count: int, dtype: type = np.int64) -> Array:
     """A read-only column of one value, which takes no memory."""
     return np.broadcast_to(np.array(value, dtype), count)
+
+
+def look_up(values: Array, codes: Array) -> Array:
+    """`values[codes]`, which stays free if the codes are constant."""
+    return (
+        np.broadcast_to(values[codes[0]], len(codes)) if is_constant(codes) else values.take(codes)
+    )
 
 
 @dataclass(frozen=True)
@@ -46,7 +93,7 @@ class Text:
         """From labels that may repeat."""
         places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
         if len(places) < len(labels):
-            codes = np.array([places[label] for label in labels], np.int32)[codes]
+            codes = look_up(np.array([places[label] for label in labels], np.int32), codes)
         return cls(codes, list(places))
 
     @classmethod
@@ -65,6 +112,8 @@ class Text:
 
     @classmethod
     def concat(cls, parts: Sequence[Text]) -> Text:
+        if all(part.labels == parts[0].labels for part in parts):
+            return cls(_joined([part.codes for part in parts]), parts[0].labels)
         starts = np.cumsum([0, *(len(part.labels) for part in parts)], dtype=np.int32)
         codes = [part.codes + start for part, start in zip(parts, starts)]
         return cls.coded(np.concatenate(codes), [label for p in parts for label in p.labels])
@@ -73,16 +122,21 @@ class Text:
         return len(self.codes)
 
     def __getitem__(self, rows: Array | slice) -> Text:
-        return Text(self.codes[rows], self.labels)
+        return Text(pick(self.codes, rows), self.labels)
+
+    def trimmed(self) -> Text:
+        """Without the labels that no row has."""
+        used, codes = factorize(self.codes)
+        return Text(codes, [self.labels[code] for code in used.tolist()])
 
     def where(self, test: Callable[[str | None], bool]) -> Array:
         """A mask of the rows whose text passes."""
-        return np.array([test(label) for label in self.labels], bool)[self.codes]
+        return look_up(np.array([test(label) for label in self.labels], bool), self.codes)
 
     def replace(self, mask: Array, other: Text) -> Text:
         """This column, with `other`'s text in the masked rows."""
-        if not mask.any():
-            return self
+        if not mask.any() or mask.all():
+            return other if mask.any() else self
         codes = np.where(mask, other.codes + len(self.labels), self.codes)
         return Text.coded(codes, self.labels + other.labels)
 
@@ -118,7 +172,13 @@ class Table:
         if isinstance(key, str):
             column = self._columns[key]
             return column.values() if isinstance(column, Text) else column
-        return Table({name: column[key] for name, column in self._columns.items()}, self._optional)
+        if isinstance(key, np.ndarray) and key.dtype == bool and key.shape == (len(self),):
+            key = slice(None) if key.all() else np.flatnonzero(key)
+        columns = {
+            name: column[key] if isinstance(column, Text) else pick(column, key)
+            for name, column in self._columns.items()
+        }
+        return Table(columns, self._optional)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Each row as a dict of plain values, with None for what is not known."""
@@ -157,6 +217,36 @@ def extend(table: Table, **columns: Column) -> Table:
     return Table(table._columns | columns, table._optional)
 
 
+def without(table: Table, *names: str) -> Table:
+    return Table({k: v for k, v in table._columns.items() if k not in names}, table._optional)
+
+
+def pack(table: Table) -> tuple[int, dict[str, tuple[Array, list[str | None] | None]]]:
+    """For pickling, with one value for a constant column. It forgets which are optional."""
+    columns = {}
+    for name, column in table._columns.items():
+        column = column.trimmed() if isinstance(column, Text) else column
+        values, labels = (
+            (column.codes, column.labels) if isinstance(column, Text) else (column, None)
+        )
+        columns[name] = values[:1].copy() if is_constant(values) else values, labels
+    return len(table), columns
+
+
+def unpack(packed: tuple[int, dict[str, tuple[Array, list[str | None] | None]]]) -> Table:
+    columns: dict[str, Column] = {}
+    for name, (values, labels) in packed[1].items():
+        values = values if len(values) == packed[0] else np.broadcast_to(values, packed[0])
+        columns[name] = values if labels is None else Text(values, labels)
+    return Table(columns)
+
+
+def _joined(parts: list[Array]) -> Array:
+    if all(is_constant(part) and part[0] == parts[0][0] for part in parts):
+        return np.broadcast_to(parts[0][0], sum(map(len, parts)))
+    return np.concatenate(parts)
+
+
 def from_rows(rows: Sequence[dict[str, Any]], kinds: dict[str, type]) -> Table:
     """`kinds` gives `int` or `str` for each column. Any value may be None or absent."""
     columns: dict[str, Column] = {}
@@ -179,5 +269,19 @@ def concat(tables: Sequence[Table]) -> Table:
         if isinstance(first, Text):
             columns[name] = Text.concat([text(table, name) for table in filled])
         else:
-            columns[name] = np.concatenate([table[name] for table in filled])
+            columns[name] = _joined([table[name] for table in filled])
     return Table(columns, frozenset().union(*(table._optional for table in filled)))
+
+
+def gathered(tables: Iterable[Table], rows: int) -> Iterator[Table]:
+    """Joins small batches into ones of at least that many rows."""
+    waiting: list[Table] = []
+    count = 0
+    for table in tables:
+        waiting.append(table)
+        count += len(table)
+        if count >= rows:
+            yield concat(waiting)
+            waiting, count = [], 0
+    if waiting:
+        yield concat(waiting)

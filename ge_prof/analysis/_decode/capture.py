@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from ge_prof.analysis._columns.table import Column, Table, Text, repeat
-from ge_prof.analysis._decode.host import Host
+from ge_prof.analysis._decode.device import Device
+from ge_prof.analysis._decode.host import MARKER, MARKER_STREAMS, SPAN, SPAN_STREAMS, Host
+from ge_prof.analysis._decode.launches import Launches
 from ge_prof.analysis._decode.model_names import ModelNames
 from ge_prof.analysis._store.clock import Steps
 from ge_prof.analysis._store.find import PART_NAME
 from ge_prof.analysis._store.folder import Folder, number
 from ge_prof.analysis._store.journal import Journal
 from ge_prof.analysis._store.ring import read_ring
+from ge_prof.analysis._store.window import PROBE_SIZE, Window
 
 FORMAT = 1
+CLOSING_NS = 10 * 10**9
 NANO_HOSTNAME = "LiteOs"  # what nano writes on every machine
 LOSSES = {
     "refused": "dropped before they reached the writer",
@@ -24,29 +30,72 @@ LOSSES = {
 
 
 class Capture:
-    def __init__(self, path: Path, warnings: list[str]) -> None:
-        self.path = path
+    def __init__(self, path: Path, warnings: list[Any]) -> None:
+        self.path, self._warnings = path, warnings
         self.journal: Journal | None = None
+        self.dropped = 0
         self.host = Host(Folder(path / "host", None, warnings))
         matches = [PART_NAME.fullmatch(entry.name) for entry in path.glob("device_*")]
         numbers = sorted(int(match[1]) for match in matches if match)
-        self.devices = [Folder(path / f"device_{n}", n, warnings) for n in numbers]
-        info = next((f.info for f in (self.host.folder, *self.devices) if f.info), {})
+        self.devices = [
+            Device(Folder(path / f"device_{n}", n, warnings), self.host) for n in numbers
+        ]
+        self._parts: list[Host | Device] = [self.host, *self.devices]
+        info = next((part.folder.info for part in self._parts if part.folder.info), {})
         self.pid = number(info.get("pid"))
         self.hostname = str(info.get("hostname") or "").replace(NANO_HOSTNAME, "") or None
-        self.dropped = self._read_ledger(warnings)
-        for folder in (self.host.folder, *self.devices):
-            folder.check()
 
-    def _read_ledger(self, warnings: list[str]) -> int:
+    @property
+    def process(self) -> str:
+        """What tells its process from another with its pid, as in another container."""
+        return self.journal.token if self.journal else self.path.name
+
+    def ended_before(self, time_ns: int) -> bool:
+        """Its end was noted a little before its last records were stored."""
+        anchors, folder = self.host.folder.anchors, self.host.folder
+        return len(anchors) == 2 and folder.to_wall(anchors[1].raw_ns) + CLOSING_NS < time_ns
+
+    def open(self, window: Window) -> None:
+        """Takes stock of what it holds now. Before this, only its text files have been read."""
+        self.dropped = self._read_ledger(self._warnings)
+        for part in self._parts:
+            part.folder.window = window
+            part.streams.check()
+
+    def rest(self) -> None:
+        """Frees what can be large, until it is next wanted."""
+        vars(self).pop("launches", None)
+        for part in self._parts:
+            part.rest()
+
+    @cached_property
+    def launches(self) -> Launches:
+        return Launches(self.host)
+
+    def extent(self) -> list[int]:
+        """Some of the host's first times and some of its last, from the ends of its streams."""
+        times = []
+        for pattern, layout in ((SPAN_STREAMS, SPAN), (MARKER_STREAMS, MARKER)):
+            for name in self.host.streams.names(pattern):
+                for piece in (pieces := self.host.streams.pieces(re.escape(name), layout))[:1]:
+                    ends = (
+                        piece.peek(0, PROBE_SIZE),
+                        pieces[-1].peek(pieces[-1].end - PROBE_SIZE, pieces[-1].end),
+                    )
+                    for stamps in (records[layout.stamp] for records in ends):
+                        found = self.host.folder.host_clock.time(stamps[stamps != 0])
+                        times += [int(found.min()), int(found.max())] if len(found) else []
+        return times
+
+    def _read_ledger(self, warnings: list[Any]) -> int:
         """Only our collectors keep one. While it says "open", records may wait in the ring."""
         ledger = self.host.folder.json("ge_prof.json")
         if (number(ledger.get("format")) or FORMAT) > FORMAT:
             warnings.append(f"{self.path}: written by a newer ge_prof; upgrade to read all of it")
         if ledger.get("state") == "open":
             ring = read_ring(str(ledger.get("ring")))
-            for folder in (self.host.folder, *self.devices):
-                folder.ring = ring
+            for part in self._parts:
+                part.streams.ring = ring
             if ring:
                 ledger |= ring.losses
             elif self.host.folder.json("ge_prof.json").get("state") == "open":
@@ -58,15 +107,14 @@ class Capture:
         warnings += [f"{self.path}: {n} records were {LOSSES[c]}" for c, n in counts.items() if n]
         return sum(counts.values())
 
-    def adopt(self, journals: list[Journal]) -> None:
-        """Finds the journal of the process that made this capture."""
-        naming = [journal for journal in journals if self.path.name in journal.folders]
+    def adopt(self, naming: Journal | None, same_pid: list[Journal]) -> None:
+        """Finds its process's journal: the one that names it, or else one with its pid."""
         # Pids come round again, as in a restarted container, so the nearest in time is taken.
-        same_pid = [j for j in journals if j.pid == self.pid and self.hostname in (j.host, None)]
+        same_pid = [] if naming else [j for j in same_pid if self.hostname in (j.host, None)]
         if naming:
-            self.journal = naming[0]
+            self.journal = naming
         elif same_pid and self.pid is not None:
-            start = min((anchor.wall_ns for anchor in self.host.folder.anchors()), default=0)
+            start = min((anchor.wall_ns for anchor in self.host.folder.anchors), default=0)
             self.journal = min(
                 same_pid, key=lambda j: min(abs(event["time_ns"] - start) for event in j.events)
             )
@@ -74,8 +122,8 @@ class Capture:
             self.hostname = self.journal.host or self.hostname
 
     def settle_clock(self, steps: Steps) -> None:
-        for folder in (self.host.folder, *self.devices):
-            for began in folder.anchors()[:1]:
+        for folder in (part.folder for part in self._parts):
+            for began in folder.anchors[:1]:
                 folder.step_ns = steps.since(began.raw_ns)
 
     @cached_property
@@ -89,10 +137,12 @@ class Capture:
         return ModelNames(self.host.load_records, journaled, self.host.graph_names)
 
     def table(self, columns: dict[str, Column], optional: tuple[str, ...] = ()) -> Table:
-        """A table whose rows say which process they are from."""
+        """A table whose rows say which process and capture they are from."""
         count = len(next(iter(columns.values())))
         origin: dict[str, Column] = {
             "host": Text.constant(self.hostname, count),
             "pid": repeat(-1 if self.pid is None else self.pid, count),
         }
+        source = {"capture": self.path.name, "process": self.process}
+        columns = columns | {name: Text.constant(value, count) for name, value in source.items()}
         return Table(origin | columns, ("pid", *optional))

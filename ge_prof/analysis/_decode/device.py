@@ -2,42 +2,51 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ge_prof.analysis._columns.joins import pair
-from ge_prof.analysis._columns.table import Array, distinct
-from ge_prof.analysis._decode.launches import Launches
+from ge_prof.analysis._columns.table import Array, Table, is_constant
+from ge_prof.analysis._decode.host import Host
 from ge_prof.analysis._decode.ts_track import read_ts_track
 from ge_prof.analysis._store.clock import NS_PER_US, Clock
 from ge_prof.analysis._store.folder import Folder, first_of, frequency, number
+from ge_prof.analysis._store.index import Index, field
+from ge_prof.analysis._store.pieces import Piece
+from ge_prof.analysis._store.records import Layout
+from ge_prof.analysis._store.streams import Streams
 
 MAGIC, MAGIC_AT = 0x6BD3, 2
 MINI, NANO = 0, 9
 DAVID = (15, 16)
 COUNTER_MHZ = {0: 19.2, 1: 100, 4: 38.4, 5: 50, 7: 48, 8: 48, 11: 48, 15: 1000, 16: 1000}
 UNKNOWN = -1
+MARGIN = 4 << 20  # bytes past a window, in which its last tasks' ends are looked for
 
 
-@dataclass(frozen=True)
-class Tasks:
-    """Whole tasks and sub-tasks as a device logged them, in ticks of its counter."""
+class Log(NamedTuple):
+    """A device's task records. `decode` makes `starts_and_ends` of some; or, where a record is a
+    whole task, the same with `begin` and `end` in place of `counter` and `is_start`."""
 
-    stream: Array  # UNKNOWN where only the host knows it
-    task: Array
-    context: Array  # UNKNOWN for a whole task
-    begin: Array
-    end: Array
-    queue_type: Array  # UNKNOWN where the family has none
-    model_id: Array | None = None  # where the device itself says
+    records: Index
+    decode: Callable[[Array], Table]
+    has_streams: bool = True  # else only the host knows them
+
+
+def starts_and_ends(
+    stream: Array, task: Array, context: Array, counter: Array, is_start: Array, queue_type: Array
+) -> Table:
+    """`context` is UNKNOWN for a whole task, and `queue_type` where the family has none."""
+    numbers = {"stream": stream, "task": task, "context": context, "queue_type": queue_type}
+    wide = {name: c if is_constant(c) else c.astype(np.int64) for name, c in numbers.items()}
+    return Table({**wide, "counter": counter.copy(), "is_start": is_start})
 
 
 class Device:
-    def __init__(self, folder: Folder, launches: Launches) -> None:
-        self.folder = folder
-        self.launches = launches
+    def __init__(self, folder: Folder, host: Host) -> None:
+        self.folder, self.streams, self.host = folder, Streams(folder), host
         self.number = folder.device or 0
         self.chip = number(folder.info.get("platform_version"))
 
@@ -60,31 +69,17 @@ class Device:
         anchor = folder.to_wall(host.get("clock_monotonic_raw", 0) + round(delay))
         return Clock(device.get("cntvct", 0), anchor, mhz or NS_PER_US)
 
-    @cached_property
-    def ts_track(self) -> dict[int, Array]:
-        return read_ts_track(self.folder, self.chip in DAVID)
+    def pieces(self, name: str, layout: Layout) -> list[Piece]:
+        """Those for the window."""
+        clock = self.clock if layout.stamp and self.streams.names(self.pattern(name)) else None
+        return self.streams.pieces(self.pattern(name), layout, clock, MARGIN)
 
-    def paired(
-        self,
-        stream: Array,
-        task: Array,
-        context: Array,
-        counter: Array,
-        is_start: Array,
-        queue_type: Array,
-    ) -> Tasks:
-        """From logs of starts and ends."""
-        stream, task, context = (column.astype(np.int64) for column in (stream, task, context))
-        counter = np.ascontiguousarray(counter)
-        starts, ends = pair([stream + 1, task, context + 1], counter, is_start)
-        # The capture's own start and end may cut one task of each stream.
-        if (unpaired := len(counter) - 2 * len(starts)) and unpaired > 2 * len(distinct(stream)):
-            self.folder.warn(f"{unpaired} task starts or ends with no other half were left out")
-        return Tasks(
-            stream[starts],
-            task[starts],
-            context[starts],
-            counter[starts],
-            counter[ends],
-            queue_type[starts].astype(np.int64),
-        )
+    def index(self, name: str, layout: Layout) -> Index:
+        return Index(layout.dtype, field(layout.stamp)).of(self.pieces(name, layout))
+
+    @cached_property
+    def ts_track(self) -> dict[int, Index]:
+        return read_ts_track(self.streams, self.chip in DAVID)
+
+    def rest(self) -> None:
+        vars(self).pop("ts_track", None)

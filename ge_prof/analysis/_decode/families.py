@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ge_prof.analysis._decode.chips import hwts, nano, stars, timeline
-from ge_prof.analysis._decode.device import Device, Tasks
+from ge_prof.analysis._decode.device import Device, Log
 
 # By the stream that each reads. They are chosen by that, so an unknown chip is read too.
-DECODERS: dict[str, Callable[[Device], Tasks]] = {
-    "stars_soc": stars.decode,
-    "hwts": hwts.decode,
-    "nano_stars_profile": nano.decode,
+LOGS: dict[str, Callable[[Device], Log]] = {
+    "stars_soc": stars.log,
+    "hwts": hwts.log,
+    "nano_stars_profile": nano.log,
 }
 
 
-def decode_tasks(device: Device) -> Tasks:
-    present = (
-        decode for name, decode in DECODERS.items() if device.folder.streams(device.pattern(name))
-    )
-    return next(present, timeline.decode)(device)
+def log_of(device: Device) -> Log:
+    present = (log for name, log in LOGS.items() if device.streams.names(device.pattern(name)))
+    return next(present, timeline.log)(device)

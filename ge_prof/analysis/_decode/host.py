@@ -1,10 +1,10 @@
-"""Decodes a capture's host records."""
+"""A capture's host part: its records' layouts, and its dictionaries."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,14 @@ import numpy as np
 from ge_prof.analysis._columns.table import Array, Text, factorize
 from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.folder import Folder
-from ge_prof.analysis._store.records import Layout, dtype_of, fields_of, select
+from ge_prof.analysis._store.pieces import Piece
+from ge_prof.analysis._store.records import Layout, dtype_of, fields_of
+from ge_prof.analysis._store.streams import Streams
 
+Kind = tuple[int, str]  # of a span: its level and its name
+
+EXECUTE, LOAD = ((abi.MSPROF_LEVEL_MODEL, name) for name in ("ModelExecute", "ModelLoad"))
+LAUNCH = abi.MSPROF_LEVEL_NODE, "launch"
 LEVELS = {
     abi.MSPROF_LEVEL_PYTORCH: "pytorch",
     abi.MSPROF_LEVEL_PTA: "pta",
@@ -43,65 +49,44 @@ def restore_breaks(text: str) -> str:
 
 
 def info_layout(
-    record: type[ctypes.Structure], payload: type[ctypes.Structure] | dict[str, tuple[str, int]]
+    record: type[ctypes.Structure],
+    payload: type[ctypes.Structure] | dict[str, tuple[str, int]],
+    stamp: str = "timeStamp",
 ) -> Layout:
     """A compact or additional record. Offsets in a dict count from the record's start."""
     fields = fields_of(record)
     _, base = fields.pop("data")
     inner = payload if isinstance(payload, dict) else fields_of(payload, base)
-    return Layout(dtype_of(ctypes.sizeof(record), fields | inner), abi.MSPROF_MAGIC)
+    return Layout(dtype_of(ctypes.sizeof(record), fields | inner), abi.MSPROF_MAGIC, stamp=stamp)
 
 
 SPAN = Layout(
     dtype_of(ctypes.sizeof(abi.MsprofApi), fields_of(abi.MsprofApi) | fields_of(abi.MsprofEvent)),
     abi.MSPROF_MAGIC,
+    stamp="beginTime",
 )
+SPAN_STREAMS = r"(un)?aging\.(api_event|ge_prof_spans)\.data"
+MARKER = info_layout(abi.MsprofAdditionalInfo, abi.MsprofMarkerInfo, stamp="startTime")
+MARKER_STREAMS = r"(un)?aging\.additional\.msproftx"
+WIDE_STREAMS = info_layout(abi.MsprofCompactInfo, {"wide": ("u1", 24)})
 EXEOM = info_layout(abi.MsprofAdditionalInfo, abi.MsprofExeomLoadInfo)
 GRAPH_ID_MAP = info_layout(abi.MsprofAdditionalInfo, abi.MsprofGraphIdInfo)
 
 
-@dataclass(frozen=True)
-class Spans:
-    """Spans as they were stamped. Those from `first_paired` on were made from two events."""
-
-    kind: Array  # an index into `kinds`
-    kinds: list[tuple[int, str]]  # level and name
-    thread: Array
-    begin: Array
-    end: Array
-    item: Array
-    first_paired: int
-
-    def rows_where(self, test: Callable[[int, str], bool]) -> Array:
-        """The rows whose level and name pass."""
-        wanted = np.array([test(*kind) for kind in self.kinds], bool)
-        return np.flatnonzero(wanted[self.kind]) if wanted.any() else np.empty(0, np.intp)
-
-    def rows_named(self, level: int, name: str) -> Array:
-        return self.rows_where(lambda *kind: kind == (level, name))
-
-
-def _pair_events(events: Array) -> tuple[Array, Array]:
-    """In time order, each two events with the same identity open and close a span."""
-    identity = [events[name] for name in ("itemId", "requestId", "type", "threadId", "level")]
-    order = np.lexsort([events["timeStamp"], *identity])
-    same = np.ones(max(len(order) - 1, 0), bool)
-    for column in identity:
-        same &= column[order[1:]] == column[order[:-1]]
-    places = np.arange(len(same))
-    group_start = np.maximum.accumulate(np.where(np.append(False, same)[:-1], 0, places))
-    opens = np.flatnonzero(same & ((places - group_start) % 2 == 0))
-    return order[opens], order[opens + 1]
-
-
 class Host:
     def __init__(self, folder: Folder) -> None:
-        self.folder = folder
+        self.folder, self.streams = folder, Streams(folder)
+        self.kinds_in: dict[Hashable, list[Kind]] = {}  # the pieces of spans that have been read
+
+    def rest(self) -> None:
+        """Frees the dictionary, until it is next wanted."""
+        vars(self).pop("_texts", None)
 
     def _dictionary(self, name: str) -> dict[str, str]:
         entries = {}
-        for stream in self.folder.streams(rf"(un)?aging\.additional\.{name}"):
-            for data in map(bytes, self.folder.runs(stream)):
+        for stream in self.streams.names(rf"(un)?aging\.additional\.{name}"):
+            runs = self.streams.runs(stream)
+            for data in (bytes(data) for run in runs for _, data in run.read(0, run.size)):
                 text = data.decode("utf-8", "replace")
                 if "\ufffd" in text and "\ufffd".encode() not in data:
                     self.folder.warn("names that are not UTF-8 were repaired", f"data/{stream}")
@@ -143,39 +128,34 @@ class Host:
         name = self._types.get(f"{level}_{number}")
         return name or WELL_KNOWN_TYPES.get((level, number), str(number))
 
-    def records(self, kind: str, name: str, layout: Layout) -> Array:
-        return self.folder.records(rf"(un)?aging\.{kind}\.{name}", layout)
+    def pieces(
+        self, pattern: str, layout: Layout, margin: int = 0, with_loads: bool = False
+    ) -> list[Piece]:
+        """Those for the window. What a load leaves, which is of use later, is in the streams that
+        never age."""
+        pieces = []
+        for name in self.streams.names(pattern):
+            is_whole = with_loads and name.startswith("unaging")
+            clock = None if is_whole else self.folder.host_clock
+            pieces += self.streams.pieces(re.escape(name), layout, clock, margin)
+        return pieces
 
-    def _close_events(self, records: Array) -> tuple[Array, int]:
-        """Returns the spans, then those made of events; and how many there are of the first."""
-        is_event = records["eventFlag"] == abi.MSPROF_EVENT_MARK
-        if not is_event.any():
-            return records, len(records)
-        event_rows, span_rows = np.flatnonzero(is_event), np.flatnonzero(~is_event)
-        events = select(records, event_rows)
-        opens, closes = _pair_events(events)
-        if unpaired := len(events) - 2 * len(opens):
-            self.folder.warn(f"{unpaired} event(s) with no other end were left out", "data")
-        spans = select(records, np.concatenate([span_rows, event_rows[opens]]))
-        spans["endTime"][len(span_rows) :] = events["timeStamp"][closes]
-        return spans, len(span_rows)
+    def records(self, kind: str, name: str, layout: Layout) -> Array:
+        return self.streams.records(rf"(un)?aging\.{kind}\.{name}", layout)
 
     @cached_property
-    def spans(self) -> Spans:
-        stored = self.folder.records(r"(un)?aging\.(api_event|ge_prof_spans)\.data", SPAN)
-        # The runtime leaves a start of 0 in a span that was under way when the capture began.
-        stored = select(stored, stored["beginTime"] != 0)
-        records, first_paired = self._close_events(stored)
-        keys, kind = factorize(records["level"].astype(np.int64) << 32 | records["type"])
-        kinds = [(key >> 32, self.type_name(*divmod(key, 2**32))) for key in keys.tolist()]
-        if unknown := sorted({level for level, _ in kinds} - LEVELS.keys()):
-            self.folder.warn(f"spans of the unknown level(s) {unknown} go by number", "data")
-        columns = (records[name] for name in ("threadId", "beginTime", "endTime", "itemId"))
-        thread, begin, end, item = columns
-        return Spans(kind, kinds, thread, begin, end, item, first_paired)
+    def is_level_0(self) -> bool:
+        settings = self.folder.json("sample.json")
+        return settings.get("prof_level", settings.get("profLevel")) in ("level0", "l0")
+
+    @cached_property
+    def has_wide_streams(self) -> bool:
+        return bool(self.records("compact", "expand_stream_spec", WIDE_STREAMS)["wide"].any())
 
     def _model_names(self, name: str, layout: Layout) -> list[tuple[int, int, str | None]]:
         records = self.records("additional", name, layout)
+        if not len(records):
+            return []
         times = self.folder.host_clock.time(records["timeStamp"])
         names = self.texts(records["modelName"]).values()
         return list(zip(records["modelId"].tolist(), times.tolist(), names))

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ge_prof.analysis._columns.joins import Intervals, Timeline, take
-from ge_prof.analysis._columns.table import Array, Text
-from ge_prof.analysis._decode.host import Host, info_layout
+from ge_prof.analysis._columns.parallel import ahead
+from ge_prof.analysis._columns.table import Array, Column, Table, Text, extend
+from ge_prof.analysis._decode.host import EXECUTE, LAUNCH, LOAD, SPAN, Host, Kind, info_layout
+from ge_prof.analysis._decode.spans import Spans, each_batch, stored_in
 from ge_prof.analysis._store import abi
-from ge_prof.analysis._store.records import select
+from ge_prof.analysis._store.clock import LAST_TICK
+from ge_prof.analysis._store.index import Block, Index, field
+from ge_prof.analysis._store.pieces import Piece
+from ge_prof.analysis._store.records import Layout, join, select
 
 TRACK = info_layout(abi.MsprofCompactInfo, abi.MsprofRuntimeTrack)
 NODE = info_layout(abi.MsprofCompactInfo, abi.MsprofNodeBasicInfo)
-WIDE_STREAMS = info_layout(abi.MsprofCompactInfo, {"wide": ("u1", 24)})
-MAX_CONTEXTS = 55
+MAX_CONTEXTS, CONTEXT_BITS = 55, 16
 CONTEXTS = info_layout(
     abi.MsprofAdditionalInfo,
     {"opName": ("<u8", 24), "count": ("<u4", 32), "ids": (f"({MAX_CONTEXTS},)<u4", 36)},
@@ -28,6 +31,7 @@ FFTS_PLUS = 6
 DEVICE_MASK, DPU = 0xFFF, 1
 FLIP = "FLIP_TASK"
 NO_TEXT = 0
+MARGIN = 4 << 20  # bytes around a window: more records than a device's queues hold
 
 
 def engine_name(number: int) -> str | None:
@@ -42,106 +46,169 @@ def _runs_an_operator(kind: str | None) -> bool:
     )
 
 
-class Operators(NamedTuple):
-    name_id: Array
-    type_id: Array
-    engine: Array
-    is_listed: Array  # a sub-task that the host says is an operator
+def on_device(records: Array, device: int) -> Array:
+    ids = records["deviceId"].copy()
+    return select(records, (ids >> 12 != DPU) & (ids & DEVICE_MASK == device))
+
+
+class Sent(NamedTuple):
+    """`tasks` has a row for each task, and `listed` for each sub-task that the host says is an
+    operator. Its key is its `launch` and its context. Names and types are ids of text."""
+
+    tasks: Table
+    listed: Table
+
+
+class _Around:
+    """Spans of one kind, in which to find the one that a record was made in."""
+
+    def __init__(self, spans: Array) -> None:
+        self.items, self.begins, self.ends = (
+            spans[name].copy() for name in ("itemId", "beginTime", "endTime")
+        )
+        self._intervals = Intervals(spans["threadId"].copy(), self.begins, self.ends)
+
+    def reach(self) -> tuple[int, int]:
+        return (
+            (int(self.begins.min()), min(int(self.ends.max()) + 1, LAST_TICK))
+            if len(self.ends)
+            else (0, 0)
+        )
+
+    def of(self, records: Array) -> Array:
+        return self._intervals.around(records["threadId"].copy(), records["timeStamp"].copy())
 
 
 class Launches:
-    """Each column has one row for each task_track record."""
+    """Finds where the host's records lie in time, so that any stretch can be joined by itself."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        records = host.records("compact", "task_track", TRACK)
-        self._records = records = select(records, records["deviceId"] >> 12 != DPU)
-        self.device = records["deviceId"] & DEVICE_MASK
-        self.stream, self.task = records["streamId"], records["taskId"]
-        self._thread, self.stamp = records["threadId"].copy(), records["timeStamp"].copy()
-        self.kind = Text.named(
-            records["taskType"], lambda n: host.type_name(abi.MSPROF_LEVEL_RUNTIME, n)
+        self.tracks = Index(TRACK.dtype, field("timeStamp"))
+        flips = []
+        for blocks, found in ahead(self._scan, self._pieces("compact", "task_track", TRACK)):
+            self.tracks.blocks += blocks
+            flips.append(found)
+        self.flips = join(flips, TRACK.dtype)
+        self._nodes, self._contexts = (
+            Index(layout.dtype, field("timeStamp")).of(self._pieces(kind, name, layout))
+            for kind, name, layout in (
+                ("compact", "node_basic_info", NODE),
+                ("additional", "context_id_info", CONTEXTS),
+            )
         )
-        self.is_flip = self.kind.where(lambda kind: kind == FLIP)
-        self.is_operator = self.kind.where(_runs_an_operator)
-        self.kernel_id = records["kernelName"]
+        self._spans = {
+            kind: Index(SPAN.dtype, field("beginTime"), field("endTime"))
+            for kind in (LAUNCH, LOAD, EXECUTE)
+        }
+        for described in each_batch(host, self._describe, self._spans.__contains__, True):
+            for kind, blocks in described.items():
+                self._spans[kind].blocks += blocks
 
-    @cached_property
-    def has_wide_streams(self) -> bool:
-        return bool(self._host.records("compact", "expand_stream_spec", WIDE_STREAMS)["wide"].any())
+    def _pieces(self, kind: str, name: str, layout: Layout) -> list[Piece]:
+        return self._host.pieces(rf"(un)?aging\.{kind}\.{name}", layout, MARGIN, with_loads=True)
 
-    def _spans(self, level: int, name: str) -> tuple[Intervals, Array]:
-        spans = self._host.spans
-        rows = spans.rows_named(level, name)
-        return Intervals(spans.thread[rows], spans.begin[rows], spans.end[rows]), spans.item[rows]
-
-    @cached_property
-    def _launch_spans(self) -> tuple[Intervals, Array]:
-        return self._spans(abi.MSPROF_LEVEL_NODE, "launch")
-
-    def _launch_around(self, records: Array) -> Array:
-        return self._launch_spans[0].around(records["threadId"].copy(), records["timeStamp"].copy())
-
-    @cached_property
-    def launch(self) -> Array:
-        """The launch span in which the task was sent, or -1."""
-        return np.where(
-            self.is_operator, self._launch_spans[0].around(self._thread, self.stamp), -1
+    def _kinds(self, records: Array) -> Text:
+        return Text.named(
+            records["taskType"], lambda n: self._host.type_name(abi.MSPROF_LEVEL_RUNTIME, n)
         )
 
-    @cached_property
-    def model_id(self) -> Array:
+    def _scan(self, piece: Piece) -> tuple[list[Block], Array]:
+        records = piece.records()
+        flips = np.flatnonzero(self._kinds(records).where(lambda kind: kind == FLIP))
+        return self.tracks.describe(records, piece.records), select(records, flips)
+
+    def _describe(self, spans: Spans) -> dict[Kind, list[Block]]:
+        """A kind that fills its piece is read from there again, and a rarer one is put by."""
+        piece, host = spans.piece, self._host
+
+        def describe(kind: Kind) -> list[Block]:
+            records = spans.where(kind.__eq__)
+            if piece is None or len(records) * 8 < len(spans.records):
+                return self._spans[kind].describe(records)
+            return self._spans[kind].describe(
+                records, lambda: stored_in(host, piece)[0].where(kind.__eq__)
+            )
+
+        return {kind: describe(kind) for kind in self._spans if kind in spans.kinds}
+
+    def samples(self) -> Array:
+        return np.concatenate([index.samples() for index in (self.tracks, *self._spans.values())])
+
+    def _models(self, records: Array, low: int, high: int) -> tuple[Array, Array]:
         """A static model sends its tasks while it loads, and a dynamic one while it executes."""
-        ids = np.full(len(self.stamp), abi.MSPROF_NO_MODEL, np.uint32)
-        for name in ("ModelLoad", "ModelExecute"):
-            intervals, items = self._spans(abi.MSPROF_LEVEL_MODEL, name)
-            if len(items):
-                rows = intervals.around(self._thread, self.stamp)
-                ids = np.where(rows >= 0, items[rows].astype(np.uint32), ids)
-        return ids
+        ids = np.full(len(records), abi.MSPROF_NO_MODEL, np.uint32)
+        in_load = np.zeros(len(records), bool)
+        for kind in (LOAD, EXECUTE):
+            spans = _Around(self._spans[kind].between(low, high))
+            if len(spans.items):
+                rows = spans.of(records)
+                ids = np.where(rows >= 0, spans.items[rows].astype(np.uint32), ids)
+                in_load |= (rows >= 0) & (kind == LOAD)
+        return ids, in_load
 
-    @cached_property
-    def _nodes(self) -> tuple[Array, Array]:
-        """The node records that lie in a launch, and that launch. A graph's own says nothing."""
-        nodes = self._host.records("compact", "node_basic_info", NODE)
-        launches = self._launch_around(nodes)
-        wanted = (launches >= 0) & (nodes["taskType"] != FFTS_PLUS)
-        return select(nodes, wanted), launches[wanted]
-
-    def _context_records(self, launches: Array, contexts: Array) -> tuple[Array, Array]:
-        """Which sub-tasks a context record lists, and the name it gives them, or NO_TEXT."""
-        records = self._host.records("additional", "context_id_info", CONTEXTS)
-        owners = self._launch_around(records)
-        listed = np.arange(MAX_CONTEXTS) < np.where(owners >= 0, records["count"], 0)[:, None]
-        rows, places = np.nonzero(listed)
-        keys = owners[rows] << 32 | records["ids"][rows, places]
-        zeros = np.zeros(len(launches), np.int8)
-        found = Timeline(keys, np.zeros(len(keys), np.int8)).latest(
-            launches << 32 | contexts, zeros, or_first=True
+    def _listed(
+        self, records: Array, launches: _Around, nodes: Array, owners: Array, node_of_launch: Array
+    ) -> Table:
+        """A sub-task with a name of its own has the node of that name in its launch."""
+        launch = launches.of(records)
+        is_listed = np.arange(MAX_CONTEXTS) < np.where(launch >= 0, records["count"], 0)[:, None]
+        rows, places = np.nonzero(is_listed & (records["ids"] < 1 << CONTEXT_BITS))
+        launch, names = launch[rows], records["opName"][rows]
+        is_own = self._host.has_texts(names) & (names != NO_TEXT)
+        node = node_of_launch[launch]
+        if is_own.any():
+            by_name = Timeline(nodes["opName"].copy(), owners).latest(names, launch + 1)
+            node = np.where(is_own, np.where(take(owners, by_name) == launch, by_name, -1), node)
+        return Table(
+            {
+                "key": launch << CONTEXT_BITS | records["ids"][rows, places],
+                "name": np.where(is_own, names, launches.items[launch]),
+                **_of_nodes(nodes, node),
+            }
         )
-        names = np.where(self._host.has_texts(records["opName"]), records["opName"], NO_TEXT)
-        return found >= 0, take(names[rows], found, NO_TEXT)
 
-    def operators(self, rows: Array, contexts: Array) -> Operators:
-        """For tasks with these records (-1: none) and contexts (-1: a whole task)."""
-        launches = take(self.launch, rows)
-        names = take(self._launch_spans[1], launches, NO_TEXT)
-        nodes, node_launches = self._nodes
-        node_of_launch = np.full(len(self._launch_spans[1]), -1)
-        node_of_launch[node_launches] = np.arange(len(nodes))
-        node_rows = take(node_of_launch, launches)
+    def sent(self, device: int, low: int, high: int, first_launch: int = 0) -> Sent:
+        """What was sent from stamp `low` to before `high`. Launches count from `first_launch`."""
+        records = on_device(self.tracks.between(low, high), device)
+        records = select(records, self._kinds(records).where(lambda kind: kind != FLIP))
+        kinds = self._kinds(records)
+        if not len(records):
+            low = high = 0
+        launches = _Around(self._spans[LAUNCH].between(low, high))
+        reach = launches.reach()
+        nodes = self._nodes.between(*reach)
+        owners = launches.of(nodes)
+        wanted = (owners >= 0) & (nodes["taskType"] != FFTS_PLUS)  # a graph's own says nothing
+        nodes, owners = select(nodes, wanted), owners[wanted]
+        node_of_launch = np.full(len(launches.items), -1)
+        node_of_launch[owners] = np.arange(len(nodes))
+        contexts = self._contexts.between(*reach)
+        listed = self._listed(contexts, launches, nodes, owners, node_of_launch)
 
-        is_listed = np.zeros(len(rows), bool)
-        parts = np.flatnonzero((contexts >= 0) & (launches >= 0))
-        if len(parts):
-            is_listed[parts], own = self._context_records(launches[parts], contexts[parts])
-            parts, own = parts[own != NO_TEXT], own[own != NO_TEXT]
-            names[parts] = own
-            by_name = Timeline(nodes["opName"].copy(), node_launches).latest(
-                own, launches[parts] + 1
-            )
-            node_rows[parts] = np.where(
-                take(node_launches, by_name) == launches[parts], by_name, -1
-            )
-        engines = take(nodes["taskType"].astype(np.int64), node_rows)
-        return Operators(names, take(nodes["opType"], node_rows, NO_TEXT), engines, is_listed)
+        is_operator = kinds.where(_runs_an_operator)
+        launch = np.where(is_operator, launches.of(records), -1)
+        model_ids, in_load = self._models(records, low, high)
+        tasks: dict[str, Column] = {
+            "time": self._host.folder.host_clock.time(records["timeStamp"]),
+            "stream": records["streamId"].copy(),
+            "task": records["taskId"].copy(),
+            "kind": kinds,
+            "kernel": records["kernelName"].copy(),
+            "is_bare": is_operator & (launch < 0),
+            "in_load": in_load,
+            "model_id": model_ids,
+            "launch": np.where(launch < 0, -1, launch + first_launch),
+            "name": take(launches.items, launch, NO_TEXT),
+            **_of_nodes(nodes, take(node_of_launch, launch)),
+        }
+        return Sent(
+            Table(tasks), extend(listed, key=listed["key"] + (first_launch << CONTEXT_BITS))
+        )
+
+
+def _of_nodes(nodes: Array, rows: Array) -> dict[str, Array]:
+    return {
+        "type": take(nodes["opType"], rows, NO_TEXT),
+        "engine": take(nodes["taskType"].astype(np.int64), rows),
+    }

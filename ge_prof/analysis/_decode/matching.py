@@ -2,7 +2,7 @@
 
 Task ids wrap at 16 bits, stream ids are reused, and a static model's tasks are sent once and run
 many times. So a task's key is its stream, its id and its round, and among the host's records with
-that key, the latest before it ran is taken.
+that key, the latest before it ran is taken. A flip is the record that ends a round.
 """
 
 from __future__ import annotations
@@ -11,15 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ge_prof.analysis._columns.joins import Timeline, take, time_order
-from ge_prof.analysis._columns.table import Array, distinct
-from ge_prof.analysis._decode.device import DAVID, UNKNOWN, Device, Tasks
+from ge_prof.analysis._columns.joins import Timeline, stable_order, time_order
+from ge_prof.analysis._columns.table import Array, Table, distinct, repeat
+from ge_prof.analysis._decode.device import Device
+from ge_prof.analysis._decode.launches import on_device
 from ge_prof.analysis._decode.ts_track import FLIP
 from ge_prof.analysis._store.clock import Clock
 
 DESTROYED = 0xFFFF  # the flip number of a stream that has gone
 MAX_DRIFT_NS = 50_000_000
 MAX_EARLY = 4096  # tasks that can overtake their flip
+MAX_REMEMBERED = 1 << 18  # records that were not sent in a load
 
 
 class Side(NamedTuple):
@@ -33,18 +35,21 @@ class Side(NamedTuple):
         return Side(*(column[rows] for column in self))
 
 
-def _rounds(tasks: Side, flips: Side, streams: Array) -> Array:
+def _rounds(tasks: Side, flips: Side, streams: list[int]) -> Array:
     """How many flips came before each task of these streams."""
-    rounds = np.zeros(len(tasks.task), np.int64)
-    for stream in streams.tolist():
+    rounds = np.zeros(len(tasks.task), np.int64) if streams else repeat(0, len(tasks.task))
+    for stream in streams:
         rows = np.flatnonzero(tasks.stream == stream)
         rows = rows[time_order(tasks.time[rows])]
         own = flips.of(np.flatnonzero(flips.stream == stream))
         firsts = np.searchsorted(tasks.time[rows], own.time)
-        # A flip with a task id came late: the smaller ids just before it are of the new round.
-        for flip in np.flatnonzero(own.task).tolist():
-            before = tasks.task[rows[max(firsts[flip] - MAX_EARLY, 0) : firsts[flip]]][::-1]
-            firsts[flip] -= np.append(before >= own.task[flip], True).argmax()
+        # A flip with a task id came late: the smaller ids just before it are of the new round. One
+        # that follows all of these tasks may be far off, so they must show the wrap themselves.
+        for flip in np.flatnonzero((own.task > 0) & (firsts > 0)).tolist():
+            floor = max(firsts[flip] - MAX_EARLY, firsts[flip - 1] if flip else 0)
+            is_old = tasks.task[rows[floor : firsts[flip]]][::-1] >= own.task[flip]
+            if is_old.any() or firsts[flip] < len(rows):
+                firsts[flip] -= np.append(is_old, True).argmax()
         rounds[rows] = np.searchsorted(np.sort(firsts), np.arange(len(rows)), side="right")
     return rounds
 
@@ -52,19 +57,6 @@ def _rounds(tasks: Side, flips: Side, streams: Array) -> Array:
 def _are_the_same_flips(on_host: Array, on_device: Array) -> bool:
     """The capture's start or end may part a flip's two records. The device's comes second."""
     return len(on_host) == len(on_device) and bool(on_device.min() >= on_host.min() - MAX_DRIFT_NS)
-
-
-def _countable_streams(host: Side, device: Side, on_host: Side) -> Array:
-    """Those whose ids repeat and whose flips both sides have. The others go by time alone."""
-    streams = [
-        stream
-        for stream in np.intersect1d(host.stream, device.stream).tolist()
-        if _are_the_same_flips(
-            host.time[host.stream == stream], device.time[device.stream == stream]
-        )
-    ]
-    keys = np.sort(on_host.stream << 32 | on_host.task)
-    return np.intersect1d(streams, distinct(keys[1:][keys[1:] == keys[:-1]] >> 32))
 
 
 def _latest(host_keys: Array, host_times: Array, keys: Array, times: Array) -> Array:
@@ -81,31 +73,72 @@ def _latest(host_keys: Array, host_times: Array, keys: Array, times: Array) -> A
     return timeline.latest(keys, times + 1, or_first=True)
 
 
-def match(
-    device: Device, host_clock: Clock, tasks: Tasks, starts: Array, flips_are_whole: bool
-) -> Array:
-    """Each task's row in `device.launches`, or -1."""
-    launches = device.launches
-    here = launches.device == device.number
-    rows = np.flatnonzero(here & ~launches.is_flip)
-    ids, times = launches.task.astype(np.int64), host_clock.time(launches.stamp)
-    if device.chip in DAVID or (len(starts) and tasks.stream[0] == UNKNOWN):
-        return take(rows, _latest(ids[rows], times[rows], tasks.task, starts))
+class Matcher:
+    """For one device. `host_flips` is None where some records are missing, or are not read."""
 
-    sent = Side(launches.stream.astype(np.int64), ids & 0xFFFF, times)
-    on_host, on_device = sent.of(rows), Side(tasks.stream, tasks.task, starts)
-    keys = [side.stream << 16 | side.task for side in (on_host, on_device)]
-    logged = device.ts_track[FLIP]
-    if flips_are_whole and len(logged):
-        host_flips = sent._replace(task=sent.task * (ids >> 16 != DESTROYED)).of(
-            here & launches.is_flip
+    def __init__(
+        self, device: Device, has_streams: bool, host_flips: Array | None, host_clock: Clock
+    ) -> None:
+        self._has_streams = has_streams
+        self._streams: list[int] = []  # those whose flips both sides have; others go by time alone
+        self._on_host = self._on_device = Side(*[np.empty(0, np.int64)] * 3)
+        if host_flips is None or not has_streams:
+            return
+        sent, logged = on_device(host_flips, device.number), device.ts_track[FLIP].between()
+        ids = sent["taskId"].astype(np.int64)
+        self._on_host = host = Side(
+            sent["streamId"],
+            (ids & 0xFFFF) * (ids >> 16 != DESTROYED),
+            host_clock.time(sent["timeStamp"]),
         )
-        device_flips = Side(
-            logged["stream"].astype(np.int64),
+        self._on_device = other = Side(
+            logged["stream"],
             logged["task"] * (logged["number"] != DESTROYED),
             device.clock.time(logged["counter"]),
         )
-        streams = _countable_streams(host_flips, device_flips, on_host)
-        keys[0] |= _rounds(on_host, host_flips, streams) << 32
-        keys[1] |= _rounds(on_device, device_flips, streams) << 32
-    return take(rows, _latest(keys[0], on_host.time, keys[1], starts))
+        self._streams = [
+            stream
+            for stream in np.intersect1d(host.stream, other.stream).tolist()
+            if _are_the_same_flips(
+                host.time[host.stream == stream], other.time[other.stream == stream]
+            )
+        ]
+
+    def keys(self, sent: Table) -> dict[str, Array]:
+        """The columns by which the host's records are found."""
+        ids = sent["task"].astype(np.int64)
+        if not self._has_streams:
+            return {"key": ids, "round": repeat(0, len(ids))}
+        side = Side(sent["stream"].astype(np.int64), ids & 0xFFFF, sent["time"])
+        rounds = _rounds(side, self._on_host, self._streams)
+        return {"key": side.stream << 16 | side.task, "round": rounds}
+
+    def match(self, sent: Table, tasks: Table) -> Array:
+        """Each task's row in `sent`, or -1."""
+        host_keys, keys, starts = sent["key"], tasks["task"], tasks["start_ns"]
+        if self._has_streams:
+            keys = tasks["stream"] << 16 | keys
+        if self._streams:
+            ordered = np.sort(host_keys)
+            repeating = distinct(ordered[1:][ordered[1:] == ordered[:-1]] >> 16)
+            streams = np.intersect1d(self._streams, repeating).tolist()
+            side = Side(tasks["stream"], tasks["task"], starts)
+            keys = keys | _rounds(side, self._on_device, streams) << 32
+            host_keys = host_keys | sent["round"] * np.isin(sent["stream"], streams) << 32
+        return _latest(host_keys, sent["time"], keys, starts)
+
+    def still_wanted(self, sent: Table, from_ns: int) -> Array:
+        """Which of these records a task that begins at `from_ns` or later may have."""
+        keys, times = sent["key"], sent["time"]
+        rows = np.arange(len(sent))[time_order(times)]
+        rows = rows[stable_order(keys[rows])]
+        earlier, later = rows[:-1], rows[1:]
+        replaced = (keys[earlier] == keys[later]) & (times[later] < from_ns)
+        for stream in self._streams:  # however far the device lags, its round's records stay
+            reached = ((self._on_device.stream == stream) & (self._on_device.time < from_ns)).sum()
+            replaced &= (sent["stream"][earlier] != stream) | (sent["round"][earlier] < reached)
+        wanted = np.ones(len(sent), bool)
+        wanted[earlier[replaced]] = False
+        passing = np.flatnonzero(wanted & ~sent["in_load"])
+        wanted[passing[:-MAX_REMEMBERED]] = False
+        return wanted

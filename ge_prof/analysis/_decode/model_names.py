@@ -8,7 +8,7 @@ from typing import Optional
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Text, factorize
+from ge_prof.analysis._columns.table import Array, Text, factorize, look_up
 from ge_prof.analysis._store import abi
 
 Naming = tuple[int, int, Optional[str]]  # from this time on, this id has this name
@@ -25,6 +25,9 @@ class ModelNames:
         for model_id, time, name in sorted(namings, key=lambda naming: naming[1]):
             self._namings.setdefault(model_id, []).append((time, name))
 
+    def all(self) -> set[str]:
+        return {name for namings in self._namings.values() for _, name in namings}
+
     def at(self, ids: Array, times: Array) -> Text:
         """Each id's latest name at its time, else its first, else the id as text."""
         distinct_ids, groups = factorize(ids)
@@ -39,8 +42,9 @@ class ModelNames:
                 labels.append(None if model_id == abi.MSPROF_NO_MODEL else str(model_id))
             elif len(namings) > 1:
                 renamed.append((group, [time for time, _ in namings[1:]]))
-        codes = first_label[groups]
+        codes = look_up(first_label, groups)
         if renamed:
+            codes = codes.copy()
             order = np.argsort(groups, kind="stable")
             bounds = np.searchsorted(groups[order], np.arange(len(distinct_ids) + 1))
             for group, changes in renamed:

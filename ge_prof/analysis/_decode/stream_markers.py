@@ -6,21 +6,22 @@ import numpy as np
 
 from ge_prof.analysis._columns.table import Array, Column, repeat
 from ge_prof.analysis._decode.device import UNKNOWN, Device
-from ge_prof.analysis._decode.ts_track import KEYPOINT
+from ge_prof.analysis._decode.ts_track import MARKER_POINT
+from ge_prof.analysis._store.clock import LAST_TICK
 from ge_prof.analysis._store.records import select
 
 COLUMNS = ("device", "stream", "device_start_ns", "device_duration_ns")
-MARKER_TAGS = (11, 12)
 
 
 def device_halves(devices: list[Device], ids: Array, is_range: Array) -> dict[str, Column]:
     """A mark needs one keypoint, and a range both of its own."""
     columns = dict.fromkeys(COLUMNS, repeat(UNKNOWN, len(ids)))
     for device in devices:
-        points = device.ts_track[KEYPOINT]
-        points = select(points, np.isin(points["tag"], MARKER_TAGS))
-        if not len(points):
+        index = device.ts_track[MARKER_POINT]
+        if not index.blocks or not len(ids):
             continue
+        low, high = int(ids.min()), min(int(ids.max()) + 1, LAST_TICK)
+        points = index.between(low, high, lambda points: np.isin(points["iteration"], ids))
         points = select(points, np.lexsort([points["counter"], points["iteration"]]))
         first, after = (
             np.searchsorted(points["iteration"], ids, side) for side in ("left", "right")

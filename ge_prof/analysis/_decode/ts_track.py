@@ -5,14 +5,19 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ge_prof.analysis._columns.table import Array
-from ge_prof.analysis._store.folder import Folder
+from ge_prof.analysis._store.index import Index, field
+from ge_prof.analysis._store.pieces import Run
 from ge_prof.analysis._store.records import Bytes, dtype_of, join, select
+from ge_prof.analysis._store.streams import Streams
 
 TIMELINE, KEYPOINT, FLIP = 3, 10, 14
+MARKER_POINT = -1  # the keypoints of markers, which are found by their id and not by their time
+MODEL_START, MODEL_END, MARKER_TAGS = 0, 1, (11, 12)
 HEADER = struct.Struct("<BBH")  # origin, kind, size
 MAX_SIZE, SHORT_RUN = 1024, 16
 KNOWN_HEADER = re.compile(rb"\x01(?:\x03\x20|\x0a\x28|\x0e\x28)\x00")
@@ -66,27 +71,47 @@ def _runs(data: Bytes) -> Iterator[tuple[int, int, int]]:
             return
 
 
-def read_ts_track(folder: Folder, is_david: bool) -> dict[int, Array]:
-    """The records of each kind that is understood."""
-    by_size: dict[int, bytearray] = {}
-    for stream in folder.streams(r"ts_track\.data\.\d+"):
-        skipped = 0
-        for data in folder.runs(stream):
-            skipped += len(data)
-            for start, size, count in _runs(data):
-                by_size.setdefault(size, bytearray()).extend(
-                    memoryview(data)[start : start + size * count]
-                )
-                skipped -= size * count
-        folder.warn_of_skipped(stream, skipped)
-    result = {}
-    for kind, (size, fields) in (FIELDS | ({KEYPOINT: DAVID_KEYPOINT} if is_david else {})).items():
-        dtype, parts = dtype_of(size, fields | {"kind": ("u1", 1)}), []
-        for stored_size, stored in by_size.items():
-            if stored_size >= size:  # a later release may lengthen a record
-                records: Array = np.ndarray(
-                    len(stored) // stored_size, dtype, stored, 0, stored_size
-                )
-                parts.append(select(records, records["kind"] == kind))
-        result[kind] = join(parts, dtype)
-    return result
+def _by_size(streams: Streams, run: Run) -> Iterator[dict[int, bytearray]]:
+    """Each piece's records. Their sizes differ, so a piece begins where the last one's ended."""
+    start = 0
+    while start < run.size:
+        end = min(start + max(streams.piece_size, 4 * MAX_SIZE), run.size)
+        by_size: dict[int, bytearray] = {}
+        reached = start
+        for offset, data in run.read(start, end):
+            for at, size, count in _runs(data):
+                by_size.setdefault(size, bytearray()).extend(data[at : at + size * count])
+                reached = offset + at + size * count
+        end = end if end == run.size else max(reached, end - MAX_SIZE)
+        skipped = end - start - sum(map(len, by_size.values()))
+        streams.note_skipped(run, start, skipped)
+        yield by_size
+        start = end
+
+
+def _of_kind(by_size: dict[int, bytearray], kind: int, dtype: np.dtype[Any]) -> Array:
+    parts = []
+    for size, stored in by_size.items():
+        if size >= dtype.itemsize:  # a later release may lengthen a record
+            records: Array = np.ndarray(len(stored) // size, dtype, stored, 0, size)
+            parts.append(select(records, np.flatnonzero(records["kind"] == kind)))
+    return join(parts, dtype)
+
+
+def read_ts_track(streams: Streams, is_david: bool) -> dict[int, Index]:
+    """The records of each kind that is understood. KEYPOINT has those of models' runs."""
+    layouts = FIELDS | ({KEYPOINT: DAVID_KEYPOINT} if is_david else {})
+    dtypes = {
+        k: dtype_of(size, fields | {"kind": ("u1", 1)}) for k, (size, fields) in layouts.items()
+    }
+    found = {kind: Index(dtype, field("counter")) for kind, dtype in dtypes.items()}
+    found[MARKER_POINT] = Index(dtypes[KEYPOINT], field("iteration"))
+    runs = [run for name in streams.names(r"ts_track\.data\.\d+") for run in streams.runs(name)]
+    for by_size in (by_size for run in runs for by_size in _by_size(streams, run)):
+        records = {kind: _of_kind(by_size, kind, dtype) for kind, dtype in dtypes.items()}
+        points = records[KEYPOINT]
+        records[MARKER_POINT] = select(points, np.isin(points["tag"], MARKER_TAGS))
+        records[KEYPOINT] = select(points, points["tag"] <= MODEL_END)
+        for kind, index in found.items():
+            index.blocks += index.describe(records[kind])
+    return found

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.groups import aggregate
-from ge_prof.analysis._columns.table import Table, extend, text
-from ge_prof.analysis._profile import Profile
+from ge_prof.analysis._columns.groups import MAX_GROUPS, OTHER, Grouped, Tally
+from ge_prof.analysis._columns.parallel import ahead
+from ge_prof.analysis._columns.table import Table, extend, text, without
+from ge_prof.analysis._profile import Profile, reader_of
 
 VERSION = 1
+SECTIONS = ("loads", "device_opens", "executions", "markers", "apis", "ops", "tasks", "models")
 SAME_START_NS = 10**9
+FEW_TEXTS = 100_000  # for those who show only the top of the list
 NOTHING = "profiling was on, but no model was loaded and nothing was recorded"
 NO_TYPES = 'operators have no type at L0, and some here have none; set "task_time" to "l1" for it'
 NO_NAMES = (
@@ -24,50 +27,24 @@ Entry = dict[str, Any]
 Summary = dict[str, Any]
 
 
-def operator_tasks(profile: Profile) -> Table:
-    tasks: Table = profile.tasks[
-        text(profile.tasks, "op_name").where(lambda name: name is not None)
-    ]
-    return tasks
+class _Replays:
+    """Each later capture repeats a load, at a start that differs only by its clock's anchor."""
 
+    def __init__(self) -> None:
+        self._starts: dict[object, int] = {}
 
-def _markers(profile: Profile) -> list[Entry]:
-    markers, keys = profile.markers, {"domain": "domain", "name": "name"}
-    halves = markers[markers["device_duration_ns"] >= 0]
-    on_device = {
-        (entry["domain"], entry["name"]): entry
-        for entry in aggregate(
-            extend(halves, duration_ns=halves["device_duration_ns"]), keys, percentiles=False
-        )
-    }
-    entries = aggregate(markers, keys)
-    for entry in entries:
-        half = on_device.get((entry["domain"], entry["name"]), {})
-        entry |= {"device_count": half.get("count", 0), "device_total_ns": half.get("total_ns")}
-    return entries
-
-
-def _ops(profile: Profile) -> list[Entry]:
-    return aggregate(
-        operator_tasks(profile), {"model": "model", "name": "op_name", "type": "op_type"}
-    )
-
-
-def _apis(profile: Profile) -> list[Entry]:
-    """Without the spans that were made of two events, as in the vendor's statistics."""
-    spans = profile.spans
-    left_out = spans["from_events"].copy()
-    rows = np.flatnonzero(text(spans, "name").where(lambda name: name == "ModelLoad"))
-    loads = spans[rows]
-    keys = zip(*(loads[name].tolist() for name in ("host", "thread", "subject", "duration_ns")))
-    starts: dict[object, int] = {}
-    for row, key, start in zip(rows.tolist(), keys, loads["start_ns"].tolist()):
-        # Each later capture repeats a load, at a start that differs only by its clock's anchor.
-        left_out[row] |= key in starts and abs(start - starts[key]) < SAME_START_NS and key[3] > 0
-        starts[key] = start
-    return aggregate(
-        spans[~left_out] if left_out.any() else spans, {"level": "level", "name": "name"}
-    )
+    def leave_out(self, spans: Table) -> Table:
+        rows = np.flatnonzero(text(spans, "name").where(lambda name: name == "ModelLoad"))
+        if not len(rows):
+            return spans
+        loads, kept = spans[rows], np.ones(len(spans), bool)
+        keys = zip(*(loads[name].tolist() for name in ("host", "thread", "subject", "duration_ns")))
+        for row, key, start in zip(rows.tolist(), keys, loads["start_ns"].tolist()):
+            earlier = self._starts.get(key)
+            kept[row] = earlier is None or abs(start - earlier) >= SAME_START_NS or key[3] == 0
+            self._starts[key] = start
+        rest: Table = spans[kept]
+        return rest
 
 
 def _models(ops: list[Entry], runs: list[Entry]) -> list[Entry]:
@@ -90,33 +67,96 @@ def _models(ops: list[Entry], runs: list[Entry]) -> list[Entry]:
     return sorted(models.values(), key=lambda model: -model["total_ns"])
 
 
-SECTIONS: dict[str, Callable[[Profile], list[Entry]]] = {
-    "loads": lambda profile: list(profile.loads),
-    "device_opens": lambda profile: list(profile.device_opens),
-    "executions": lambda profile: aggregate(profile.executions, {"model": "model"}),
-    "markers": _markers,
-    "apis": _apis,
-    "ops": _ops,
-    "tasks": lambda profile: aggregate(profile.tasks, {"type": "task_type"}),
-}
-
-
 def has_data(summary: Summary) -> bool:
-    return any(summary[section] for section in (*SECTIONS, "models"))
+    return any(summary[section] for section in SECTIONS)
 
 
-def summarise(profile: Profile, progress: Callable[[float], object] = float) -> Summary:
-    """`progress` is told how many of SECTIONS are done."""
-    summary: Summary = {"version": VERSION}
-    for done, (name, entries_of) in enumerate(SECTIONS.items()):
-        progress(done)
-        summary[name] = entries_of(profile)
-    summary["models"] = _models(summary["ops"], aggregate(profile.iterations, {"model": "model"}))
-    summary |= {"dropped": profile.dropped, "warnings": profile.warnings}
-    if any(op["type"] is None for op in summary["ops"]):
-        summary["warnings"].append(NO_TYPES)
-    if summary["tasks"] and not summary["ops"]:
-        summary["warnings"].append(NO_NAMES)
-    if not has_data(summary) and not summary["warnings"]:
-        summary["warnings"].append(NOTHING)
-    return summary
+class Figures:
+    """Reads each table once. Past `most_texts` different markers, the rest share one entry."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        progress: Callable[[float], object] = float,
+        most_texts: int = MAX_GROUPS,
+    ) -> None:
+        self._profile, self._reader = profile, reader_of(profile)
+        marker_keys = {"domain": "domain", "name": "name"}
+        self.tallies = {
+            "executions": Tally({"model": "model"}),
+            "markers": Tally(marker_keys, most_texts),
+            "halves": Tally(marker_keys, most_texts),
+            "apis": Tally({"level": "level", "name": "name"}),
+            "ops": Tally({"model": "model", "name": "op_name", "type": "op_type"}),
+            "tasks": Tally({"type": "task_type"}),
+            "iterations": Tally({"model": "model"}),
+        }
+        self._times: list[int] = []
+        for table in self._reader.of_journals.values():
+            self._times += self._span_of(table)
+        for groups, times in ahead(self._group, self._batches(progress)):
+            self._times = [pick(self._times + times) for pick in (min, max)]
+            for name, grouped in groups.items():
+                self.tallies[name].add(grouped)
+        self.summary = self._summary(most_texts)
+
+    def _batches(self, progress: Callable[[float], object]) -> Iterator[tuple[str, Table]]:
+        replays = _Replays()
+        for capture in self._reader.captures(progress):
+            for name in ("executions", "markers", "spans", "tasks", "iterations"):
+                for batch in self._reader.of_capture(name, capture):
+                    if len(batch := replays.leave_out(batch) if name == "spans" else batch):
+                        yield name, batch
+
+    @staticmethod
+    def _span_of(table: Table) -> list[int]:
+        starts, durations = table["start_ns"], np.maximum(table["duration_ns"], 0)
+        return [int(starts.min()), int((starts + durations).max())] if len(table) else []
+
+    def _group(self, item: tuple[str, Table]) -> tuple[dict[str, Grouped], list[int]]:
+        name, table = item
+        parts = {name: table}
+        if name == "spans":  # as in the vendor's statistics
+            parts = {"apis": table[~table["from_events"]]}
+        elif name == "tasks":
+            parts["ops"] = table[text(table, "op_name").where(lambda op: op is not None)]
+        elif name == "markers" and table["device"].max() >= 0:
+            halves = table[table["device_duration_ns"] >= 0]
+            parts["halves"] = extend(halves, duration_ns=halves["device_duration_ns"])
+        groups = {key: self.tallies[key].group(part) for key, part in parts.items()}
+        return groups, self._span_of(table)
+
+    def _summary(self, most_texts: int) -> Summary:
+        entries = {name: tally.entries() for name, tally in self.tallies.items()}
+        halves = {(half["domain"], half["name"]): half for half in entries.pop("halves")}
+        for entry in entries["markers"]:
+            half = halves.get((entry["domain"], entry["name"]), {})
+            entry |= {"device_count": half.get("count", 0), "device_total_ns": half.get("total_ns")}
+        runs = entries.pop("iterations")
+        summary: Summary = {"version": VERSION}
+        summary |= {n: list(without(t, "capture")) for n, t in self._reader.of_journals.items()}
+        summary |= entries | {"models": _models(entries["ops"], runs)}
+        summary["first_ns"] = min(self._times, default=None)
+        summary["last_ns"] = max(self._times, default=None)
+        summary |= {
+            "dropped": self._profile.dropped,
+            "warnings": (warnings := self._profile.warnings),
+        }
+        if self.tallies["markers"].overflowed:
+            warnings.append(f"markers past the first {most_texts:,} texts are counted as {OTHER}")
+        if any(op["type"] is None for op in summary["ops"]):
+            warnings.append(NO_TYPES)
+        if summary["tasks"] and not summary["ops"]:
+            warnings.append(NO_NAMES)
+        if not has_data(summary):
+            summary["warnings"] = why_empty(self._profile)
+        return summary
+
+
+def why_empty(profile: Profile) -> list[str]:
+    chosen = reader_of(profile).sources.why_empty()
+    return [chosen, *profile.warnings] if chosen else profile.warnings or [NOTHING]
+
+
+def summarise(profile: Profile) -> Summary:
+    return Figures(profile).summary

@@ -1,55 +1,95 @@
-"""Writes a table as CSV or Parquet."""
+"""Writes a table as CSV or Parquet, a batch at a time."""
 
 from __future__ import annotations
 
+import codecs
 import csv
+import io
+import itertools
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from ge_prof._errors import Error
+from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import (
     ROWS_PER_CHUNK,
     Table,
     Text,
-    extend,
+    gathered,
     optional_columns,
     stored,
+    without,
 )
+from ge_prof.analysis._output.lines import Labels, Numbers, render
+from ge_prof.analysis._tables.definition import SOURCE
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
+LINE_END = "\r\n"
 
 
-def _inert(text: str | None) -> str | None:
+def _chunks(batches: Iterable[Table], rows: int) -> Iterator[Table]:
+    for batch in gathered(batches, rows):
+        count = max(len(batch) // rows, 1)
+        size = -(-len(batch) // count)
+        yield from (batch[start : start + size] for start in range(0, len(batch), size))
+
+
+def _cell(text: str | None) -> bytes:
     """An apostrophe in front keeps a spreadsheet from running text as a formula."""
-    risky = text and (text.lstrip().startswith(FORMULA_STARTS) or text[0] in "\t\r\n")
-    return f"'{text}" if risky else text
+    if not text:
+        return b""
+    is_risky = text.lstrip().startswith(FORMULA_STARTS) or text[0] in "\t\r\n"
+    csv.writer(line := io.StringIO()).writerow([f"'{text}" if is_risky else text])
+    return line.getvalue().removesuffix(LINE_END).encode(errors="replace")
 
 
-def write_csv(table: Table, path: Path) -> None:
+def _csv_lines(table: Table) -> list[bytes]:
+    fields: list[bytes | Labels | Numbers] = []
+    for name in table.columns:
+        column = stored(table, name)
+        if isinstance(column, Text):
+            column = column.trimmed()
+            fields.append(Labels(column.codes, list(map(_cell, column.labels))))
+        elif column.dtype == bool:
+            fields.append(Labels(column.view(np.uint8), [b"False", b"True"]))
+        else:
+            fields.append(Numbers(column, column >= 0 if name in optional_columns(table) else None))
+        fields.append(b",")
+    return render(len(table), [*fields[:-1], LINE_END.encode()])
+
+
+def _put_mark_in_front(path: Path) -> None:
+    marked = path.with_name(f"{path.name}.part")
+    with path.open("rb") as plain, marked.open("wb") as file:
+        file.write(codecs.BOM_UTF8)
+        shutil.copyfileobj(plain, file)
+    marked.replace(path)
+
+
+def write_csv(blank: Table, batches: Iterable[Table], path: Path) -> None:
     """With a byte-order mark only where there is text that Excel would misread without one."""
-    texts = {
-        name: column for name in table.columns if isinstance(column := stored(table, name), Text)
-    }
-    is_ascii = all(
-        label is None or label.isascii() for text in texts.values() for label in text.labels
-    )
-    table = extend(
-        table, **{n: Text(t.codes, list(map(_inert, t.labels))) for n, t in texts.items()}
-    )
-    with path.open(
-        "w", encoding="utf-8" if is_ascii else "utf-8-sig", errors="replace", newline=""
-    ) as file:
-        writer = csv.writer(file)
-        writer.writerow(table.columns)
-        for start in range(0, len(table), ROWS_PER_CHUNK):
-            writer.writerows(zip(*table[start : start + ROWS_PER_CHUNK].as_dict().values()))
+    chunks = _chunks((without(batch, *SOURCE) for batch in batches), ROWS_PER_CHUNK // 4)
+    pieces = itertools.chain.from_iterable(ahead(_csv_lines, chunks))
+    with path.open("wb") as file:
+        file.write((",".join(without(blank, *SOURCE).columns) + LINE_END).encode())
+        for piece in pieces:
+            file.write(piece)
+            if not piece.isascii():
+                break
+        else:
+            return
+    _put_mark_in_front(path)
+    with path.open("ab") as file:
+        file.writelines(pieces)
 
 
-def write_parquet(table: Table, path: Path) -> None:
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError:
-        raise Error("Parquet needs pyarrow: install ge_prof's parquet extra") from None
+def _arrow(table: Table) -> Any:
+    import pyarrow
+
     columns = {}
     for name in table.columns:
         column = stored(table, name)
@@ -60,4 +100,15 @@ def write_parquet(table: Table, path: Path) -> None:
             columns[name] = pyarrow.array(
                 column.copy(), mask=column < 0 if name in optional_columns(table) else None
             )
-    pyarrow.parquet.write_table(pyarrow.table(columns), path)
+    return pyarrow.table(columns)
+
+
+def write_parquet(blank: Table, batches: Iterable[Table], path: Path) -> None:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise Error("Parquet needs pyarrow: install ge_prof's parquet extra") from None
+    texts = [name for name in blank.columns if isinstance(stored(blank, name), Text)]
+    with pyarrow.parquet.ParquetWriter(path, _arrow(blank).schema, use_dictionary=texts) as file:
+        for chunk in ahead(_arrow, _chunks(batches, ROWS_PER_CHUNK), most=2):
+            file.write_table(chunk)

@@ -1,134 +1,54 @@
-"""Writes a profile as Chrome trace JSON, which Perfetto opens, a chunk of events at a time."""
+"""Writes a profile as Chrome trace JSON, which Perfetto opens, a batch of events at a time."""
 
 from __future__ import annotations
 
+import io
 import itertools
 import json
-from collections.abc import Callable, Iterator
-from typing import TextIO
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import (
-    ROWS_PER_CHUNK,
-    Array,
-    Table,
-    Text,
-    concat,
-    extend,
-    factorize,
-    repeat,
-    text,
-)
-from ge_prof.analysis._profile import Profile
+from ge_prof.analysis._columns.joins import stable_order
+from ge_prof.analysis._columns.parallel import ahead
+from ge_prof.analysis._columns.table import Array, Table, concat, group_rows, text
+from ge_prof.analysis._columns.time_order import in_time_order
+from ge_prof.analysis._output.lines import Labels, Numbers, render
+from ge_prof.analysis._output.trace_events import HOST, OF_CAPTURES, OF_JOURNALS, TRACK_NAMES
+from ge_prof.analysis._profile import Profile, Reader, reader_of
 
 FIRST_OWN_ID = 1 << 22  # above any pid or thread id
-HOST, INSTANT = -1, -1  # a device's number; a duration
-# Tracks that are not threads or streams.
-START_UP, ITERATIONS, NO_STREAM = -2, -3, -1
-TRACK_NAMES = {START_UP: "Start-up", ITERATIONS: "Model runs", NO_STREAM: "Tasks"}
+MAX_PEELS, MAX_OPEN = 8, 4096
+WHOLE, INSTANT, BEGIN, END = range(4)
+PHASES = ('"X"', '"i","s":"t"', '"b"', '"e"')
+MIDDLES = [b',"dur":', b"", *[b',"id2":{"local":"'] * 2]  # that id keeps a span in its process
+TAILS = [b"}", b"}", *[b'"}}'] * 2]
 
 
-def _events(
-    source: Table,
-    track: Array | int,
-    category: Text | str,
-    name: Text,
-    on_device: bool = False,
-    duration: Array | None = None,
-) -> Table:
-    count = len(source)
-    return Table(
-        {
-            "host": text(source, "host"),
-            "pid": source["pid"],
-            "device": source["device"] if on_device else repeat(HOST, count),
-            "track": repeat(track, count) if isinstance(track, int) else track.astype(np.int64),
-            "category": Text.constant(category, count) if isinstance(category, str) else category,
-            "name": name,
-            "start_ns": source["start_ns"],
-            "duration_ns": source["duration_ns"] if duration is None else duration,
-        }
-    )
+def _all_nest(starts: Array, ends: Array) -> bool:
+    """Takes off the outermost spans until none is left. It gives up on deep ones."""
+    for _ in range(MAX_PEELS):
+        reached = np.maximum.accumulate(ends)[:-1]
+        inner = starts[1:] < reached
+        if (inner & (ends[1:] > reached)).any():
+            return False
+        starts, ends = starts[1:][inner], ends[1:][inner]
+        if not len(starts):
+            return True
+    return False
 
 
-def _or(first: Text, second: Text) -> Text:
-    return first.replace(first.where(lambda label: label is None), second)
-
-
-def _all_events(profile: Profile) -> Table:
-    loads, opens, markers, tasks = (
-        profile.loads,
-        profile.device_opens,
-        profile.markers,
-        profile.tasks,
-    )
-    spans = profile.spans[text(profile.spans, "name").where(lambda name: name != "ModelLoad")]
-    load_names = [
-        f"{x['name'] or x['model_id']}" + ("" if x["result"] == "ok" else f" ({x['result']})")
-        for x in loads
-    ]
-    is_mark = text(markers, "kind").where(lambda kind: kind == "mark")
-    halves = markers[markers["device"] >= 0]
-    on_stream = np.where(is_mark[markers["device"] >= 0], INSTANT, halves["device_duration_ns"])
-    halves = extend(halves, start_ns=halves["device_start_ns"], duration_ns=on_stream)
-    unnamed = Text.constant("task", len(tasks))
-    return concat(
-        [
-            _events(loads, START_UP, "load", Text.of(load_names)),
-            _events(
-                opens, START_UP, "device", Text.of([f"{x['call']}({x['device']})" for x in opens])
-            ),
-            _events(
-                spans,
-                spans["thread"],
-                text(spans, "level"),
-                _or(text(spans, "subject"), text(spans, "name")),
-            ),
-            _events(
-                markers,
-                markers["thread"],
-                text(markers, "domain"),
-                text(markers, "name"),
-                duration=np.where(is_mark, INSTANT, markers["duration_ns"]),
-            ),
-            _events(
-                tasks,
-                tasks["stream"],
-                _or(text(tasks, "model"), unnamed),
-                _or(text(tasks, "op_name"), _or(text(tasks, "task_type"), unnamed)),
-                True,
-            ),
-            _events(halves, halves["stream"], text(halves, "domain"), text(halves, "name"), True),
-            _events(
-                profile.iterations, ITERATIONS, "iteration", text(profile.iterations, "model"), True
-            ),
-        ]
-    )
-
-
-def _split(events: Table, columns: list[Array]) -> Iterator[Table]:
-    """The rows for each distinct set of values."""
-    groups = np.zeros(len(events), np.int64)
-    for column in columns:
-        labels, codes = factorize(column)
-        groups = (
-            factorize(groups * len(labels) + codes)[1].astype(np.int64)
-            if len(labels) > 1
-            else groups
-        )
-    order = np.argsort(groups, kind="stable")
-    for rows in np.split(order, np.cumsum(np.bincount(groups))[:-1]):
-        yield events[rows]
-
-
-def _crossing(starts: Array, ends: Array) -> Array:
+def _crossing(starts: Array, ends: Array, open_ends: list[int]) -> Array:
     """Which spans, in order of start, end after one that they began inside. A thread's track can
-    show only spans that nest, so these go on tracks of their own."""
+    show only spans that nest, so these go on tracks of their own. It updates `open_ends`."""
     crossing = np.zeros(len(starts), bool)
-    if (starts[1:] >= ends[:-1]).all():
+    before = np.array(open_ends, np.int64)
+    all_ends = np.append(before, ends)
+    if _all_nest(np.append(np.full(len(before), -(2**63)), starts), all_ends):
+        open_ends[:] = all_ends[all_ends > starts[-1]][-MAX_OPEN:].tolist()
         return crossing
-    open_ends: list[int] = []
     for row, (start, end) in enumerate(zip(starts.tolist(), ends.tolist())):
         while open_ends and open_ends[-1] <= start:
             open_ends.pop()
@@ -136,92 +56,156 @@ def _crossing(starts: Array, ends: Array) -> Array:
             crossing[row] = True
         else:
             open_ends.append(end)
+    del open_ends[:-MAX_OPEN]
     return crossing
 
 
-class _Writer:
-    def __init__(self, out: TextIO, origin_ns: int) -> None:
-        self._out = out
-        self._origin_ns = origin_ns
+def _by_track(events: Table) -> tuple[Table, Array]:
+    """Each track's events together, outer ones first; and how many each track has."""
+    starts = events["start_ns"]
+    tracks, _ = group_rows([text(events, "process").codes, events["device"], events["track"]])
+    order = np.argsort(starts, kind="stable")
+    order = order[stable_order(tracks[order])]
+    if (np.diff(starts[order]) == 0).any():
+        order = np.lexsort([-events["duration_ns"], starts, tracks])
+    return events[order], np.bincount(tracks)
+
+
+class _Placed(NamedTuple):
+    events: Table
+    tracks: Array
+    places: list[str]  # each track's pid and tid
+    crossing: Array
+    first_id: int
+    names: bytes  # the events that name new processes and tracks
+
+
+class _Tracks:
+    """Gives processes and tracks their ids: the real ones, unless another has had them."""
+
+    def __init__(self) -> None:
         self._own_ids = itertools.count(FIRST_OWN_ID)
         self._used: set[tuple[str, int]] = set()
-        self._async_ids = itertools.count(1)
+        self._ids: dict[tuple[Any, ...], int] = {}
+        self._workers: dict[str, str] = {}
+        self._namesakes: Counter[str] = Counter()
+        self._names: list[str] = []
+        self._async_spans = 0
 
-    def _id(self, kind: str, wanted: int) -> int:
-        """The real pid or thread id, unless another host has had it."""
+    def _new_id(self, kind: str, wanted: int) -> int:
         chosen = wanted if wanted > 0 and (kind, wanted) not in self._used else next(self._own_ids)
         self._used.add((kind, chosen))
         return chosen
 
     def _name(self, kind: str, name: str, **ids: int) -> None:
-        self._out.write(
+        self._names.append(
             ",\n" + json.dumps({"ph": "M", "name": kind, **ids, "args": {"name": name}})
         )
 
-    def process(self, events: Table) -> Iterator[int]:
-        """Writes one process or device, and yields each time that it has written some events."""
-        first = next(iter(events[:1]))
-        on_host = first["device"] == HOST
-        pid = self._id("pid", first["pid"] if on_host else 0)
-        worker = f"pid {first['pid']}" + (f" on {first['host']}" if first["host"] else "")
-        self._name(
-            "process_name", worker if on_host else f"Device {first['device']} of {worker}", pid=pid
-        )
-        for track in _split(events, [events["track"]]):
-            number = int(track["track"][0])
-            tid = self._id("tid", number if on_host else 0)
-            label = TRACK_NAMES.get(number, f"{'Thread' if on_host else 'Stream'} {number}")
-            self._name("thread_name", label, pid=pid, tid=tid)
-            track = track[np.lexsort([-track["duration_ns"], track["start_ns"]])]
-            crossing = _crossing(
-                track["start_ns"], track["start_ns"] + np.maximum(track["duration_ns"], 0)
+    def _worker(self, event: dict[str, Any]) -> str:
+        if event["process"] not in self._workers:
+            name = f"pid {event['pid']}" + (f" on {event['host']}" if event["host"] else "")
+            self._namesakes[name] += 1
+            count = self._namesakes[name]
+            self._workers[event["process"]] = name if count == 1 else f"{name} ({count})"
+        return self._workers[event["process"]]
+
+    def _place(self, event: dict[str, Any]) -> str:
+        device, number = event["device"], event["track"]
+        on_host, process = device == HOST, (event["process"], device)
+        if process not in self._ids:
+            self._ids[process] = self._new_id("pid", event["pid"] if on_host else 0)
+            name = self._worker(event) if on_host else f"Device {device} of {self._worker(event)}"
+            self._name("process_name", name, pid=self._ids[process])
+        if (track := (*process, number)) not in self._ids:
+            self._ids[track] = self._new_id("tid", number if on_host else 0)
+            name = TRACK_NAMES.get(number, f"{'Thread' if on_host else 'Stream'} {number}")
+            self._name("thread_name", name, pid=self._ids[process], tid=self._ids[track])
+        return f'"pid":{self._ids[process]},"tid":{self._ids[track]}'
+
+    def place(self, batches: Iterable[Table]) -> Iterator[_Placed]:
+        """For batches that follow one another in time."""
+        open_ends: dict[str, list[int]] = {}
+        for events, counts in ahead(_by_track, batches):
+            starts, firsts = events["start_ns"], np.cumsum(counts) - counts
+            ends = starts + np.maximum(events["duration_ns"], 0)
+            places = [self._place(event) for event in events[firsts]]
+            crossing = np.concatenate(
+                [
+                    _crossing(starts[a:b], ends[a:b], open_ends.setdefault(place, []))
+                    for place, a, b in zip(places, firsts, firsts + counts)
+                ]
             )
-            for at in range(0, len(track), ROWS_PER_CHUNK):
-                chunk = slice(at, at + ROWS_PER_CHUNK)
-                self._write(track[chunk], crossing[chunk], f'"pid":{pid},"tid":{tid}')
-                yield len(crossing[chunk])
-
-    def _write(self, events: Table, crossing: Array, place: str) -> None:
-        names, categories = text(events, "name"), text(events, "category")
-        pairs, codes = factorize(names.codes.astype(np.int64) << 32 | categories.codes)
-        heads = [
-            f',\n{{"name":{json.dumps(names.labels[pair >> 32] or "?")},'
-            f'"cat":{json.dumps(categories.labels[pair & 0xFFFFFFFF] or "?")},{place},"ph":'
-            for pair in pairs.tolist()
-        ]
-        # Microseconds from the first event: since the epoch, a double could not hold nanoseconds.
-        starts, durations = (
-            (events["start_ns"] - self._origin_ns) / 1000,
-            events["duration_ns"] / 1000,
-        )
-        columns = (codes.tolist(), starts.tolist(), durations.tolist(), crossing.tolist())
-        lines = [
-            f'{heads[code]}"X","ts":{start:.3f},"dur":{duration:.3f}}}'
-            if duration >= 0 and not crosses
-            else self._unusual(heads[code], start, duration)
-            for code, start, duration, crosses in zip(*columns)
-        ]
-        self._out.write("".join(lines))
-
-    def _unusual(self, head: str, start: float, duration: float) -> str:
-        if duration < 0:
-            return f'{head}"i","s":"t","ts":{start:.3f}}}'
-        own = f'"id2":{{"local":"{next(self._async_ids)}"}},"ts"'  # keeps it in its process
-        return f'{head}"b",{own}:{start:.3f}}}{head}"e",{own}:{start + duration:.3f}}}'
+            tracks, names = np.repeat(np.arange(len(counts)), counts), "".join(self._names).encode()
+            yield _Placed(events, tracks, places, crossing, self._async_spans + 1, names)
+            self._async_spans += int(crossing.sum())
+            self._names.clear()
 
 
-def write_trace(profile: Profile, out: TextIO, progress: Callable[[float], object] = float) -> None:
-    """`progress` is told the fraction that is done."""
-    events = _all_events(profile)
-    origin_ns = int(events["start_ns"].min()) if len(events) else 0
-    out.write(
+def _lines(placed: _Placed, origin_ns: int) -> list[bytes]:
+    events, tracks = placed.events, placed.tracks
+    phases, ids = (events["duration_ns"] < 0).astype(np.int8), []
+    if placed.crossing.any():
+        rows = np.repeat(np.arange(len(events)), 1 + placed.crossing)
+        events, tracks, crossing = events[rows], tracks[rows], placed.crossing[rows]
+        phases = np.where(crossing, BEGIN + (np.diff(rows, prepend=-1) == 0), phases[rows])
+        ids = [Numbers(placed.first_id - 1 + np.cumsum(phases == BEGIN), crossing)]
+    names, categories = text(events, "name"), text(events, "category")
+    columns = [names.codes, categories.codes, tracks, phases]
+    codes, examples = group_rows(columns)
+    heads = [
+        f',\n{{"name":{json.dumps(names.labels[name] or "?")},'
+        f'"cat":{json.dumps(categories.labels[category] or "?")},'
+        f'{placed.places[track]},"ph":{PHASES[phase]},"ts":'.encode()
+        for name, category, track, phase in zip(*(column[examples].tolist() for column in columns))
+    ]
+    # Microseconds from the origin: since the epoch, a double could not hold nanoseconds.
+    times = events["start_ns"] - origin_ns + events["duration_ns"] * (phases == END)
+    fields: list[Labels | Numbers] = [
+        Labels(codes, heads),
+        Numbers(times, thousandths=True),
+        Labels(phases, MIDDLES if ids else MIDDLES[:BEGIN]),
+        Numbers(events["duration_ns"], phases == WHOLE, thousandths=True),
+        *ids,
+        Labels(phases, TAILS),
+    ]
+    return [placed.names, *render(len(events), fields)]
+
+
+def _origin(reader: Reader, start_ups: list[Table]) -> int:
+    """No later than the first event, and near it."""
+    times = [int(table["start_ns"].min()) for table in start_ups]
+    for capture in reader.sources.captures:
+        began = capture.host.folder.start_ns
+        times += [began, *(time for time in capture.extent() if 0 < time < began)]
+    return max(min(times, default=0), reader.sources.selection.window.since)
+
+
+def write_trace(
+    profile: Profile, out: io.BufferedIOBase, progress: Callable[[float], object] = float
+) -> int:
+    """Returns the size. `progress` is told the fraction that is done."""
+    reader, tracks = reader_of(profile), _Tracks()
+    start_ups = [
+        e for name, make in OF_JOURNALS.items() for t in reader.batches(name) for e in make(t)
+    ]
+    origin_ns = _origin(reader, start_ups)
+
+    def placed() -> Iterator[_Placed]:
+        yield from tracks.place([concat(start_ups)] if start_ups else [])
+        for capture in reader.captures(progress):
+            events = (
+                table
+                for name, make in OF_CAPTURES.items()
+                for batch in reader.of_capture(name, capture)
+                for table in make(batch)
+            )
+            yield from tracks.place(in_time_order(filter(len, events)))
+
+    size = out.write(
         f'{{"displayTimeUnit":"ns","otherData":{{"origin_ns":"{origin_ns}"}},"traceEvents":[\n'
+        '{"ph":"M","name":"trace_source","pid":0,"args":{"name":"ge_prof"}}'.encode()
     )
-    out.write('{"ph":"M","name":"trace_source","pid":0,"args":{"name":"ge_prof"}}')
-    writer, done = _Writer(out, origin_ns), 0
-    keys = [text(events, "host").codes, events["pid"], events["device"]]
-    for process in _split(events, keys) if len(events) else ():
-        for count in writer.process(process):
-            done += count
-            progress(done / len(events))
-    out.write("\n]}\n")
+    for pieces in ahead(lambda batch: _lines(batch, origin_ns), placed()):
+        size += sum(map(out.write, pieces))
+    return size + out.write(b"\n]}\n")

@@ -11,6 +11,7 @@ import numpy as np
 from ge_prof.analysis._columns.table import Array
 
 NS_PER_US = 1000
+LAST_TICK = 2**64 - 1
 LONGEST_NS = 2.0**62  # only a damaged stamp comes near it
 LEAST_STEP_NS = 10**8
 MAX_SLEW = 1e-3  # NTP bends the wall clock by half of that at most
@@ -36,6 +37,13 @@ class Clock:
         since_anchor = (stamps - np.uint64(self.anchor_ticks % 2**64)).view(np.int64)
         times: Array = self.duration(since_anchor) + np.int64(self.anchor_ns)
         return times
+
+    def ticks(self, time_ns: int) -> int:
+        """The stamp of a time, or the nearest that a stamp can be."""
+        since_anchor = time_ns - self.anchor_ns
+        if self.mhz != NS_PER_US:
+            since_anchor = round(since_anchor * self.mhz / NS_PER_US)
+        return min(max(self.anchor_ticks + since_anchor, 0), LAST_TICK)
 
     def between(self, begin: Array, end: Array) -> Array:
         """A span that ends before it begins is given no duration."""

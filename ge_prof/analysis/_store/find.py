@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from pathlib import Path
 
 JOURNAL_NAME = re.compile(r"ge_prof_\d+_[A-Z]+(\.old)?\.jsonl")
 JOURNAL_START = re.compile(rb'(\xef\xbb\xbf)?\{"version": ?\d+, ?"event": ?"')
+PRUNED = "ge_prof_pruned.json"
 PART_NAME = re.compile(r"host|device_(\d{1,9})")
 
 
@@ -20,6 +22,8 @@ class Found:
     journals: list[Path] = field(default_factory=list)
     # Journals that lie beside a capture which was named directly. Only its own is wanted.
     neighbours: list[Path] = field(default_factory=list)
+    walked: set[Path] = field(default_factory=set)
+    pruned: dict[Path, int] = field(default_factory=dict)  # up to when, in each such folder
     warnings: list[str] = field(default_factory=list)
 
 
@@ -51,17 +55,29 @@ def _journals_among(folder: Path, names: Iterable[str], warnings: list[str]) -> 
     return journals
 
 
-def _walk(top: Path, found: Found, seen: set[Path]) -> None:
+def _note_pruning(note: Path, found: Found) -> None:
+    """It is replaced whole, so only one that was edited is unreadable."""
+    try:
+        found.pruned[note.parent] = min(int(json.loads(note.read_bytes())["until_ns"]), 2**63 - 1)
+    except (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError):
+        found.warnings.append(f'{note}: unreadable; older data was pruned under "folder_limit"')
+
+
+def _walk(top: Path, found: Found) -> None:
     def complain(error: OSError) -> None:
+        if isinstance(error, FileNotFoundError) and Path(error.filename) != top:
+            return  # it has just been pruned
         found.warnings.append(f"{error.filename}: {error.strerror}")
 
     for name, folders, files in os.walk(top, onerror=complain, followlinks=True):
         folder = Path(name)
         real = folder.resolve()
-        if real in seen:
+        if real in found.walked:
             folders.clear()
             continue
-        seen.add(real)
+        found.walked.add(real)
+        if PRUNED in files and os.path.isfile(real / PRUNED):
+            _note_pruning(real / PRUNED, found)
         folders.sort()
         found.journals += _journals_among(real, files, found.warnings)
         if folder.name.startswith("PROF_") and not folders and not files:
@@ -77,14 +93,13 @@ def _walk(top: Path, found: Found, seen: set[Path]) -> None:
 def find(paths: Iterable[str | os.PathLike[str]]) -> Found:
     """Each capture and journal is listed once, however many paths lead to it."""
     found = Found()
-    seen: set[Path] = set()
     for path in map(Path, paths):
         if os.path.isfile(path) and (path.suffix == ".jsonl" or _begins_as_a_journal(path)):
             found.journals.append(path.resolve())
         elif os.path.isfile(path):
             found.warnings.append(f"{path}: not a folder or a journal; give the output folder")
         else:
-            _walk(path.resolve().parent if _is_part(path) else path, found, seen)
+            _walk(path.resolve().parent if _is_part(path) else path, found)
     found.journals = list(dict.fromkeys(found.journals))
     found.neighbours = [p for p in dict.fromkeys(found.neighbours) if p not in found.journals]
     return found

@@ -13,7 +13,19 @@ from typing import Any
 from ge_prof.analysis._store.clock import Anchor, Steps
 
 VERSION = 1
-TEXT_FIELDS = ("event", "load", "process", "host", "name", "path", "soc", "note", "result", "error")
+TEXT_FIELDS = (
+    "event",
+    "load",
+    "process",
+    "host",
+    "name",
+    "path",
+    "soc",
+    "note",
+    "result",
+    "error",
+    "boot",
+)
 NUMBER_FIELDS = (
     "version",
     "time_ns",
@@ -33,31 +45,36 @@ Event = dict[str, Any]
 class Journal:
     """What one process wrote, in one file or several."""
 
+    token: str
+    path: Path
+    boot: str | None = None  # the same for processes that share their clocks
     pid: int | None = None
     host: str | None = None
     dropped: int = 0
     folders: set[str] = field(default_factory=set)  # the names of its captures
+    folders_beside: set[str] = field(default_factory=set)  # those that were made in its own folder
     events: list[Event] = field(default_factory=list)
 
     def take(self, event: Event) -> None:
         self.dropped = max(self.dropped, event.get("dropped") or 0)
         kind = event["event"]
         if kind == "process":
-            self.pid, self.host = event.get("pid"), event.get("host")
+            self.pid, self.host, self.boot = map(event.get, ("pid", "host", "boot"))
         elif kind in ("capture_open", "capture_folder") and isinstance(event.get("folder"), str):
             self.folders.add(Path(event["folder"]).name)
+            if Path(event["folder"]).parent.name == self.path.parent.name:
+                self.folders_beside.add(Path(event["folder"]).name)
         self.events.append(event)
 
-    def settle_clock(self, anchors: list[Anchor]) -> Steps:
-        """Puts its events on one timeline with these anchors, which are its captures'."""
-        stamped = [event for event in self.events if event.get("raw_ns")]
-        # A load's end is its start plus its duration, and no reading of the wall clock.
-        read = [event for event in stamped if event["event"] != "load_end"]
-        steps = Steps(anchors + [Anchor(event["raw_ns"], event["time_ns"]) for event in read])
-        for event in stamped:
+    def anchors(self) -> list[Anchor]:
+        """A load's end is its start plus its duration, and no reading of the wall clock."""
+        read = [e for e in self.events if e.get("raw_ns") and e["event"] != "load_end"]
+        return [Anchor(event["raw_ns"], event["time_ns"]) for event in read]
+
+    def settle_clock(self, steps: Steps) -> None:
+        for event in (event for event in self.events if event.get("raw_ns")):
             took = (event.get("duration_ns") or 0) if event["event"] == "load_end" else 0
             event["time_ns"] = max(event["time_ns"] + steps.since(event["raw_ns"] - took), 0)
-        return steps
 
     @cached_property
     def loads(self) -> dict[str, dict[str, Any]]:
@@ -118,7 +135,7 @@ def read_journals(paths: Iterable[Path], warnings: list[str]) -> list[Journal]:
         events = read_events(path, warnings)
         token = next((e.get("process") for e in events if e["event"] == "process"), None)
         if events:
-            journal = by_process.setdefault(token or str(path), Journal())
+            journal = by_process.setdefault(token or str(path), Journal(token or path.name, path))
             known = {
                 (event["event"], event["time_ns"], event.get("load")) for event in journal.events
             }
@@ -134,5 +151,5 @@ def merge_loads(journals: Iterable[Journal]) -> list[dict[str, Any]]:
     for journal in journals:
         for key, load in journal.loads.items():
             if "start_ns" in load and (key not in merged or load.get("pid") == journal.pid):
-                merged[key] = load | {"host": journal.host}
+                merged[key] = load | {"host": journal.host, "process": journal.token}
     return list(merged.values())

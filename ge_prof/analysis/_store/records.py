@@ -2,32 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
-import mmap
+import re
 from dataclasses import dataclass
-from typing import Any, Union
+from typing import Any
 
 import numpy as np
 
 from ge_prof.analysis._columns.table import Array
 
-MAX_BREAKS = 1000  # in one stream; past that it is not a stream of these records
+MAX_BREAKS = 1000  # in one piece; past that it is not a stream of these records
 MAX_CANDIDATES = 100_000
 CONFIRMATIONS = 3
-LARGE = 4 << 20
 
-Bytes = Union[bytearray, mmap.mmap]
-
-
-def allocate(size: int) -> Bytes:
-    """Huge pages take most of the cost out of a large buffer's first use."""
-    if size < LARGE:
-        return bytearray(size)
-    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with contextlib.suppress(OSError):
-        memory.madvise(mmap.MADV_HUGEPAGE)
-    return memory
+Bytes = memoryview
 
 
 def fields_of(struct: type[ctypes.Structure], base: int = 0) -> dict[str, tuple[Any, int]]:
@@ -49,11 +37,13 @@ def dtype_of(size: int, fields: dict[str, tuple[Any, int]]) -> np.dtype[Any]:
 
 @dataclass(frozen=True)
 class Layout:
-    """A record's fields, and the 16-bit magic number by which it is known, if it has one."""
+    """A record's fields, and the 16-bit magic number by which it is known, if it has one.
+    `stamp` is the field that says when it began."""
 
     dtype: np.dtype[Any]
     magic: int | None = None
     magic_at: int = 0
+    stamp: str = ""
 
     def marked(self, data: Bytes, start: int, count: int) -> Array:
         """Which of `count` records from `start` have the magic number."""
@@ -69,11 +59,12 @@ class Layout:
 
     def next_start(self, data: Bytes, start: int) -> int | None:
         assert self.magic is not None
-        mark = self.magic.to_bytes(2, "little")
+        mark = re.compile(re.escape(self.magic.to_bytes(2, "little")))
         for _ in range(MAX_CANDIDATES):
-            start = data.find(mark, start + self.magic_at) - self.magic_at
-            if start < 0 or self.starts_at(data, start):
-                return start if start >= 0 else None
+            if not (match := mark.search(data, start + self.magic_at)):
+                return None
+            if self.starts_at(data, start := match.start() - self.magic_at):
+                return start
             start += 1
         return None
 
@@ -94,6 +85,7 @@ def _good_run(data: Bytes, start: int, layout: Layout) -> int:
 
 def join(parts: list[Array], dtype: np.dtype[Any]) -> Array:
     """Concatenates records as bytes, since numpy would pack their fields, slowly."""
+    parts = [part for part in parts if len(part)]
     if len(parts) == 1:
         return parts[0]
     raw = np.dtype((np.void, dtype.itemsize))
@@ -102,17 +94,19 @@ def join(parts: list[Array], dtype: np.dtype[Any]) -> Array:
 
 def select(records: Array, rows: Array) -> Array:
     """`records[rows]`, for a mask or indices, copied as bytes for the same reason."""
-    if rows.dtype == bool and rows.all():
-        return records
-    chosen: Array = records.view((np.void, records.itemsize))[rows].view(records.dtype)
+    if rows.dtype == bool:
+        rows = np.flatnonzero(rows)
+        if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+            return records[rows[0] : rows[-1] + 1]
+    chosen: Array = records.view((np.void, records.itemsize)).take(rows).view(records.dtype)
     return chosen
 
 
-def cut(data: Bytes, layout: Layout) -> tuple[list[Array], int]:
-    """The runs of whole records, and the number of bytes that belong to none."""
+def cut(data: Bytes, layout: Layout, first: int) -> list[tuple[int, Array]]:
+    """The runs of whole records, each with its offset. One is expected at `first`."""
     size = layout.dtype.itemsize
-    runs: list[Array] = []
-    start: int | None = 0
+    runs: list[tuple[int, Array]] = []
+    start: int | None = first if first < len(data) else None
     while start is not None and len(runs) < MAX_BREAKS:
         count = _good_run(data, start, layout)
         end = start + count * size
@@ -123,6 +117,6 @@ def cut(data: Bytes, layout: Layout) -> tuple[list[Array], int]:
             following = layout.next_start(data, max(end - size, start) + 1)
             if following is not None and following < end:
                 count -= 1  # the last was cut, and what passed for its end is the next one's start
-        runs.append(np.frombuffer(data, layout.dtype, count, start))
+        runs.append((start, np.frombuffer(data, layout.dtype, count, start)))
         start = following
-    return [run for run in runs if len(run)], len(data) - size * sum(map(len, runs))
+    return runs

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Column, Table, Text, concat, repeat
+from ge_prof.analysis._columns.parallel import ahead
+from ge_prof.analysis._columns.table import Array, Column, Table, Text, repeat
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.chips import nano, stars
 from ge_prof.analysis._decode.device import DAVID, MAGIC, MAGIC_AT, UNKNOWN, Device
+from ge_prof.analysis._store.pieces import Piece
 from ge_prof.analysis._store.records import Layout, dtype_of, select
+from ge_prof.analysis._tables.definition import Definition
 
 MAX_COUNTERS = 10
 FFTS_KINDS, DAVID_KINDS = {40: "task", 41: "block"}, {41: "block", 42: "task"}
@@ -20,8 +26,8 @@ _FFTS = {
     "counters": ("(8,)<u8", 48),
 }
 _DAVID = {"task": ("<u4", 4), "cycles": ("<u8", 8), "counters": ("(10,)<u8", 32)}
-FFTS = Layout(dtype_of(128, _SHARED | _FFTS), MAGIC, MAGIC_AT)
-DAVID_PROFILE = Layout(dtype_of(128, _SHARED | _DAVID), MAGIC, MAGIC_AT)
+FFTS = Layout(dtype_of(128, _SHARED | _FFTS), MAGIC, MAGIC_AT, "begin")
+DAVID_PROFILE = Layout(dtype_of(128, _SHARED | _DAVID), MAGIC, MAGIC_AT, "begin")
 
 
 def _table(
@@ -44,17 +50,15 @@ def _table(
     return capture.table(columns, tuple(name for name in columns if name != "scope"))
 
 
-def _of_stars(capture: Capture, device: Device) -> Table:
+def _of_stars(capture: Capture, device: Device, piece: Piece) -> Table:
     is_david = device.chip in DAVID
     kinds = DAVID_KINDS if is_david else FFTS_KINDS
-    records = device.folder.records(
-        device.pattern("ffts_profile"), DAVID_PROFILE if is_david else FFTS
-    )
+    records = piece.records()
     records = select(records, np.isin(records["head"] & stars.KIND_MASK, list(kinds)))
     if is_david:
         stream, task = repeat(UNKNOWN, len(records)), records["task"]
     else:
-        stream, task = stars.unscramble(records, device.launches.has_wide_streams)
+        stream, task = stars.unscramble(records, device.host.has_wide_streams)
     numbers = {
         "stream": stream,
         "task": task,
@@ -66,9 +70,9 @@ def _of_stars(capture: Capture, device: Device) -> Table:
     return _table(capture, device, ids, records["begin"], records["end"], records["counters"])
 
 
-def _of_nano(capture: Capture, device: Device) -> Table:
-    records, begin = nano.read(device)
-    unknown = repeat(UNKNOWN, len(records))
+def _of_nano(capture: Capture, device: Device, piece: Piece) -> Table:
+    records = piece.records()
+    unknown, begin = repeat(UNKNOWN, len(records)), nano.begins(records)
     ids: dict[str, Column] = {
         "scope": Text.constant("task", len(records)),
         "stream": unknown,
@@ -79,5 +83,17 @@ def _of_nano(capture: Capture, device: Device) -> Table:
     return _table(capture, device, ids, begin, begin + records["ticks"], records["counters"])
 
 
-def counters_table(capture: Capture, device: Device) -> Table:
-    return concat([_of_stars(capture, device), _of_nano(capture, device)])
+def _batches(capture: Capture) -> Iterator[Table]:
+    for device in capture.devices:
+        pieces = device.pieces("ffts_profile", DAVID_PROFILE if device.chip in DAVID else FFTS)
+        yield from ahead(partial(_of_stars, capture, device), pieces)
+        yield from ahead(
+            partial(_of_nano, capture, device), device.pieces(nano.STREAM, nano.RECORD)
+        )
+
+
+TABLE = Definition(
+    _batches,
+    "device scope:str stream task context cycles start_ns duration_ns "
+    + " ".join(f"counter_{place}" for place in range(MAX_COUNTERS)),
+)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from ge_prof.analysis._columns.table import Table, from_rows
 from ge_prof.analysis._decode.capture import Capture
-from ge_prof.analysis._store import abi
-from ge_prof.analysis._store.journal import Journal, merge_loads
+from ge_prof.analysis._decode.host import LOAD, SPAN
+from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._decode.spans import each_batch
+from ge_prof.analysis._store.journal import merge_loads
 
 COLUMNS: dict[str, type] = {
     "host": str,
@@ -26,15 +30,22 @@ COLUMNS: dict[str, type] = {
     "error": str,
     "note": str,
     "unload_ns": int,
+    "capture": str,
+    "process": str,
 }
 
 
 def _captured(capture: Capture) -> Iterator[tuple[object, dict[str, Any]]]:
     """Each load that a capture knows of, after a key that is the same in every capture of it."""
-    spans, clock = capture.host.spans, capture.host.folder.host_clock
-    rows = spans.rows_named(abi.MSPROF_LEVEL_MODEL, "ModelLoad")
-    ids, begins, ends = spans.item[rows] % 2**32, spans.begin[rows], spans.end[rows]
+    found = each_batch(capture.host, lambda s: s.where(LOAD.__eq__).copy(), LOAD.__eq__, True)
+    spans = [records for records in found if len(records)] or [np.empty(0, SPAN.dtype)]
+    ids, begins, ends = (
+        np.concatenate([records[name] for records in spans])
+        for name in ("itemId", "beginTime", "endTime")
+    )
+    ids, clock = ids.astype(np.uint32), capture.host.folder.host_clock
     origin = {"host": capture.hostname, "pid": capture.pid, "result": "ok"}
+    origin |= {"capture": capture.path.name, "process": capture.process}
     columns = (ids, begins, clock.time(begins), clock.between(begins, ends))
     names = capture.model_names.of_loads(ids.tolist(), clock.time(begins).tolist())
     for model_id, stamp, start, duration, name in zip(
@@ -54,23 +65,41 @@ def _captured(capture: Capture) -> Iterator[tuple[object, dict[str, Any]]]:
             )
 
 
-def loads_table(journals: list[Journal], captures: list[Capture]) -> Table:
-    loads = merge_loads(journals)
+def _with_captures(rows: list[dict[str, Any]], captures: list[Capture]) -> list[dict[str, Any]]:
+    """A journal's row goes with its process's latest capture by then, or else its first."""
+    of_process = defaultdict(list)
+    for capture in sorted(captures, key=lambda capture: capture.host.folder.start_ns):
+        of_process[capture.process].append(capture)
+    for row in rows:
+        own = of_process[row["process"]]
+        begun = [c for c in own if c.host.folder.start_ns <= row["start_ns"]] or own[:1]
+        row["capture"] = begun[-1].path.name if begun else None
+    return rows
+
+
+def loads_table(sources: Sources) -> Table:
+    captures = sources.captures
+    loads = [
+        load for load in merge_loads(sources.journals) if sources.selection.has_pid(load.get("pid"))
+    ]
+    loads = _with_captures(loads, captures)
     replayed: dict[object, dict[str, Any]] = {}
     unjournaled = [capture for capture in captures if capture.journal is None]
     for capture in sorted(unjournaled, key=lambda capture: capture.host.folder.start_ns):
         for key, load in _captured(capture):
             replayed.setdefault(key, load)
+        capture.rest()
     loads += replayed.values()
     return from_rows(sorted(loads, key=lambda load: load["start_ns"]), COLUMNS)
 
 
-def device_opens_table(journals: list[Journal]) -> Table:
+def device_opens_table(sources: Sources) -> Table:
     opens: list[dict[str, Any]] = [
         {"host": journal.host, "pid": journal.pid, "start_ns": event["time_ns"]}
         | {"device": event.get("device"), "duration_ns": event.get("duration_ns")}
         | {"call": str(event.get("call")), "result": "ok" if event.get("code") == 0 else "failed"}
-        for journal in journals
+        | {"process": journal.token}
+        for journal in sources.journals
         for event in journal.events
         if event["event"] == "device_open"
     ]
@@ -82,5 +111,8 @@ def device_opens_table(journals: list[Journal]) -> Table:
         "start_ns": int,
         "duration_ns": int,
         "result": str,
+        "capture": str,
+        "process": str,
     }
+    opens = _with_captures(opens, sources.captures)
     return from_rows(sorted(opens, key=lambda row: row["start_ns"]), kinds)

@@ -1,13 +1,18 @@
-"""Tables of host spans."""
+"""Every span on the host."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, Text
+from ge_prof.analysis._columns.table import Array, Table, Text, repeat
 from ge_prof.analysis._decode.capture import Capture
-from ge_prof.analysis._decode.host import LEVELS
+from ge_prof.analysis._decode.host import EXECUTE, LAUNCH, LEVELS, LOAD
+from ge_prof.analysis._decode.spans import Spans, each_batch
 from ge_prof.analysis._store import abi
+from ge_prof.analysis._tables.definition import Definition
 
 # At the other levels a span's type says little, and its item is its name.
 NAMED_BY_TYPE = (
@@ -18,59 +23,60 @@ NAMED_BY_TYPE = (
 )
 
 
-def executions_table(capture: Capture) -> Table:
-    spans, clock = capture.host.spans, capture.host.folder.host_clock
-    rows = spans.rows_named(abi.MSPROF_LEVEL_MODEL, "ModelExecute")
-    ids, begin = spans.item[rows].astype("u4"), spans.begin[rows]
-    start = clock.time(begin)
-    return capture.table(
-        {
-            "thread": spans.thread[rows],
-            "model": capture.model_names.at(ids, start),
-            "model_id": ids,
-            "start_ns": start,
-            "duration_ns": clock.between(begin, spans.end[rows]),
-        }
-    )
-
-
 def _set(column: Text, rows: Array, values: Text) -> Text:
     """`column`, with `values` in these rows."""
     if not len(rows):
         return column
+    if len(rows) == len(column):
+        return values
     codes = column.codes.copy()
     codes[rows] = values.codes + len(column.labels)
     return Text.coded(codes, column.labels + values.labels)
 
 
-def spans_table(capture: Capture) -> Table:
-    host, spans, clock = capture.host, capture.host.spans, capture.host.folder.host_clock
-    start = clock.time(spans.begin)
-    names = Text.coded(spans.kind, [name for _, name in spans.kinds])
-    rows = spans.rows_where(lambda level, _: level not in NAMED_BY_TYPE)
-    rows = rows[host.has_texts(spans.item[rows])]
-    names = _set(names, rows, host.texts(spans.item[rows]))
+def _subjects(capture: Capture, spans: Spans, start: Array) -> Text:
+    items, subjects = spans.records["itemId"], Text.constant(None, len(start))
+    if len(rows := spans.rows_where(LAUNCH.__eq__)):
+        subjects = _set(subjects, rows, capture.host.texts(items[rows]))
+    if len(rows := spans.rows_where(EXECUTE.__eq__)):
+        models = capture.model_names.at(items[rows].astype("u4"), start[rows])
+        subjects = _set(subjects, rows, models)
+    if len(rows := spans.rows_where(LOAD.__eq__)):
+        loaded = capture.model_names.of_loads(
+            items[rows].astype("u4").tolist(), start[rows].tolist()
+        )
+        subjects = _set(subjects, rows, Text.of(loaded))
+    return subjects
 
-    subjects = Text.constant(None, len(start))
-    rows = spans.rows_named(abi.MSPROF_LEVEL_NODE, "launch")
-    subjects = _set(subjects, rows, host.texts(spans.item[rows]))
-    rows = spans.rows_named(abi.MSPROF_LEVEL_MODEL, "ModelExecute")
-    subjects = _set(
-        subjects, rows, capture.model_names.at(spans.item[rows].astype("u4"), start[rows])
-    )
-    rows = spans.rows_named(abi.MSPROF_LEVEL_MODEL, "ModelLoad")
-    loaded = capture.model_names.of_loads((spans.item[rows] % 2**32).tolist(), start[rows].tolist())
-    subjects = _set(subjects, rows, Text.of(loaded))
-    from_events = np.zeros(len(start), bool)
-    from_events[spans.first_paired :] = True
+
+def _table(capture: Capture, spans: Spans) -> Table:
+    host, records, clock = capture.host, spans.records, capture.host.folder.host_clock
+    begin = records["beginTime"].copy()
+    start = clock.time(begin)
+    names = Text.coded(spans.kind, [name for _, name in spans.kinds])
+    if len(rows := spans.rows_where(lambda kind: kind[0] not in NAMED_BY_TYPE)):
+        rows = rows[host.has_texts(records["itemId"][rows])]
+        names = _set(names, rows, host.texts(records["itemId"][rows]))
     return capture.table(
         {
-            "thread": spans.thread,
+            "thread": records["threadId"].copy(),
             "level": Text.coded(spans.kind, [LEVELS.get(n, str(n)) for n, _ in spans.kinds]),
             "name": names,
-            "subject": subjects,
-            "from_events": from_events,
+            "subject": _subjects(capture, spans, start),
+            "from_events": repeat(spans.piece is None, len(start), np.bool_),
             "start_ns": start,
-            "duration_ns": clock.between(spans.begin, spans.end),
+            "duration_ns": clock.between(begin, records["endTime"]),
         }
     )
+
+
+def _batches(capture: Capture) -> Iterator[Table]:
+    return each_batch(capture.host, partial(_table, capture))
+
+
+TABLE = Definition(
+    _batches,
+    "thread:u4 level:str name:str subject:str from_events:bool start_ns duration_ns",
+    model="subject",
+    order=("from_events",),
+)

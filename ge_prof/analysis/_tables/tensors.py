@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Table, Text
+from ge_prof.analysis._columns.parallel import ahead
+from ge_prof.analysis._columns.table import Table, Text, group_rows
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.host import info_layout
 from ge_prof.analysis._store import abi
+from ge_prof.analysis._store.pieces import Piece
+from ge_prof.analysis._tables.definition import Definition
 
 MAX_TENSORS, WORDS = 5, 11  # a direction, a format, a type and eight dimensions
 TENSORS = info_layout(
@@ -47,11 +51,11 @@ def _shape(dimensions: list[int]) -> str:
     return ",".join(map(str, dimensions))
 
 
-def tensors_table(capture: Capture) -> Table:
-    records = capture.host.records("additional", "tensor_info", TENSORS)
+def _table(capture: Capture, piece: Piece) -> Table:
+    records = piece.records()
     rows, places = np.nonzero(np.arange(MAX_TENSORS) < records["count"][:, None])
     tensors = records["tensors"][rows, places]
-    shapes, codes = np.unique(tensors[:, 3:], axis=0, return_inverse=True)
+    codes, examples = group_rows(list(tensors[:, 3:].T))
     return capture.table(
         {
             "thread": records["threadId"][rows],
@@ -60,6 +64,18 @@ def tensors_table(capture: Capture) -> Table:
             "direction": Text.named(tensors[:, 0], _by({0: "input", 1: "output"})),
             "format": Text.named(tensors[:, 1] & 0xFF, _by(FORMATS)),
             "data_type": Text.named(tensors[:, 2], _by(DATA_TYPES)),
-            "shape": Text.coded(codes.ravel(), [_shape(shape) for shape in shapes.tolist()]),
+            "shape": Text.coded(codes, [_shape(shape) for shape in tensors[examples, 3:].tolist()]),
         }
     )
+
+
+def _batches(capture: Capture) -> Iterator[Table]:
+    pieces = capture.host.pieces(r"(un)?aging\.additional\.tensor_info", TENSORS)
+    return ahead(partial(_table, capture), pieces)
+
+
+TABLE = Definition(
+    _batches,
+    "thread:u4 time_ns op_name:str direction:str format:str data_type:str shape:str",
+    time="time_ns",
+)

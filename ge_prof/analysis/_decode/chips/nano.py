@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, repeat
-from ge_prof.analysis._decode.device import UNKNOWN, Device, Tasks
+from ge_prof.analysis._columns.table import Array, Table, repeat
+from ge_prof.analysis._decode.device import UNKNOWN, Device, Log
 from ge_prof.analysis._store.folder import Folder
+from ge_prof.analysis._store.index import Index
 from ge_prof.analysis._store.records import Layout, dtype_of
 
 FIELDS = {"model": ("u1", 1), "task": ("<u2", 6), "start_low": ("<u4", 8), "ticks": ("<u4", 12)}
 FIELDS |= {"cycles_low": ("<u4", 16), "start_middle": ("<u2", 20), "start_high": ("u1", 22)}
 FIELDS |= {"cycles_high": ("u1", 23), "counters": ("(10,)<u4", 24)}
+STREAM = "nano_stars_profile"
 RECORD = Layout(dtype_of(64, FIELDS))
 
 DBG_MAGIC = b"\x5a" * 4
@@ -31,20 +33,29 @@ class Operator(NamedTuple):
     type: str | None
 
 
-def read(device: Device) -> tuple[Array, Array]:
-    """The records, and each one's start."""
-    records = device.folder.records(device.pattern("nano_stars_profile"), RECORD)
+def begins(records: Array) -> Array:
     low, middle, high = (
         records[f"start_{part}"].astype(np.uint64) for part in ("low", "middle", "high")
     )
-    return records, low | middle << 32 | high << 48
+    stamps: Array = low | middle << 32 | high << 48
+    return stamps
 
 
-def decode(device: Device) -> Tasks:
-    records, begin = read(device)
-    unknown, task = repeat(UNKNOWN, len(records)), records["task"].astype(np.int64)
-    model_id = records["model"].astype(np.uint32)
-    return Tasks(unknown, task, unknown, begin, begin + records["ticks"], unknown, model_id)
+def _decode(records: Array) -> Table:
+    unknown, begin = repeat(UNKNOWN, len(records)), begins(records)
+    return Table(
+        {
+            **dict.fromkeys(("stream", "context", "queue_type"), unknown),
+            "task": records["task"].astype(np.int64),
+            "begin": begin,
+            "end": begin + records["ticks"],
+            "model_id": records["model"].astype(np.uint32),
+        }
+    )
+
+
+def log(device: Device) -> Log:
+    return Log(Index(RECORD.dtype, begins).of(device.pieces(STREAM, RECORD)), _decode, False)
 
 
 def _items(data: bytes) -> Iterator[tuple[int, bytes]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, repeat
+from ge_prof.analysis._columns.table import Array, Table, repeat
 from ge_prof.analysis._decode.device import (
     COUNTER_MHZ,
     DAVID,
@@ -12,7 +12,8 @@ from ge_prof.analysis._decode.device import (
     MAGIC_AT,
     UNKNOWN,
     Device,
-    Tasks,
+    Log,
+    starts_and_ends,
 )
 from ge_prof.analysis._store.records import Layout, dtype_of, select
 
@@ -21,8 +22,10 @@ TASK_START, TASK_END, CONTEXT_START, CONTEXT_END = 0, 1, 34, 35
 PLACEHOLDER, EVENT_RECORD = 3, 4
 
 _SHARED = {"head": ("<u2", 0), "counter": ("<u8", 8), "context": ("<u2", 18)}
-LONG = Layout(dtype_of(64, _SHARED | {"stream": ("<u2", 4), "task": ("<u2", 6)}), MAGIC, MAGIC_AT)
-SHORT = Layout(dtype_of(32, _SHARED | {"task": ("<u4", 4)}), MAGIC, MAGIC_AT)
+LONG = Layout(
+    dtype_of(64, _SHARED | {"stream": ("<u2", 4), "task": ("<u2", 6)}), MAGIC, MAGIC_AT, "counter"
+)
+SHORT = Layout(dtype_of(32, _SHARED | {"task": ("<u4", 4)}), MAGIC, MAGIC_AT, "counter")
 
 
 def unscramble(records: Array, wide: bool) -> tuple[Array, Array]:
@@ -43,27 +46,27 @@ def unscramble(records: Array, wide: bool) -> tuple[Array, Array]:
 def _is_short(device: Device) -> bool:
     if device.chip in COUNTER_MHZ:
         return device.chip in DAVID
-    streams = device.folder.streams(device.pattern("stars_soc"))
-    return any(
-        len(d) >= 64 and SHORT.starts_at(d, 0) for s in streams for d in device.folder.runs(s)
-    )
+    names = device.streams.names(device.pattern("stars_soc"))
+    heads = (d for name in names for run in device.streams.runs(name) for _, d in run.read(0, 256))
+    return any(len(head) >= 64 and SHORT.starts_at(head, 0) for head in heads)
 
 
-def decode(device: Device) -> Tasks:
+def log(device: Device) -> Log:
     short = _is_short(device)
-    records = device.folder.records(device.pattern("stars_soc"), SHORT if short else LONG)
-    records = select(
-        records,
-        np.isin(records["head"] & KIND_MASK, (TASK_START, TASK_END, CONTEXT_START, CONTEXT_END)),
-    )
-    head = records["head"].copy()
-    kind = head & KIND_MASK
-    if short:
-        stream, task = repeat(UNKNOWN, len(records)), records["task"]
-    else:
-        stream, task = unscramble(records, device.launches.has_wide_streams)
-    context = np.where(kind >= CONTEXT_START, records["context"].astype(np.int32), UNKNOWN)
-    is_start = (kind == TASK_START) | (kind == CONTEXT_START)
-    return device.paired(
-        stream, task, context, records["counter"], is_start, head >> QUEUE_TYPE_SHIFT
-    )
+
+    def decode(records: Array) -> Table:
+        kind = records["head"] & KIND_MASK
+        records = select(records, (kind <= TASK_END) | (kind | 1 == CONTEXT_END))
+        head = records["head"].copy()
+        kind, context = head & KIND_MASK, repeat(UNKNOWN, len(records))
+        if short:
+            stream, task = repeat(UNKNOWN, len(records)), records["task"]
+        else:
+            stream, task = unscramble(records, device.host.has_wide_streams)
+        if (kind >= CONTEXT_START).any():
+            context = np.where(kind >= CONTEXT_START, records["context"].astype(np.int32), UNKNOWN)
+        is_start = (kind == TASK_START) | (kind == CONTEXT_START)
+        queue_type = head >> QUEUE_TYPE_SHIFT
+        return starts_and_ends(stream, task, context, records["counter"], is_start, queue_type)
+
+    return Log(device.index("stars_soc", SHORT if short else LONG), decode, not short)

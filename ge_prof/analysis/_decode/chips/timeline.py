@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from ge_prof.analysis._columns.table import repeat
-from ge_prof.analysis._decode.device import UNKNOWN, Device, Tasks
+from ge_prof.analysis._columns.table import Array, Table, repeat
+from ge_prof.analysis._decode.device import UNKNOWN, Device, Log, starts_and_ends
 from ge_prof.analysis._decode.ts_track import TIMELINE
 from ge_prof.analysis._store.records import select
 
 START, END = 2, 3
 
 
-def decode(device: Device) -> Tasks:
-    records = device.ts_track[TIMELINE]
+def _decode(records: Array) -> Table:
     records = select(records, (records["state"] == START) | (records["state"] == END))
     unknown, is_start = repeat(UNKNOWN, len(records)), records["state"] == START
-    return device.paired(
+    return starts_and_ends(
         records["stream"], records["task"], unknown, records["counter"], is_start, unknown
     )
+
+
+def log(device: Device) -> Log:
+    return Log(device.ts_track[TIMELINE], _decode)

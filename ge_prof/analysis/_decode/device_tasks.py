@@ -1,0 +1,124 @@
+"""A device's tasks with the host's records of them, a stretch of time after another.
+
+What outlives a stretch is carried on: tasks that have not ended, and the host's latest record of
+each id, which for a static model is from its load.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ge_prof.analysis._columns.joins import Intervals, Pairing
+from ge_prof.analysis._columns.parallel import WORKERS, ahead
+from ge_prof.analysis._columns.table import Array, Table, concat, distinct, extend
+from ge_prof.analysis._decode.capture import Capture
+from ge_prof.analysis._decode.device import UNKNOWN, Device
+from ge_prof.analysis._decode.families import log_of
+from ge_prof.analysis._decode.launches import CONTEXT_BITS, Sent
+from ge_prof.analysis._decode.matching import Matcher
+from ge_prof.analysis._store.clock import Clock
+from ge_prof.analysis._store.index import cuts
+from ge_prof.analysis._store.window import ALWAYS
+
+AT_ONCE = min(WORKERS, 4)
+STRETCH = 400_000 // AT_ONCE  # records, of all the streams together
+LOOK_AHEAD = 1 << 14  # the host's records past a stretch, for a device whose clock is early
+LAUNCH_BITS = 24
+
+
+class Stretch(NamedTuple):
+    tasks: Table  # stream, task, context, begin, end and queue_type
+    sent: list[Sent]  # all that they may match
+
+
+def wholes_of(tasks: Table, parts: Array) -> Array:
+    """The row of the whole task around each of these sub-tasks, or -1."""
+    keys, wholes = (
+        tasks["stream"] << 32 | tasks["task"],
+        np.flatnonzero(tasks["context"] == UNKNOWN),
+    )
+    spans = Intervals(keys[wholes], tasks["begin"][wholes], tasks["end"][wholes])
+    found: Array = np.append(wholes, -1)[spans.around(keys[parts], tasks["end"][parts])]
+    return found
+
+
+class DeviceTasks:
+    def __init__(self, capture: Capture, device: Device) -> None:
+        self._device, self._launches = device, capture.launches
+        self._host_clock = capture.host.folder.host_clock
+        self.log = log_of(device)
+        self._pairing = Pairing(["stream", "task", "context"])
+        self._held: list[Table] = []
+        self._streams_seen: set[int] = set()
+        whole = not capture.host.streams.has_gaps and not device.streams.has_gaps
+        flips = self._launches.flips if whole and device.folder.window == ALWAYS else None
+        self.matcher = Matcher(device, self.log.has_streams, flips, self._host_clock)
+
+    def _bounds(self) -> list[int]:
+        times = [
+            self._device.clock.time(self.log.records.samples()),
+            self._host_clock.time(self._launches.samples()),
+        ]
+        return [ALWAYS.since, *cuts(np.concatenate(times), STRETCH), ALWAYS.until]
+
+    def _read(self, part: tuple[int, tuple[int, int]]) -> tuple[int, Table, Sent]:
+        number, times = part
+
+        def stamps(clock: Clock) -> tuple[int, int]:
+            return clock.ticks(times[0]), clock.ticks(times[1])
+
+        logs = self.log.decode(self.log.records.between(*stamps(self._device.clock)))
+        tasks, listed = self._launches.sent(
+            self._device.number, *stamps(self._host_clock), number << LAUNCH_BITS
+        )
+        return times[1], logs, Sent(extend(tasks, **self.matcher.keys(tasks)), listed)
+
+    def _ended(self, logs: Table, is_last: bool) -> Table:
+        """Sub-tasks are held until their whole task has ended, to be judged together."""
+        if "end" in logs.columns:
+            return logs
+        self._streams_seen.update(distinct(logs["stream"]).tolist())
+        tasks = concat([*self._held, self._pairing.take(logs)])
+        still_open = self._pairing.open[self._pairing.open["context"] == UNKNOWN]
+        parts = np.flatnonzero(tasks["context"] != UNKNOWN)
+        self._held = []
+        if is_last or not len(still_open) or not len(parts):
+            return tasks
+        keys = [table["stream"] << 32 | table["task"] for table in (tasks[parts], still_open)]
+        parts = parts[np.isin(*keys) & (wholes_of(tasks, parts) < 0)]
+        held = np.zeros(len(tasks), bool)
+        held[parts[-STRETCH:]] = True
+        self._held = [tasks[held]]
+        rest: Table = tasks[~held]
+        return rest
+
+    def _remember(self, known: list[Sent], from_ns: int) -> Sent:
+        tasks, listed = (concat(tables) for tables in zip(*known))
+        tasks = tasks[self.matcher.still_wanted(tasks, from_ns)]
+        if len(listed):
+            listed = listed[np.isin(listed["key"] >> CONTEXT_BITS, tasks["launch"])]
+        return Sent(tasks, listed)
+
+    def __iter__(self) -> Iterator[Stretch]:
+        bounds = self._bounds()
+        parts = ahead(self._read, enumerate(zip(bounds, bounds[1:])), AT_ONCE)
+        past: list[Sent] = []
+        following = next(parts, None)
+        while following:
+            (end_ns, logs, sent), following = following, next(parts, None)
+            tasks = self._ended(logs, is_last=not following)
+            coming = (
+                [Sent(following[2].tasks[:LOOK_AHEAD], following[2].listed)] if following else []
+            )
+            if len(tasks):
+                yield Stretch(tasks, [*past, sent, *coming])
+            if following:
+                past = [self._remember([*past, sent], end_ns)]
+        # The capture's own start and end may cut one task of each stream.
+        unpaired = self._pairing.unpaired * (self._device.folder.window == ALWAYS)
+        if unpaired > 2 * len(self._streams_seen):
+            message = "task starts or ends with no other half were left out"
+            self._device.folder.count(None, unpaired, message)

@@ -1,0 +1,139 @@
+"""The captures and journals at some paths, tied to one another and put on one clock."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ge_prof.analysis._decode.capture import Capture
+from ge_prof.analysis._store.clock import Anchor, Steps
+from ge_prof.analysis._store.find import find
+from ge_prof.analysis._store.journal import Journal, read_journals
+from ge_prof.analysis._store.selection import EVERYTHING, Selection, shown
+from ge_prof.analysis._store.window import ALWAYS
+
+MAX_LISTED = 12
+
+
+def _listed(values: Iterable[Any]) -> str:
+    known = sorted({value for value in values if value is not None})
+    more = f" and {len(known) - MAX_LISTED} more" if len(known) > MAX_LISTED else ""
+    return ", ".join(map(str, known[:MAX_LISTED])) + more or "none"
+
+
+class Sources:
+    """`captures` and `journals` are those that the selection may want."""
+
+    def __init__(self, paths: Sequence[str | os.PathLike[str]], selection: Selection) -> None:
+        found, self.selection = find(paths), selection
+        self._warnings: list[Any] = list(found.warnings)
+        self._journals = read_journals(found.journals, self._warnings)
+        self._captures = [Capture(path, self._warnings) for path in found.captures]
+        self._adopt(read_journals(found.neighbours, []))
+        self._settle_clocks()
+        since = selection.window.since
+        self.journals = [j for j in self._journals if selection.has_pid(j.pid)]
+        self.captures = [
+            c for c in self._captures if selection.has_pid(c.pid) and not c.ended_before(since)
+        ]
+        for capture in self.captures:
+            capture.open(selection.window)
+        self._warnings += [
+            f"process {journal.pid}: {journal.dropped} journal events or records were dropped"
+            for journal in self.journals
+            if journal.dropped
+        ]
+        self._warnings += [
+            f'{folder}: older data, up to {shown(until)}, was pruned under "folder_limit"'
+            for folder, until in found.pruned.items()
+            if since <= until
+        ]
+        self._warn_of_absent(found.walked - found.pruned.keys())
+        self._warn_of_copies()
+        if not self._captures and not self._journals:
+            self._warnings.append(
+                f"no capture (PROF_*) or journal in {', '.join(map(str, paths))}; "
+                'give the folder that the config names as "output"'
+            )
+
+    def _adopt(self, neighbours: list[Journal]) -> None:
+        journals = self._journals + neighbours
+        naming = {name: journal for journal in reversed(journals) for name in journal.folders}
+        of_pid = defaultdict(list)
+        for journal in journals:
+            of_pid[journal.pid].append(journal)
+        for capture in self._captures:
+            capture.adopt(naming.get(capture.path.name), of_pid[capture.pid])
+        adopted = {id(capture.journal) for capture in self._captures}
+        self._journals += [journal for journal in neighbours if id(journal) in adopted]
+
+    def _settle_clocks(self) -> None:
+        """Processes that ran in one boot of one machine saw the same steps."""
+        boots: dict[str, list[Journal]] = defaultdict(list)
+        of_journal = defaultdict(list)
+        for journal in self._journals:
+            boots[journal.boot or journal.token].append(journal)
+        for capture in self._captures:
+            of_journal[id(capture.journal)].append(capture)
+        for journals in boots.values():
+            captures = [capture for journal in journals for capture in of_journal[id(journal)]]
+            anchors: list[Anchor] = [a for c in captures for a in c.host.folder.anchors]
+            steps = Steps(anchors + [a for journal in journals for a in journal.anchors()])
+            for journal in journals:
+                journal.settle_clock(steps)
+            for capture in captures:
+                capture.settle_clock(steps)
+            if total := steps.since(0):
+                self._warnings.append(
+                    f"process {journals[0].pid}: the wall clock stepped by {total / 1e9:+,.1f} s; "
+                    "earlier times are shown on the clock as it was afterwards"
+                )
+
+    def _warn_of_absent(self, folders: set[Path]) -> None:
+        """A capture that a journal says was made beside it."""
+        present = {capture.path.name for capture in self._captures}
+        for journal in self.journals:
+            if journal.path.parent in folders:
+                self._warnings += [
+                    f"{journal.path.parent / name}: missing, though its process's journal names it"
+                    for name in sorted(journal.folders_beside - present)
+                ]
+
+    def _warn_of_copies(self) -> None:
+        originals: dict[tuple[str, str | None], Path] = {}
+        for capture in self.captures:
+            first = originals.setdefault((capture.path.name, capture.hostname), capture.path)
+            if first != capture.path and capture.path.name.startswith("PROF_"):
+                self._warnings.append(f"{capture.path} may be a copy of {first}; both are counted")
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(map(str, self._warnings)))
+
+    @property
+    def dropped(self) -> int:
+        return sum(c.dropped for c in self.captures) + sum(j.dropped for j in self.journals)
+
+    def why_empty(self) -> str | None:
+        """What there is to choose from, if a choice has been made."""
+        if self.selection == EVERYTHING or not (self._captures or self._journals):
+            return None
+        times = [time for capture in self._captures for time in capture.extent()]
+        times += [event["time_ns"] for journal in self._journals for event in journal.events]
+        times = times or [capture.host.folder.start_ns for capture in self._captures]
+        asked, facts = [], [f"the data covers {shown(min(times))} to {shown(max(times))}"]
+        for word, time, default in zip(("since", "until"), self.selection.window, ALWAYS):
+            asked += [f"{word} {shown(time)}"] if time != default else []
+        if self.selection.pids:
+            asked.append(f"for pid {_listed(self.selection.pids)}")
+            pids = [c.pid for c in self._captures] + [j.pid for j in self._journals]
+            facts.append(f"its pids are {_listed(pids)}")
+        if self.selection.models:
+            asked.append(f"for model {_listed(self.selection.models)}")
+            names = [load.get("name") for j in self._journals for load in j.loads.values()]
+            names += [name for c in self._captures for name in c.model_names.all()]
+            facts.append(f"its models are {_listed(names)}")
+        return f"nothing was recorded {' '.join(asked)}; {'; '.join(facts)}"
