@@ -10,7 +10,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["startup", "markers", "server", "direct", "analysis"]
+BENCHMARKS = ["startup", "markers", "server", "direct", "analysis", "scale"]
 
 
 def main() -> int:

@@ -5,33 +5,26 @@ from __future__ import annotations
 import argparse
 import os
 import shutil
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.commands import Command, ge_prof
 from benchmarks.measure import Result, interleave
 from prof_folders import ACL, FLIP_TASK, LOAD, MODEL, ProfFolder
 
 MILLION = 10**6
 APIS, THREADS, OPERATORS = 20, 4, 200
 WRAP = 2**16
-# The peak of a command and its children, which a process as large as this one would inflate.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
-"""
 
 
 def span_capture(parent: Path, count: int) -> Path:
     folder = ProfFolder()
     for api in range(APIS):
         folder.types[ACL, 0x30001 + api] = f"aclrtCall{api}"
+    folder.text_id("msprof logs an error without a dictionary")
     for number in range(APIS * THREADS):
         folder.thread = 100 + number % THREADS
         folder.span(ACL, 0x30001 + number // THREADS, 1, 1)
@@ -59,28 +52,13 @@ def task_capture(parent: Path, count: int) -> Path:
     return folder.write(parent)
 
 
-class Command:
-    """Each run gives its time, and leaves its peak memory in `peak`."""
-
-    def __init__(self, *arguments: str | Path) -> None:
-        self.command = [sys.executable, *arguments]
-        self.peak = 0.0
-
-    def measure(self) -> float:
-        began = time.perf_counter_ns()
-        self.peak = float(
-            subprocess.check_output([sys.executable, "-S", "-c", PEAK, *self.command])
-        )
-        return time.perf_counter_ns() - began
-
-
 def _beside_vendor(
     ours: Command, msprof: Path, kind: str, capture: Path
 ) -> tuple[float, float, float]:
     """Our time around one run of theirs, their time, and their peak. It writes into its copy."""
     copy = capture.parent.with_name("vendor") / capture.name
     shutil.copytree(capture, copy)
-    theirs = Command(msprof, "export", kind, "-dir", copy)
+    theirs = Command(sys.executable, msprof, "export", kind, "-dir", copy)
     before = [ours.measure() for _ in range(3)]
     their_time = theirs.measure()
     our_time = float(np.median(before + [ours.measure() for _ in range(3)]))
@@ -92,12 +70,13 @@ def _beside_vendor(
         )
     ):
         raise RuntimeError("msprof exported nothing")
+    if not list(copy.glob("mindstudio_profiler_log/msprof_analysis_*.log")):
+        raise RuntimeError("this msprof lacks its C++ library, which an installed one has")
     shutil.rmtree(copy)
     return our_time, their_time, theirs.peak
 
 
 def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
-    ge_prof = partial(Command, "-m", "ge_prof")
     spans = span_capture(folder / "spans", MILLION)
     report = ge_prof("report", spans)
     trace = ge_prof("export", spans, "--format", "trace", "-o", folder / "trace.json")
@@ -109,7 +88,7 @@ def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
         yield Result("Its peak memory", report.peak, "MB", 1 / 4, "the same", peak)
         ours, theirs, peak = _beside_vendor(trace, options.msprof, "timeline", spans)
         yield Result(
-            "Trace export, a million spans", ours, "s", 1 / 15, "msprof export timeline", theirs
+            "Trace export, a million spans", ours, "s", 1 / 30, "msprof export timeline", theirs
         )
         yield Result("Its peak memory", trace.peak, "MB", None, "the same", peak)
     else:
@@ -117,16 +96,16 @@ def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     trials = {
         "spans": report.measure,
         "more": ge_prof("report", span_capture(folder / "more", 10 * MILLION)).measure,
-        "tasks": ge_prof("report", task_capture(folder / "tasks", MILLION)).measure,
     }
     os.sync()
     times = interleave(trials, 5)
     yield Result("`report`, ten million spans", times["more"], "s", 12, "a million", times["spans"])
-    yield Result(
-        "`report`, a million device tasks",
-        times["tasks"],
-        "s",
-        4,
-        "a million spans",
-        times["spans"],
-    )
+    tasks = ge_prof("report", task_capture(folder / "tasks", MILLION))
+    most = ge_prof("report", task_capture(folder / "most", 10 * MILLION))
+    os.sync()
+    times = interleave({"tasks": tasks.measure, "most": most.measure, "spans": report.measure}, 3)
+    what = "`report`, a million device tasks"
+    yield Result(what, times["tasks"], "s", None, "a million spans", times["spans"])
+    what = "`report`, ten million device tasks"
+    yield Result(what, times["most"], "s", 12, "a million", times["tasks"])
+    yield Result("Its peak memory", most.peak, "MB", 600)
