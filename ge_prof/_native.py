@@ -53,12 +53,21 @@ def take(pointer: Any) -> str | None:
         lib.free(pointer)
 
 
+_flushing = _thread._local()  # a handler that calls us must not be entered again
+
+
 def flush_log() -> None:
     """Passes the library's queued messages to the `ge_prof` logger."""
-    while lib.ge_prof_private_log_waiting:
-        level = ffi.new("int *")
-        if (message := take(lib.ge_prof_private_log_take(level))) is not None:
-            log(level[0], message)
+    if not lib.ge_prof_private_log_waiting or getattr(_flushing, "now", False):
+        return
+    _flushing.now = True
+    try:
+        while lib.ge_prof_private_log_waiting:
+            level = ffi.new("int *")
+            if (message := take(lib.ge_prof_private_log_take(level))) is not None:
+                log(level[0], message)
+    finally:
+        _flushing.now = False
 
 
 def flush_log_aside() -> None:

@@ -6,13 +6,18 @@ import contextlib
 import json
 import os
 import stat
+import struct
 import sys
 from pathlib import Path
 from types import FrameType
 
+from ge_prof._describe import describe_config
+from ge_prof._native import lib, path_from_c, warn_once
 from ge_prof._status import status
 
 OURS = ("PROF_", "ge_prof_")
+ACCESS_LIST, ENTRY = "system.posix_acl_access", struct.Struct("<HHI")
+OWNER, USER, GROUP, MASK, OTHERS, NO_ID, ALL_RIGHTS = 1, 2, 4, 16, 32, 2**32 - 1, 7
 
 
 def is_about_to_exec() -> bool:
@@ -29,12 +34,34 @@ def _give(path: str | Path, user: int, folder: int | None = None) -> None:
         os.chown(path, user, os.getegid() or -1, dir_fd=folder, follow_symlinks=False)
 
 
+def _share(folder: Path, user: int) -> None:
+    """Adds the user to its access list, since whoever has it may still be using it."""
+    mode = folder.stat().st_mode
+    entries = {
+        (tag, NO_ID): mode >> shift & 7 for tag, shift in ((OWNER, 6), (GROUP, 3), (OTHERS, 0))
+    }
+    with contextlib.suppress(OSError):
+        stored = ENTRY.iter_unpack(os.getxattr(folder, ACCESS_LIST)[4:])
+        entries = {(tag, who): rights for tag, rights, who in stored}
+    entries |= {(USER, user): ALL_RIGHTS, (MASK, NO_ID): ALL_RIGHTS}
+    packed = (ENTRY.pack(tag, entries[tag, who], who) for tag, who in sorted(entries))
+    os.setxattr(folder, ACCESS_LIST, struct.pack("<I", 2) + b"".join(packed))
+
+
 def _give_folder(folder: Path, user: int) -> None:
     """Only one that holds nothing but ours, and then those above it that are only in the way."""
     found = folder.stat()
-    if found.st_uid or found.st_mode & stat.S_IWOTH:
+    if found.st_uid == user or found.st_mode & stat.S_IWOTH:
         return
     if not all(name.startswith(OURS) for name in os.listdir(folder)):
+        if not (found.st_mode & stat.S_IWGRP and found.st_gid in (os.getegid(), *os.getgroups())):
+            warn_once(
+                f"{folder} holds others' files, so it was not given to user {user}, who may be "
+                "unable to record or to answer `ge-prof capture`; let that user write to it"
+            )
+        return
+    if found.st_uid:
+        _share(folder, user)
         return
     _give(folder.resolve(), user)
     for above in folder.parents:
@@ -54,12 +81,30 @@ def _give_capture(capture: Path, user: int) -> None:
             _give(name, user, folder)
 
 
-def hand_over(user: int) -> None:
-    now = status()
-    if now.output and now.owner == "self":
-        if os.path.isdir(now.output):
+def _folders(armed_config: str | None) -> set[Path]:
+    """Those that the config will have us write in."""
+    if armed_config is None:
+        pointers = [lib.ge_prof_private_folder(of_journal) for of_journal in (False, True)]
+        names = [path_from_c(pointer) for pointer in pointers]
+        for pointer in pointers:
+            lib.free(pointer)
+        return {Path(name) for name in names if name and os.path.isdir(name)}
+    config = describe_config(armed_config)
+    is_used = config["on"] or config["watch"] or config["attach"]
+    folders = {Path(name) for name in (is_used and config["output"], config["journal"]) if name}
+    for folder in folders:
+        folder.mkdir(0o750, parents=True, exist_ok=True)
+    return folders
+
+
+def hand_over(user: int, armed_config: str | None) -> None:
+    """It opens nothing, since a child that changes its user may only be about to run a program."""
+    folders = _folders(armed_config)
+    if lib.ge_prof_private_is_initialised():
+        now = status()
+        if now.output and now.owner == "self" and os.path.isdir(now.output):
             _give_capture(Path(now.output), user)
-        _give_folder(Path(now.output).parent, user)
-    if now.journal:
-        _give(now.journal, user)
-        _give_folder(Path(now.journal).parent, user)
+        if now.journal:
+            _give(now.journal, user)
+    for folder in folders:
+        _give_folder(folder, user)

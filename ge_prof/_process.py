@@ -79,16 +79,19 @@ def _follow_user() -> None:
         return
     _state.follows_user = True
 
-    def handing_over(original: Callable[..., None], place: int) -> Callable[..., None]:
+    def handing_over(name: str, place: int) -> Callable[..., None]:
+        original = getattr(os, name)
+
         def wrapper(*ids: int) -> None:
             if not os.geteuid() and len(ids) > place and isinstance(ids[place], int):
                 _hand_over(ids[place])
             original(*ids)
 
+        wrapper.__module__, wrapper.__name__, wrapper.__qualname__ = "os", name, name  # for pickle
         return wrapper
 
     for name, place in {"setuid": 0, "seteuid": 0, "setreuid": 1, "setresuid": 1}.items():
-        setattr(os, name, handing_over(getattr(os, name), place))
+        setattr(os, name, handing_over(name, place))
 
 
 def _hand_over(user: int) -> None:
@@ -96,8 +99,7 @@ def _hand_over(user: int) -> None:
         from ge_prof import _ownership
 
         if user > 0 and not _ownership.is_about_to_exec():
-            start_if_armed(on_device=False)
-            _ownership.hand_over(user)
+            _ownership.hand_over(user, _state.armed_config)
     except Exception as error:
         warn_once(f"cannot give its files to user {user}, who may be unable to record: {error}")
 

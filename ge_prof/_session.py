@@ -47,6 +47,7 @@ def init(
     attach: bool | None = None,
     watch: bool | None = None,
     domains: Iterable[str] | None = None,
+    folder_limit: str | None = None,
 ) -> Status:
     """Reads the config, and opens a capture if its switch is on.
 
@@ -69,6 +70,7 @@ def init(
         "attach": attach,
         "watch": watch,
         "domains": domains,
+        "folder_limit": folder_limit,
     }
     options = {name: value for name, value in given.items() if value is not None}
     check(lib.ge_prof_init_with(path, text, _to_json(options, "options") if options else ffi.NULL))

@@ -19,6 +19,16 @@ static struct losses losses_of(const RingHeader *header)
                            header->checkpoints[header->generation & 1].unwritten, header->aged_out};
 }
 
+/* By this a reader knows that a stream's last slices are missing. */
+static uint64_t slices_begun(const RingHeader *header)
+{
+    const RingStreamEnd *ends = header->checkpoints[header->generation & 1].ends;
+    uint64_t count = 0;
+    for (int stream = 0; stream < RING_STREAMS; stream++)
+        count += ends[stream].slice + (ends[stream].size > 0);
+    return count;
+}
+
 uint64_t ledger_dropped(const struct ring_file *ring)
 {
     struct losses losses = losses_of(ring->header);
@@ -32,9 +42,9 @@ int ledger_write(int folder, const struct ring_file *ring, enum ledger_state sta
     char text[LEDGER_SIZE];
     (void)snprintf(text, sizeof text,
                    "{\"format\":%d,\"state\":\"%s\",\"ring\":\"%s\",\"refused\":%" PRIu64
-                   ",\"unwritten\":%" PRIu64 ",\"aged_out\":%" PRIu64 "}",
+                   ",\"unwritten\":%" PRIu64 ",\"aged_out\":%" PRIu64 ",\"slices\":%" PRIu64 "}",
                    CAPTURE_FORMAT, states[state], state == LEDGER_OPEN ? ring->name : "",
-                   losses.refused, losses.unwritten, losses.aged_out);
+                   losses.refused, losses.unwritten, losses.aged_out, slices_begun(ring->header));
     size_t length = strlen(text);
     memset(text + length, ' ', sizeof text - length);
     text[sizeof text - 1] = '\n';

@@ -143,7 +143,7 @@ static enum verdict visit(struct ring_file *file, int fd, enum rescue (*rescue)(
 void ring_file_each_orphan(enum rescue (*rescue)(struct ring_file *file))
 {
     struct ring_file kept[MAX_KEPT + 1] = {0}; /* the newest first, with names and times only */
-    DIR *folder = descriptor_list(SHM_FOLDER);
+    DIR *folder = descriptor_list(AT_FDCWD, SHM_FOLDER, 0);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         struct ring_file file = {0};
         size_t length = strlen(entry->d_name);

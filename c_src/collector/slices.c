@@ -118,9 +118,14 @@ void slices_open(struct slices *slices, RingHeader *header, const char *folder, 
 
 static void mark_done(struct slices *slices, uint32_t stream)
 {
-    RingStreamEnd end = slices->writers[stream].end;
-    char text[64];
-    (void)snprintf(text, sizeof text, "filesize:%u\n", end.size);
+    const struct slice_writer *writer = &slices->writers[stream];
+    RingStreamEnd end = writer->end;
+    char text[96];
+    int size = snprintf(text, sizeof text, "filesize:%u\n", end.size);
+    if (writer->latest)
+        (void)snprintf(text + size, sizeof text - (size_t)size,
+                       "earliest:%" PRIu64 "\nlatest:%" PRIu64 "\n", writer->earliest,
+                       writer->latest);
     file_save(folder_fd(&slices->folder), name_of(slices, stream, end.slice, ".done").text, text);
 }
 
@@ -167,6 +172,32 @@ static bool make_room(struct slices *slices, uint64_t size)
     return true;
 }
 
+/* Where in each of a stream's records its start is, or 0. */
+static size_t start_offset(const RingStream *stream)
+{
+    if (!stream->record_size || strncmp(stream->name, STREAM_DATA, strlen(STREAM_DATA)) != 0)
+        return 0;
+    if (stream->record_size == sizeof(MsprofAdditionalInfo) && strstr(stream->name, ".msproftx"))
+        return offsetof(MsprofAdditionalInfo, data) + offsetof(MsprofMarkerInfo, startTime);
+    return offsetof(MsprofApi, beginTime); /* where the other records have their one stamp */
+}
+
+static void note_starts(struct slice_writer *writer, const RingStream *stream)
+{
+    uint64_t earliest = writer->end.size ? writer->earliest : UINT64_MAX, start;
+    uint64_t latest = writer->end.size ? writer->latest : 0;
+    size_t at = start_offset(stream);
+    if (!at || (writer->end.size && !latest)) /* a dead process began this slice */
+        return;
+    for (; at + sizeof start <= writer->staged_size; at += stream->record_size) {
+        memcpy(&start, writer->staged + at, sizeof start);
+        earliest = start < earliest ? start : earliest;
+        latest = start > latest ? start : latest;
+    }
+    writer->earliest = earliest;
+    writer->latest = latest;
+}
+
 static int write_staged(struct slices *slices, uint32_t stream)
 {
     struct slice_writer *writer = &slices->writers[stream];
@@ -185,6 +216,7 @@ static int write_staged(struct slices *slices, uint32_t stream)
     int error = file_append(fd, writer->end.size, writer->staged, writer->staged_size);
     if (error)
         return error;
+    note_starts(writer, &slices->header->streams[stream]);
     writer->end.size += writer->staged_size;
     writer->records += writer->staged_records;
     slices->total += writer->staged_size;

@@ -13,6 +13,9 @@ struct slice_writer {
     struct descriptor file;
     RingStreamEnd end;
     uint64_t records; /* in the open slice */
+    /* The first and the last of their starts, for readers that want a window of time. `latest` is 0
+     * where they are not known. */
+    uint64_t earliest, latest;
     char *staged;
     uint32_t staged_size, staged_records;
 };

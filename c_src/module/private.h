@@ -14,6 +14,8 @@ extern int ge_prof_private_log_waiting;
 char *ge_prof_private_log_take(int *level);
 
 bool ge_prof_private_is_initialised(void);
+/* The config's output folder, or its journal's; NULL before init. It opens nothing in a child. */
+char *ge_prof_private_folder(bool of_journal);
 
 /* For the hooks. As ge_prof_init, but a second call is silent, and a collector's failure is a
  * warning that leaves the journal on. Where a load on the CPU has set it off, perhaps in a server's

@@ -9,11 +9,16 @@
 #define NS_PER_MS 1000000ull
 #define NS_PER_S 1000000000ull
 
+static inline uint64_t clock_ns_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t clock_read_ns(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+    return clock_ns_of(now);
 }
 
 /* The clock of a capture's host records. */

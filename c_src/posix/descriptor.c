@@ -14,19 +14,22 @@ int descriptor_open(struct descriptor *descriptor, int folder, const char *name,
     int low = openat(folder, name, flags | O_CLOEXEC, FILE_MODE);
     if (low < 0)
         return -1;
+    struct stat status;
+    if (fstat(low, &status) != 0)
+        return -1;
     int fd = fcntl(low, F_DUPFD_CLOEXEC, HIGH);
     if (fd < 0 && low >= ABOVE_STANDARD) {
         fd = low; /* the process is near its limit */
     } else {
         fd = fd < 0 ? fcntl(low, F_DUPFD_CLOEXEC, ABOVE_STANDARD) : fd;
         KEEP_ERRNO;
-        close(low);
+        /* The host may have put a file of its own there meanwhile, with dup2, which clears this. */
+        if (fcntl(low, F_GETFD) == FD_CLOEXEC)
+            close(low);
     }
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return -1;
-    *descriptor = (struct descriptor){fd, status.st_dev, status.st_ino};
-    return fd;
+    if (fd >= 0)
+        *descriptor = (struct descriptor){fd, status.st_dev, status.st_ino};
+    return descriptor_get(descriptor);
 }
 
 int descriptor_get(struct descriptor *descriptor)
@@ -49,10 +52,10 @@ void descriptor_close(struct descriptor *descriptor)
         close(fd);
 }
 
-DIR *descriptor_list(const char *path)
+DIR *descriptor_list(int parent, const char *path, int more_flags)
 {
     struct descriptor folder;
-    int fd = descriptor_open(&folder, AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    int fd = descriptor_open(&folder, parent, path, O_RDONLY | O_DIRECTORY | more_flags);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
         descriptor_close(&folder);

@@ -26,6 +26,6 @@ int descriptor_get(struct descriptor *descriptor);
 void descriptor_close(struct descriptor *descriptor);
 
 /* As opendir, on a high number. */
-DIR *descriptor_list(const char *path);
+DIR *descriptor_list(int parent, const char *path, int more_flags);
 
 #endif

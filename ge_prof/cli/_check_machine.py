@@ -10,6 +10,7 @@ from ge_prof._describe import Description, describe_collector
 
 BACK = "libprofimpl.so"
 OURS = ("embedded", "direct")
+LIMIT_NOTE = 'nothing bounds the folder; set "folder_limit" in "ge_prof", such as "10GB"'
 LEVEL_NOTE = (
     'some builds of CANN refuse "task_time". There acl.init fails on this file, and ge_prof '
     "leaves the key out, so that the level is L1"
@@ -79,5 +80,7 @@ def forecast(config: Description) -> Description:
         "level_note": LEVEL_NOTE if sets_level and config["collector"] not in OURS else None,
         "output": output,
         "journal": journal if config["journal"] else None,
+        "folder_limit": config["folder_limit"] or None,
+        "limit_note": LIMIT_NOTE if journals and not config["folder_limit"] else None,
         "works": (can_record or not records) and (journal["writable"] or not journals),
     }

@@ -69,9 +69,12 @@ def _why_not_hooked(command: list[str]) -> str | None:
         takes_value = word in ("-W", "-X")
     if "S" in flags:
         return "-S skips Python's start-up hooks; drop it, or call ge_prof.instrument() and init()"
+    python = python or next((w for w in command if PYTHON.fullmatch(Path(w).name)), "")
     ours = Path(shutil.which(python) or python).parent == Path(sys.executable).parent
     if flags & {"I", "E"} and not ours:
         return "with -I or -E it needs a ge_prof of its own; install one, or drop that flag"
+    if any(word.startswith("PYTHONPATH=") for word in command) and not ours:
+        return "it replaces PYTHONPATH; set that before ge-prof run, or install ge_prof for it"
     return None
 
 

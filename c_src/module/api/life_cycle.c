@@ -8,9 +8,11 @@
 #include "module/session/capture.h"
 #include "module/session/control.h"
 #include "module/session/keeper.h"
+#include "module/session/limit.h"
 #include "module/session/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define IN_SESSION                                                                                 \
     KEEP_ERRNO;                                                                                    \
@@ -61,11 +63,21 @@ bool ge_prof_private_is_initialised(void)
     return session_is_initialised();
 }
 
+char *ge_prof_private_folder(bool of_journal)
+{
+    HOLD(&session_lock);
+    const struct config *config = session_config();
+    if (!config)
+        return NULL;
+    return strdup(of_journal ? config_journal_folder(config) : config->profiler->output);
+}
+
 ge_prof_result life_cycle_deinit(void)
 {
     IN_SESSION;
     keeper_stop();
     log_deliver();
+    limit_end();
     return session_deinit();
 }
 

@@ -227,3 +227,9 @@ void config_free(struct config *config)
     free(config->base);
     free(config);
 }
+
+const char *config_base_of(const char *path)
+{
+    const char *of_run = getenv("GE_PROF_CONFIG");
+    return path && of_run && strcmp(path, of_run) == 0 ? getenv("GE_PROF_RUN_FOLDER") : NULL;
+}

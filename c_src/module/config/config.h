@@ -37,4 +37,8 @@ ge_prof_result config_verdict(const struct config *config);
 
 void config_free(struct config *config);
 
+/* The base for the config at `path`, or NULL for the working folder. `ge-prof run` says where it
+ * was started, since the program may have moved before it inits. */
+const char *config_base_of(const char *path);
+
 #endif

@@ -116,6 +116,8 @@ static void read_option(struct options *options, const char *base, const struct 
         options->attach = given && read_flag(member);
     } else if (word_is(name, "watch")) {
         options->watch = given && read_flag(member);
+    } else if (word_is(name, "folder_limit")) {
+        options->folder_limit = given ? config_value_size(member) : 0;
     } else {
         free_domains(options->domains);
         options->domains = given ? read_domains(member) : NULL;

@@ -5,11 +5,14 @@
 #include "module/config/findings.h"
 #include "text/json.h"
 
+#include <stdint.h>
+
 struct options {
     char *collector; /* a keyword or an absolute path; NULL stands for "auto" */
     char *journal;   /* absolute, or NULL */
     bool attach, watch;
-    char **domains; /* ended by NULL; NULL for all */
+    uint64_t folder_limit; /* in bytes, or 0 */
+    char **domains;        /* ended by NULL; NULL for all */
 };
 
 /* Changes those that `section` has, if it is an object. Relative paths start at `base`. */

@@ -170,7 +170,26 @@ static int64_t parse_megabytes(const char *text)
     struct slice unit = slice_trim(rest, strlen(rest));
     if (words_find("GB, G", unit).start)
         return whole * MB_PER_GB + thousandths;
+    if (words_find("TB, T", unit).start)
+        return (whole * MB_PER_GB + thousandths) * MB_PER_GB;
+    /* The binary units, as Kubernetes has them, are rounded down. */
+    int shift = words_find("TiB, Ti", unit).start ? 20 : words_find("GiB, Gi", unit).start ? 10 : 0;
+    if (shift || words_find("MiB, Mi", unit).start)
+        return (int64_t)((double)((whole * MB_PER_GB + thousandths) << shift) * 1.048576e-3);
     return !unit.length || words_find("MB, M", unit).start ? whole : 0;
+}
+
+uint64_t config_value_size(const struct config_member *member)
+{
+    struct word word = word_of(member->value);
+    /* A bare number could as well be bytes, and a wrong guess deletes data or bounds nothing. */
+    bool has_unit = word.text[strspn(word.text, "0123456789.")];
+    int64_t number = has_unit ? parse_megabytes(word.text) : 0;
+    if (number >= 1 && number <= UINT32_MAX)
+        return (uint64_t)number * 1000000;
+    if (word_truth(&word) != 0)
+        wrong(member, "a size of 1 MB or more, with its unit, such as \"10GB\"");
+    return 0;
 }
 
 static char *read_megabytes(const struct config_key *key, const struct config_member *member)

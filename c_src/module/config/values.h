@@ -20,6 +20,9 @@ char *config_value_read(const struct config_key *key, const struct config_member
 void config_value_check_range(const struct config_key *key, const struct config_member *member,
                               int64_t number, const char *unit);
 
+/* In bytes; 0 for "off", and after an error. */
+uint64_t config_value_size(const struct config_member *member);
+
 /* A string value as it stands, or NULL with an error among the findings. */
 char *config_value_text(const struct config_member *member);
 

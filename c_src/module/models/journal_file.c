@@ -33,6 +33,18 @@ static int write_line(struct journal_file *file, const char *event, struct insta
     return error;
 }
 
+/* Processes with the same boot and time namespace have one CLOCK_MONOTONIC_RAW. */
+static void add_boot(struct buffer *members)
+{
+    char id[sizeof "01234567-89ab-cdef-0123-456789abcdef"], text[2 * sizeof id];
+    struct stat space = {0};
+    (void)stat("/proc/self/ns/time", &space);
+    if (!file_read_start(AT_FDCWD, "/proc/sys/kernel/random/boot_id", id, sizeof id))
+        return;
+    (void)snprintf(text, sizeof text, "%s/%" PRIu64, id, (uint64_t)space.st_ino);
+    buffer_add_member(members, "boot", text);
+}
+
 static int write_header(struct journal_file *file)
 {
     struct utsname system = {0};
@@ -40,6 +52,7 @@ static int write_header(struct journal_file *file)
     struct buffer members = {0};
     buffer_format(&members, ",\"pid\":%d,\"process\":\"%s\"", (int)getpid(), file->token);
     buffer_add_member(&members, "host", system.nodename);
+    add_boot(&members);
     buffer_add_member(&members, "program", program_invocation_short_name);
     int error = members.failed ? ENOMEM : write_line(file, "process", clock_now(), members.data);
     buffer_free(&members);

@@ -3,6 +3,7 @@
 #include "posix/files.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,7 +45,7 @@ static const char *time_in(const char *name)
 void cann_folder_find(const char *output, time_t since, char path[PATH_MAX])
 {
     char newest[NAME_MAX + 1] = "";
-    DIR *folder = descriptor_list(output);
+    DIR *folder = descriptor_list(AT_FDCWD, output, 0);
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0 &&
             strcmp(time_in(entry->d_name), time_in(newest)) > 0 &&

@@ -2,6 +2,7 @@
 
 #include "module/base/log.h"
 #include "module/base/status.h"
+#include "module/folder/claim.h"
 #include "module/models/journal.h"
 #include "module/session/cann_folder.h"
 #include "module/session/control.h"
@@ -32,7 +33,7 @@
 /* Guarded by the session's lock. */
 static struct {
     bool announces; /* we called MsprofInit, so START may depend on our set-device */
-    bool announced, had_cann, told_of_level;
+    bool announced, had_cann, told_of_level, claims;
     atomic_bool has_forked, holds_cann_back;
     char folder[PATH_MAX]; /* of our last capture, where it is known */
     /* While the folder of our open capture has yet to be found. */
@@ -176,6 +177,8 @@ static void search_for_folder(void)
     *capture.search.output = '\0';
     status_set(STATUS_OUTPUT, folder);
     journal_capture_folder(folder);
+    if (capture.claims)
+        claim_take(folder);
 }
 
 static void explain_opening(const struct library *library, enum owner owner, const char *where)
@@ -252,6 +255,9 @@ static ge_prof_result initialise(const struct config *config, const struct libra
     enum owner owner = judge_owner(library, &before, folder);
     if (owner == OWNER_SELF)
         memcpy(capture.folder, folder, sizeof folder);
+    capture.claims = owner == OWNER_SELF && config->options.folder_limit;
+    if (capture.claims && *folder)
+        claim_take(folder);
     if (owner == OWNER_SELF && library->traits->is_cann && (*before.folder || capture.had_cann))
         warn_of_second_capture(library);
     capture.had_cann |= library->traits->is_cann;
@@ -364,8 +370,10 @@ ge_prof_result capture_close(void)
         status_set(STATUS_CAVEAT, LEFT_RUNNING);
         log_info(LEFT_RUNNING);
     }
-    if (view.owner != OWNER_SELF)
+    if (view.owner != OWNER_SELF) {
+        claim_release();
         return GE_PROF_OK;
+    }
     /* A capture that never had a device can end without FINALIZE, and another's take its place. */
     char folder[PATH_MAX];
     read_folder(view.library, folder);
@@ -379,6 +387,7 @@ ge_prof_result capture_close(void)
     int32_t result = call_finalize(view.library);
     turnstile_open();
     control_end_closing();
+    claim_release();
     status_set(STATUS_WHY_IDLE, "the capture was stopped");
     if (control_view().recording)
         status_set(STATUS_CAVEAT, LEFT_RUNNING);

@@ -2,8 +2,11 @@
 
 #include "module/base/log.h"
 #include "module/base/status.h"
+#include "module/folder/claim.h"
 #include "module/models/journal.h"
 #include "module/private.h"
+#include "module/session/control.h"
+#include "module/session/limit.h"
 #include "module/session/session.h"
 #include "module/session/watch.h"
 #include "posix/threads.h"
@@ -13,17 +16,29 @@
 #define TURN_NS (200 * NS_PER_MS)
 #define LOCK_TRY_NS NS_PER_MS
 
+/* Each keeper has an even number. It adds this while it runs the host's log handler, which may be
+ * waiting for the very thread that stops the keeper, so that one must not wait for it in turn. */
+#define IN_HANDLER 1u
+
 static struct {
     pthread_t thread;
     bool is_running; /* under the session's lock */
-    atomic_bool closing, is_helper;
+    _Atomic uint32_t number;
+    atomic_bool is_helper;
     wakeup stop;
 } keeper;
+
+static __thread uint32_t own_number;
+
+static bool goes_on(void)
+{
+    return keeper.number == own_number;
+}
 
 /* Whoever stops the keeper holds the session's lock meanwhile, so the keeper must not just wait. */
 static bool take_session(void)
 {
-    while (!keeper.closing)
+    while (goes_on())
         if (lock_take_within(&session_lock, LOCK_TRY_NS))
             return true;
     return false;
@@ -31,42 +46,71 @@ static bool take_session(void)
 
 static void take_turn(void)
 {
+    UNDER_OTHERS_LOCK;               /* messages wait for the turn's end */
     if (!session_is_initialised()) { /* a forked child, which has made no call yet */
-        if (keeper.is_helper || !take_session())
+        if (keeper.is_helper || !session_config()->options.watch || !take_session())
             return;
         session_resume_locked();
         lock_release(&session_lock);
     }
     watch_look(take_session);
     journal_tend();
-    log_nudge();
+    if (lock_take_within(&session_lock, 0)) {
+        (control_view().owner == OWNER_SELF ? claim_tend
+                                            : claim_release)(); /* as by acl.finalize */
+        lock_release(&session_lock);
+    }
+    limit_tend();
 }
 
-static void *run(void *unused)
+static bool swap_number(uint32_t expected, uint32_t next)
 {
-    for (uint32_t seen = keeper.stop; !keeper.closing;) {
+    return atomic_compare_exchange_strong(&keeper.number, &expected, next);
+}
+
+static void *run(void *number)
+{
+    own_number = (uint32_t)(uintptr_t)number;
+    for (uint32_t seen = keeper.stop; goes_on();) {
         wakeup_wait(&keeper.stop, seen, watch_time_to_next(TURN_NS));
-        if (!keeper.closing)
+        if (goes_on())
             take_turn();
+        if (!swap_number(own_number, own_number + IN_HANDLER))
+            break;
+        log_nudge();
+        swap_number(own_number + IN_HANDLER, own_number);
     }
-    return unused;
+    return NULL;
+}
+
+/* Tells the keeper to stop. Returns whether it is in the host's handler. */
+static bool dismiss(void)
+{
+    uint32_t number = keeper.number;
+    while (!atomic_compare_exchange_weak(&keeper.number, &number, (number | IN_HANDLER) + 1))
+        continue;
+    return number & IN_HANDLER;
 }
 
 static void start_thread(void)
 {
-    keeper.closing = false;
     const struct config *config = session_config();
-    if (!config || !config->options.watch)
+    if (!config || !(config->options.watch || config->options.folder_limit))
         return;
-    int error = thread_start(&keeper.thread, "ge_prof_keeper", run, NULL);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    int error =
+        thread_start(&keeper.thread, "ge_prof_keeper", run, (void *)(uintptr_t)keeper.number);
     keeper.is_running = !error;
     if (error)
-        status_warn("cannot start a thread (%s), so \"watch\" is not followed", strerror(error));
+        status_warn(
+            "cannot start a thread (%s), so \"watch\" and \"folder_limit\" are not followed",
+            strerror(error));
 }
 
 void keeper_start(uint64_t read_at_ns)
 {
     watch_begin(read_at_ns);
+    limit_begin();
     start_thread();
 }
 
@@ -74,9 +118,12 @@ void keeper_stop(void)
 {
     if (!keeper.is_running)
         return;
-    keeper.closing = true;
+    bool is_in_handler = dismiss();
     wakeup_signal(&keeper.stop);
-    pthread_join(keeper.thread, NULL);
+    if (is_in_handler)
+        pthread_detach(keeper.thread);
+    else
+        pthread_join(keeper.thread, NULL);
     keeper.is_running = false;
     watch_end();
 }
@@ -85,7 +132,9 @@ void keeper_stop(void)
  * for one turn, by which time a child that only runs another program has gone. */
 void keeper_forked(void)
 {
+    dismiss();
     keeper.is_running = keeper.is_helper = false;
+    claim_release();
     watch_forked();
     start_thread();
 }
@@ -95,8 +144,10 @@ void ge_prof_private_note_helper(void)
     keeper.is_helper = true;
 }
 
-/* A C program may exit with no deinit, and no capture should open while it does. */
+/* A C program may exit with no deinit. No capture should open, or be left half made, as it does. */
 __attribute__((destructor)) static void halt_at_exit(void)
 {
-    keeper.closing = true;
+    dismiss();
+    if (lock_take_within(&session_lock, TURN_NS))
+        lock_release(&session_lock);
 }

@@ -4,13 +4,9 @@
 #include "posix/files.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <locale.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-/* ge_prof/cli/_request.py writes it. */
-#define FILE_NAME "ge_prof_request.json"
 enum { MAX_SIZE = 1024, MAX_SECONDS = 86400 };
 
 /* Not with strtod, whose decimal point follows the host's locale. */
@@ -23,10 +19,9 @@ static double number_of(struct json_token value)
     return number;
 }
 
-bool request_read(const char *folder, struct request *request)
+bool request_read(const char *path, struct request *request)
 {
-    char path[PATH_MAX + sizeof FILE_NAME], text[MAX_SIZE];
-    (void)snprintf(path, sizeof path, "%s/" FILE_NAME, folder);
+    char text[MAX_SIZE];
     struct json_document document;
     if (!file_read_start(AT_FDCWD, path, text, sizeof text) || !json_check(text, &document) ||
         document.root.kind != JSON_OBJECT)

@@ -6,12 +6,15 @@
 
 #include <stdint.h>
 
+/* ge_prof/cli/_request.py writes it. */
+#define REQUEST_NAME "ge_prof_request.json"
+
 struct request {
     struct word id;
     uint64_t length_ns; /* what is left of it; 0 once its deadline has passed */
 };
 
 /* Returns false if there is none, or the file is anything else. */
-bool request_read(const char *folder, struct request *request);
+bool request_read(const char *path, struct request *request);
 
 #endif

@@ -12,14 +12,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* How long a forked child's call waits for another thread to open its capture. */
+/* How long a forked child's calls wait, in all, for its capture to open. */
 #define RESUME_WAIT_NS NS_PER_S
+#define RESUME_STEP_NS (100 * NS_PER_US)
 
 pthread_mutex_t session_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     struct config *_Atomic config;
     bool wanted;      /* the switch is on or start was called, and stop was not */
     bool is_requests; /* and only a request wants it */
+    _Atomic uint64_t resumed_by_ns;
 } session;
 
 const struct config *session_config(void)
@@ -118,12 +120,8 @@ ge_prof_result session_init(const char *path, const char *text, const char *opti
                             enum caller caller)
 {
     forget_config(); /* a child's first init takes the place of its parent's */
-    /* `ge-prof run` says where it was started, since the program may have moved before it inits. */
-    const char *of_run = getenv("GE_PROF_CONFIG");
-    const char *base =
-        path && of_run && strcmp(path, of_run) == 0 ? getenv("GE_PROF_RUN_FOLDER") : NULL;
-    struct config *config =
-        config_read((struct config_source){path, text, text ? strlen(text) : 0, base}, options);
+    struct config_source source = {path, text, text ? strlen(text) : 0, config_base_of(path)};
+    struct config *config = config_read(source, options);
     ge_prof_result result = config_verdict(config);
     if (!result) {
         for (int which = STATUS_CAVEAT; which <= STATUS_OUTPUT; which++)
@@ -163,25 +161,52 @@ void session_resume_locked(void)
     gate_set_forked(false);
 }
 
+static void *resume_aside(void *unused)
+{
+    FLUSH_JOURNAL;
+    HOLD(&session_lock);
+    session_resume_locked();
+    return unused;
+}
+
+/* The opening has a thread to itself, so that a stalled disk cannot keep a request. */
+static void resume_child(void)
+{
+    uint64_t none = 0, deadline_ns = clock_raw_ns() + RESUME_WAIT_NS;
+    pthread_t thread;
+    bool is_first = atomic_compare_exchange_strong(&session.resumed_by_ns, &none, deadline_ns);
+    if (is_first && thread_start(&thread, "ge_prof_resume", resume_aside, NULL) != 0) {
+        resume_aside(NULL);
+        return;
+    }
+    while (is_first ? pthread_tryjoin_np(thread, NULL) != 0 : gate_allows(GATE_FORKED)) {
+        if (clock_raw_ns() >= session.resumed_by_ns) {
+            if (is_first)
+                pthread_detach(thread);
+            return;
+        }
+        clock_sleep_ns(RESUME_STEP_NS);
+    }
+}
+
 void session_resume(void)
 {
     bool forked = gate_allows(GATE_FORKED);
     if (!forked && !control_is_forgotten())
         return;
     KEEP_ERRNO;
-    /* Whoever else holds the lock is starting or stopping, and registers again too. */
-    if (!lock_take_within(&session_lock, forked ? RESUME_WAIT_NS : 0))
-        return;
-    session_resume_locked();
-    control_register_again();
-    lock_release(&session_lock);
     if (forked)
-        journal_flush();
+        resume_child();
+    /* Whoever else holds the lock is starting or stopping, and registers again too. */
+    if (control_is_forgotten() && lock_take_within(&session_lock, 0)) {
+        control_register_again();
+        lock_release(&session_lock);
+    }
 }
 
 ge_prof_result session_start(enum caller caller)
 {
-    bool is_requests = caller == BY_REQUEST && !session.config->profiler->on;
+    bool is_requests = caller == BY_REQUEST && !session.wanted;
     ge_prof_result result = activate(session.config, true, caller);
     if (result) {
         status_set(STATUS_WHY_IDLE, ge_prof_error_message());
@@ -261,5 +286,6 @@ void session_forked(void)
     /* The child answers a request for itself. */
     session.wanted &= !session.is_requests;
     session.is_requests = false;
+    session.resumed_by_ns = 0;
     gate_set_forked(session.config != NULL);
 }

@@ -9,6 +9,8 @@
 #include "module/session/session.h"
 #include "posix/threads.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,7 +23,7 @@ struct signature {
 };
 
 static struct {
-    struct signature seen, applied;
+    struct signature seen, applied, request_file;
     bool complained;
     struct word request; /* the last one seen */
     uint64_t ends_ns;    /* 0 unless it is under way */
@@ -30,18 +32,13 @@ static struct {
 
 static const struct signature UNKNOWN = {.size = UINT64_MAX};
 
-static uint64_t ns_of(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static struct signature signature_of(const char *path)
 {
     struct stat file;
     if (!path || stat(path, &file) != 0)
         return (struct signature){0};
-    return (struct signature){file.st_dev, file.st_ino, (uint64_t)file.st_size, ns_of(file.st_mtim),
-                              ns_of(file.st_ctim)};
+    return (struct signature){file.st_dev, file.st_ino, (uint64_t)file.st_size,
+                              clock_ns_of(file.st_mtim), clock_ns_of(file.st_ctim)};
 }
 
 static bool same(const struct signature *one, const struct signature *other)
@@ -60,6 +57,7 @@ void watch_begin(uint64_t read_at_ns)
 void watch_forked(void)
 {
     watch.request = (struct word){0};
+    watch.request_file = UNKNOWN;
     watch.ends_ns = 0;
 }
 
@@ -156,6 +154,23 @@ static void take_up(const struct request *request)
     answer(false);
 }
 
+/* The file is opened only if it is new, since every open takes a low descriptor for a moment. */
+static void follow_requests(const struct config *config, bool (*take_session)(void))
+{
+    char path[PATH_MAX + sizeof REQUEST_NAME];
+    (void)snprintf(path, sizeof path, "%s/" REQUEST_NAME, config_journal_folder(config));
+    struct signature now = signature_of(path);
+    struct request request;
+    if (!now.size || same(&now, &watch.request_file) || !request_read(path, &request))
+        return;
+    if (now.changed_ns < clock_wall_ns() - CLOCK_SLACK_NS)
+        watch.request_file = now;
+    if (request.length_ns && strcmp(request.id.text, watch.request.text) != 0 && take_session()) {
+        take_up(&request);
+        lock_release(&session_lock);
+    }
+}
+
 void watch_look(bool (*take_session)(void))
 {
     const struct config *config = session_config();
@@ -167,12 +182,7 @@ void watch_look(bool (*take_session)(void))
         lock_release(&session_lock);
     }
     follow_config(config, take_session);
-    struct request request;
-    if (request_read(config_journal_folder(config), &request) && request.length_ns &&
-        strcmp(request.id.text, watch.request.text) != 0 && take_session()) {
-        take_up(&request);
-        lock_release(&session_lock);
-    }
+    follow_requests(config, take_session);
 }
 
 uint64_t watch_time_to_next(uint64_t longest_ns)

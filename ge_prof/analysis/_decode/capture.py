@@ -57,10 +57,21 @@ class Capture:
 
     def open(self, window: Window) -> None:
         """Takes stock of what it holds now. Before this, only its text files have been read."""
-        self.dropped = self._read_ledger(self._warnings)
+        ledger = self._read_ledger(self._warnings)
+        is_closed = ledger.get("state") != "open" and any(
+            p.folder.text("end_info") for p in self._parts
+        )
         for part in self._parts:
             part.folder.window = window
-            part.streams.check()
+            part.streams.check(is_closed)
+        begun, stated = (
+            sum(part.streams.slices_begun for part in self._parts),
+            number(ledger.get("slices")),
+        )
+        if stated and begun < stated and not number(ledger.get("unwritten")):
+            self._warnings.append(f"{self.path}: {stated - begun} of its last slices are missing")
+        elif is_closed and not ledger and not self.host.streams.slices_begun and begun:
+            self.host.folder.warn("it holds no records, though the devices' folders do", "data")
 
     def rest(self) -> None:
         """Frees what can be large, until it is next wanted."""
@@ -87,7 +98,7 @@ class Capture:
                         times += [int(found.min()), int(found.max())] if len(found) else []
         return times
 
-    def _read_ledger(self, warnings: list[Any]) -> int:
+    def _read_ledger(self, warnings: list[Any]) -> dict[str, Any]:
         """Only our collectors keep one. While it says "open", records may wait in the ring."""
         ledger = self.host.folder.json("ge_prof.json")
         if (number(ledger.get("format")) or FORMAT) > FORMAT:
@@ -105,7 +116,8 @@ class Capture:
                 )
         counts = {cause: number(ledger.get(cause)) or 0 for cause in LOSSES}
         warnings += [f"{self.path}: {n} records were {LOSSES[c]}" for c, n in counts.items() if n]
-        return sum(counts.values())
+        self.dropped = sum(counts.values())
+        return ledger
 
     def adopt(self, naming: Journal | None, same_pid: list[Journal]) -> None:
         """Finds its process's journal: the one that names it, or else one with its pid."""

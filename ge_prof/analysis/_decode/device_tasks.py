@@ -27,6 +27,7 @@ AT_ONCE = min(WORKERS, 4)
 STRETCH = 400_000 // AT_ONCE  # records, of all the streams together
 LOOK_AHEAD = 1 << 14  # the host's records past a stretch, for a device whose clock is early
 LAUNCH_BITS = 24
+NO_LOG = "kernels were launched, but its log of tasks is missing, or another process had the device"
 
 
 class Stretch(NamedTuple):
@@ -50,6 +51,12 @@ class DeviceTasks:
         self._device, self._launches = device, capture.launches
         self._host_clock = capture.host.folder.host_clock
         self.log = log_of(device)
+        if (
+            not self.log.records.blocks
+            and device.folder.window == ALWAYS
+            and self._launches.has_kernels(device.number)
+        ):
+            device.folder.warn(NO_LOG)
         self._pairing = Pairing(["stream", "task", "context"])
         self._held: list[Table] = []
         self._streams_seen: set[int] = set()

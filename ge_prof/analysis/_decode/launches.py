@@ -135,6 +135,10 @@ class Launches:
     def samples(self) -> Array:
         return np.concatenate([index.samples() for index in (self.tracks, *self._spans.values())])
 
+    def has_kernels(self, device: int) -> bool:
+        own = (on_device(block.load(), device) for block in self.tracks.blocks)
+        return any(self._kinds(records).where(_runs_an_operator).any() for records in own)
+
     def _models(self, records: Array, low: int, high: int) -> tuple[Array, Array]:
         """A static model sends its tasks while it loads, and a dynamic one while it executes."""
         ids = np.full(len(records), abi.MSPROF_NO_MODEL, np.uint32)

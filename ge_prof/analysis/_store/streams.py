@@ -50,38 +50,56 @@ class Streams:
     def _tail(self, stream: str) -> Tail | None:
         return self.ring.tails.get(f"{self.folder.path.name}/data/{stream}") if self.ring else None
 
-    def _read_done(self, name: str) -> int:
+    def _read_done(self, name: str, is_closed: bool) -> int:
         """Returns the size that it states, or 0."""
         try:
             with open(f"{self._data}/{name}.done", "rb", buffering=0) as file:
-                stated = {key: int(n) for key, n in DONE_LINE.findall(file.read(MAX_DONE_SIZE))}
+                text = file.read(MAX_DONE_SIZE)
         except FileNotFoundError:
             return 0
         except OSError as error:
             self.folder.warn(str(error.strerror), f"data/{name}.done")
             return 0
+        if not text and is_closed:
+            self.folder.warn("its .done file is empty, so it may be cut", f"data/{name}")
+        stated = {key: int(n) for key, n in DONE_LINE.findall(text)}
         size = stated.get(b"filesize", 0)
         if b"earliest" in stated and b"latest" in stated and size == self._listing.get(name):
             self._stamps[name] = stated[b"earliest"], stated[b"latest"]
         return size
 
-    def check(self) -> None:
+    def check(self, is_closed: bool) -> None:
         """Names each slice that is not as long as its .done file says, or is not there."""
         sizes, warn = self._listing, self.folder.warn
-        is_closed = any(name.endswith(".done") for name in sizes) and self.folder.text("end_info")
+        unmarked = []
         for match in filter(None, map(SLICE_NAME.fullmatch, sorted(sizes))):
             name, tail = f"{match[1]}.slice_{match[2]}", self._tail(match[1])
             if tail and (int(match[2]) >= tail.last_slice or int(match[2]) == tail.deleted):
                 continue
             if not match[3]:
                 if is_closed and f"{name}.done" not in sizes and not self.ring:
-                    warn("it has no .done file, so it may be cut", f"data/{name}")
-            elif stated := self._read_done(name):
+                    unmarked.append(name)
+            elif stated := self._read_done(name, is_closed):
                 if name not in sizes:
                     warn(f"missing; it had {stated} bytes", f"data/{name}")
                 elif sizes[name] < stated:
                     warn(f"cut short: it has {sizes[name]} of {stated} bytes", f"data/{name}")
                 self.has_gaps |= sizes.get(name, 0) < stated
+        if len(unmarked) > 1:
+            warn(
+                f"{len(unmarked)} slices like {unmarked[0]} lack .done files, so may be cut",
+                "data",
+            )
+        elif unmarked:
+            warn("it has no .done file, so it may be cut", f"data/{unmarked[0]}")
+
+    @property
+    def slices_begun(self) -> int:
+        """As far as the names that are left can tell."""
+        last = {m[1]: 0 for m in map(SLICE_NAME.fullmatch, self._listing) if m}
+        for match in filter(None, map(SLICE_NAME.fullmatch, self._listing)):
+            last[match[1]] = max(last[match[1]], int(match[2]) + 1)
+        return sum(last.values())
 
     @cached_property
     def _slices(self) -> dict[str, list[int]]:

@@ -23,16 +23,27 @@ def _run_the_users_own() -> None:
 def _stay_first() -> None:
     """A launcher such as opentelemetry-instrument puts its own sitecustomize ahead of this one, and
     then becomes the program. Ours runs theirs, and theirs would not run ours."""
-    execve = os.execve
+    execv, execve = os.execv, os.execve
 
-    def with_us_first(path, arguments, env=os.environ):  # type: ignore[no-untyped-def]
+    def reordered(env):  # type: ignore[no-untyped-def]
         entries = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        if HERE in entries[1:]:
-            entries.remove(HERE)
-            env = dict(env, PYTHONPATH=os.pathsep.join([HERE, *entries]))
-        execve(path, arguments, env)
+        if HERE not in entries[1:]:
+            return None
+        entries.remove(HERE)
+        return os.pathsep.join([HERE, *entries])
 
-    os.execv = os.execve = with_us_first
+    def with_env(path, argv, env):  # type: ignore[no-untyped-def]
+        search = reordered(env)  # type: ignore[no-untyped-call]
+        execve(path, argv, dict(env, PYTHONPATH=search) if search else env)
+
+    def with_own_env(path, argv):  # type: ignore[no-untyped-def]
+        search = reordered(os.environ)  # type: ignore[no-untyped-call]
+        if search:
+            os.environ["PYTHONPATH"] = search
+        execv(path, argv)
+
+    os.execv, os.execve = with_own_env, with_env
+    os.supports_fd.add(with_env)
 
 
 def _borrow() -> None:

@@ -1,0 +1,19 @@
+/* The "folder_limit" option. Any number of processes may prune at once: they all choose the same
+ * oldest things, and each counts those as gone, whoever deleted them. */
+#ifndef GE_PROF_PRUNE_H
+#define GE_PROF_PRUNE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct pruning {
+    const char *output, *journals; /* absolute folders, which may be one */
+    uint64_t limit;
+    const char *spared[2]; /* paths that count as live, or NULL */
+};
+
+/* Deletes the oldest that is not live, until the rest fits. Returns false if it stopped to let its
+ * thread do other work. */
+bool prune(const struct pruning *pruning);
+
+#endif

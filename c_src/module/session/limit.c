@@ -1,0 +1,49 @@
+#include "module/session/limit.h"
+
+#include "module/base/status.h"
+#include "module/folder/prune.h"
+#include "module/session/session.h"
+#include "posix/clocks.h"
+
+#include <stdlib.h>
+
+#define LEAST_PAUSE_NS NS_PER_S
+#define MOST_PAUSE_NS (30 * NS_PER_S)
+enum { PAUSE_PER_WORK = 2000 }; /* so that a large folder takes no more CPU than a small one */
+
+static uint64_t next_ns;
+
+static void enforce(const char *capture, const char *journal)
+{
+    const struct config *config = session_config();
+    if (!config->options.folder_limit)
+        return;
+    uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool is_done = prune(&(struct pruning){config->profiler->output,
+                                           config_journal_folder(config),
+                                           config->options.folder_limit,
+                                           {capture, journal}});
+    uint64_t pause_ns = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) * PAUSE_PER_WORK;
+    pause_ns = pause_ns < LEAST_PAUSE_NS ? LEAST_PAUSE_NS : pause_ns;
+    next_ns = clock_raw_ns() + (!is_done ? 0 : pause_ns < MOST_PAUSE_NS ? pause_ns : MOST_PAUSE_NS);
+}
+
+void limit_begin(void)
+{
+    enforce(NULL, NULL);
+}
+
+void limit_tend(void)
+{
+    if (clock_raw_ns() >= next_ns)
+        enforce(NULL, NULL);
+}
+
+void limit_end(void)
+{
+    char *capture = status_copy(STATUS_OUTPUT), *journal = status_copy(STATUS_JOURNAL);
+    if (session_is_initialised())
+        enforce(capture, journal);
+    free(capture);
+    free(journal);
+}
