@@ -104,6 +104,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status."""
+    if "run" not in (sys.argv[1:2] if arguments is None else arguments[:1]):
+        # numpy's import would start a spinning thread on each core, for algebra that we never do.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import pytest
 
+import ge_prof
 from ge_prof.analysis import read
 from ge_prof.analysis._output.trace import write_trace
 from ge_prof.analysis._profile import TABLES
-from helpers import report
+from helpers import ON, report
 from prof_folders import ACL, EXECUTE, LOAD, MODEL, ProfFolder
 
 SPANS = "host/data/unaging.api_event.data.slice_{}"
@@ -243,3 +244,29 @@ def test_one_unreadable_folder_is_named_and_does_not_end_the_report(part, mode):
             locked.chmod(0o755)
     assert 20 <= sum(found) < 40
     assert any("Permission denied" in warning for warning in warnings)
+
+
+def record_a_mark():
+    with ge_prof.profiling(ON):
+        ge_prof.mark("x")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "harm", "warning"),
+    [
+        ("PROF_*/host/data/*msproftx*", Path.unlink, "1 of its last slices are missing"),
+        ("PROF_*/host/data/*msproftx*.done", lambda p: p.write_text(""), ".done file is empty"),
+        ("PROF_*", shutil.rmtree, "missing, though its process's journal names it"),
+    ],
+)
+def test_a_loss_that_leaves_no_gap_is_named(isolated, tmp_path, pattern, harm, warning):
+    isolated(record_a_mark)
+    for path in list((tmp_path / "prof").glob(pattern)):
+        harm(path)
+    assert any(warning in text for text in report(tmp_path)["warnings"])
+
+
+def test_a_missing_log_of_tasks_is_named(tmp_path):
+    capture = sample().write(tmp_path)
+    (capture / LOG.format(0)).unlink()
+    assert "its log of tasks is missing" in counts(capture)[1][0]

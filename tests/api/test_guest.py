@@ -94,6 +94,22 @@ def test_a_stalled_journal_holds_up_only_the_load_that_met_it(isolated, preload)
     isolated(carry_on_beside_a_stalled_journal, env=env, timeout=20)
 
 
+def serve_in_a_child_while_the_disk_is_stalled():
+    def serve():
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(ge_prof.mark, "first").result(10)
+        os.unlink("frozen")
+
+    ge_prof.init(ON)
+    Path("frozen").touch()
+    in_fork(serve)
+
+
+def test_a_stalled_disk_does_not_keep_a_forked_childs_first_request(isolated, preload):
+    env = {"LD_PRELOAD": preload("frozen_disk")}
+    isolated(serve_in_a_child_while_the_disk_is_stalled, env=env, timeout=20)
+
+
 @isolated
 def test_a_c_log_handler_runs_with_no_lock_of_ours_held():
     library, seen = ctypes.CDLL(ge_prof.library_path()), []
@@ -206,6 +222,22 @@ def test_a_log_handlers_exception_never_reaches_the_program(call):
     ctypes.CDLL(ge_prof.library_path()).ge_prof_init(None)  # leaves a warning waiting
     exec(call, {"ge_prof": ge_prof, "acl": acl})
     assert Path("tried").exists()
+
+
+@isolated
+def test_a_log_handler_that_causes_a_message_is_not_entered_again():
+    class Chatty(logging.Handler):
+        def emit(self, record):
+            steps.append("in")
+            if len(steps) == 1:
+                ge_prof.init(ON)
+            steps.append("out")
+
+    steps = []
+    ge_prof.init(ON)
+    logging.getLogger("ge_prof").addHandler(Chatty())
+    ge_prof.init(ON)
+    assert steps == ["in", "out"] * 2
 
 
 def test_each_cause_gets_one_warning(cann):

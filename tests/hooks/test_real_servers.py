@@ -128,6 +128,15 @@ def test_a_folder_is_not_given_away_where_that_could_do_harm(site, case):
     assert (site / "prof").stat().st_uid == 0
 
 
+@needs_root
+def test_workers_that_become_different_users_share_the_folder(site):
+    for user in (NOBODY, NOBODY - 1):
+        code = f"import ge_prof, os, pickle; ge_prof.init({ON}); pickle.dumps(os.setuid)\n"
+        code += f"os.setuid({user}); ge_prof.stop(); ge_prof.start(); ge_prof.mark('x')"
+        subprocess.run([sys.executable, "-c", code], cwd=site, env=environment(), check=True)
+    assert [marker["count"] for marker in report(site)["markers"]] == [2]
+
+
 @pytest.mark.parametrize("order", ["ours first", "theirs first"])
 def test_opentelemetry_and_ge_prof_both_work_in_either_order(site, order):
     theirs = [BIN / "opentelemetry-instrument", "--"]

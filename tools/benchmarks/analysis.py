@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import os
 import shutil
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 
 from benchmarks.commands import Command, ge_prof
 from benchmarks.measure import Result, interleave
+from ge_prof import analysis
 from prof_folders import ACL, FLIP_TASK, LOAD, MODEL, ProfFolder
 
 MILLION = 10**6
@@ -62,21 +64,20 @@ def _beside_vendor(
     before = [ours.measure() for _ in range(3)]
     their_time = theirs.measure()
     our_time = float(np.median(before + [ours.measure() for _ in range(3)]))
-    if not list(
-        copy.glob(
-            "mindstudio_profiler_output/api_statistic*"
-            if kind == "summary"
-            else "mindstudio_profiler_output/msprof*.json"
-        )
-    ):
+    pattern = "api_statistic*" if kind == "summary" else "msprof*.json"
+    if not list(copy.glob(f"mindstudio_profiler_output/{pattern}")):
         raise RuntimeError("msprof exported nothing")
-    if not list(copy.glob("mindstudio_profiler_log/msprof_analysis_*.log")):
-        raise RuntimeError("this msprof lacks its C++ library, which an installed one has")
+    logs = copy.glob("mindstudio_profiler_log/*.log")
+    if not any(b"will be export by msprof_analysis.so" in log.read_bytes() for log in logs):
+        raise RuntimeError("this msprof did not use its C++ library, as an installed one does")
     shutil.rmtree(copy)
     return our_time, their_time, theirs.peak
 
 
 def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
+    # As installing them does.
+    for module in filter(None, [Path(analysis.__file__), options.msprof]):
+        compileall.compile_dir(module.parents[1], quiet=2)
     spans = span_capture(folder / "spans", MILLION)
     report = ge_prof("report", spans)
     trace = ge_prof("export", spans, "--format", "trace", "-o", folder / "trace.json")

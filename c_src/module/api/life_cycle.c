@@ -77,8 +77,12 @@ ge_prof_result life_cycle_deinit(void)
     IN_SESSION;
     keeper_stop();
     log_deliver();
+    /* Our capture is closed first, so that its last records count towards the limit. */
+    bool is_ours = session_config() && control_view().owner == OWNER_SELF;
+    ge_prof_result result = is_ours ? capture_close() : GE_PROF_OK;
     limit_end();
-    return session_deinit();
+    ge_prof_result rest = session_deinit();
+    return result ? result : rest;
 }
 
 void ge_prof_deinit(void)

@@ -8,6 +8,7 @@
 
 static struct {
     struct descriptor file;
+    bool is_made;
     char path[PATH_MAX + sizeof CLAIM_NAME];
 } claim;
 
@@ -18,21 +19,29 @@ static bool lock(const char *path, int flags)
 }
 
 /* It gets its name only once it is locked, or the capture would seem finished meanwhile. */
-void claim_take(const char *capture)
+static bool make(void)
 {
     char unnamed[sizeof claim.path + 1];
+    (void)snprintf(unnamed, sizeof unnamed, "%s~", claim.path);
+    if (lock(unnamed, O_CREAT) && rename(unnamed, claim.path) == 0)
+        return true;
+    (void)remove(unnamed);
+    descriptor_close(&claim.file);
+    return false;
+}
+
+void claim_take(const char *capture)
+{
     claim_release();
     (void)snprintf(claim.path, sizeof claim.path, "%s/" CLAIM_NAME, capture);
-    (void)snprintf(unnamed, sizeof unnamed, "%s~", claim.path);
-    if (!lock(unnamed, O_CREAT) || rename(unnamed, claim.path) != 0) {
-        (void)remove(unnamed);
-        claim_release();
-    }
+    claim.is_made = make();
 }
 
 void claim_tend(void)
 {
-    if (*claim.path && descriptor_get(&claim.file) < 0)
+    if (*claim.path && !claim.is_made)
+        claim.is_made = make();
+    else if (*claim.path && descriptor_get(&claim.file) < 0)
         lock(claim.path, 0);
 }
 

@@ -6,7 +6,8 @@
 #define CLAIM_NAME "ge_prof_claim"
 
 void claim_take(const char *capture);
-/* Takes the lock again if the host has closed its descriptor. */
+/* Makes it if the folder has appeared since, as CANN's does at the first START; and takes the lock
+ * again if the host has closed its descriptor. */
 void claim_tend(void);
 /* Also for a forked child, whose copy would keep the lock after its parent's death. */
 void claim_release(void);

@@ -381,6 +381,7 @@ ge_prof_result capture_close(void)
         control_end_opening(OWNER_OTHER, folder);
         return capture_close();
     }
+    claim_tend();
     if (view.library->traits->is_cann)
         turnstile_close();
     control_begin_closing();
@@ -405,6 +406,7 @@ ge_prof_result capture_announce(struct device device)
     int32_t result = view.library->set_device(device.chip, device.driver_id, true);
     if (view.owner == OWNER_SELF)
         search_for_folder();
+    claim_tend();
     /* Before 9.1, this is the first sign. */
     if (view.library->traits->is_cann && !control_view().recording && !loaded_has(CANN_BACK))
         status_warn(INERT);

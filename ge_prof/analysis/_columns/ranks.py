@@ -52,6 +52,9 @@ class Ranks:
         """The keys that would have these places, if all were sorted. Samples cut the keys into
         buckets that fit memory, and only those with a wanted place are sorted."""
         self._close_run()
+        if len(self._runs) == 1:
+            only: Array = next(self.runs())[ranks]
+            return only
         cuts = np.sort(np.concatenate(self._samples))[::SAMPLES_PER_BUCKET]
         # A key may repeat any number of times, so each cut has a bucket to itself.
         edges = distinct(np.concatenate([[0, HIGHEST], cuts, cuts + 1]))
