@@ -1,11 +1,13 @@
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, SupportsIndex, TypeVar, final
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 @final
 class Span:
-    def __enter__(self) -> None: ...
+    code: object
+    def __enter__(self) -> Any: ...  # an execution gives itself
     def __exit__(self, *exception: object) -> None: ...
     def __call__(self, function: _Function, /) -> _Function: ...
     def _fresh(self) -> Span: ...
@@ -31,9 +33,28 @@ def range_start(
     text: str | bytes, domain: str | Domain = "default", stream: object = None
 ) -> int: ...
 def range_end(range_id: int | None, /) -> bool: ...
+
+# For the hooks. Each calls the function as one execution of the model.
+_Call = Callable[..., Any]
+_Args = tuple[Any, ...]
+
 def call_timed(
-    model_id: object, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], /
+    model_id: object, function: _Call, args: _Args, kwargs: dict[str, Any], /
 ) -> Any: ...
+
+# Its result is a return code.
+def call_timed_for_code(
+    model_id: object, function: _Call, args: _Args, kwargs: dict[str, Any], /
+) -> Any: ...
+
+# It is `count` executions, and the hooked calls that it makes are not counted again.
+def call_timed_enclosing(
+    model_id: object, function: _Call, args: _Args, kwargs: dict[str, Any], count: int, /
+) -> Any: ...
+
+# An execution to be ended with __exit__, on any thread; or None if it is not to be recorded.
+def begin_execution(model_id: object, /) -> Span | None: ...
+def expect_hooked_calls(enclosing: ContextVar[Span | None], /) -> None: ...
 def call_in_turnstile(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], /
 ) -> Any: ...

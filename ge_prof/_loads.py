@@ -6,9 +6,11 @@ import os
 from contextvars import ContextVar
 
 from ge_prof import _process
+from ge_prof._errors import describe_failure
 from ge_prof._native import (
     NO_DEVICE,
     NO_MODEL_ID,
+    ffi,
     flush_log,
     from_c,
     lib,
@@ -43,14 +45,6 @@ def _checked_id(model_id: object) -> int:
 
 def _name_to_c(name: str | bytes | None) -> Any:
     return path_to_c(name) if isinstance(name, bytes) else to_c(name if name is None else str(name))
-
-
-def _describe(error: BaseException) -> str:
-    try:
-        message = str(error)
-    except Exception:
-        message = ""
-    return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
 class ModelLoad:
@@ -89,7 +83,7 @@ class ModelLoad:
         traceback: TracebackType | None,
     ) -> None:
         unclaimed_load.set(self._outer)
-        cause = None if error is None else _describe(error)
+        cause = describe_failure(error)
         code = 0 if self.code is None else whole_number(self.code, -(2**63), 2**63)
         if code is None and cause is None:
             cause = f"code {self.code!r}"
@@ -103,6 +97,20 @@ class ModelLoad:
         elif model_id != NO_MODEL_ID and given is None:
             warn(f"{self.model_id!r} is not a model id, so the model is reported as {model_id}")
         flush_log()
+
+
+class MemoryLoad(ModelLoad):
+    """`data` is the model's bytes, which must last until the block is entered, or their address."""
+
+    def __init__(self, data: Any, size: int, device: int | None) -> None:
+        super().__init__(None, None, device)
+        self._data, self._size = data, size
+
+    def _begin(self) -> int:
+        data, self._data = self._data, None
+        pointer = ffi.cast("void *", data) if isinstance(data, int) else ffi.from_buffer(data)
+        load: int = lib.ge_prof_load_begin_memory(pointer, self._size, self._name, self._device)
+        return load
 
 
 # The `model_load` block that this code is inside. A hooked loader fills that in, rather than

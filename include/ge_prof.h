@@ -116,7 +116,8 @@ void ge_prof_status_free(ge_prof_status *status);
  * A file that is missing, cut short or not an OM gets a note, and the load goes ahead. */
 uint64_t ge_prof_load_begin(const char *path, const char *name, int32_t device);
 
-/* The same for a model in memory. Memory that the host cannot read is harmless. */
+/* The same for a model in memory. With no name in its header either, it is called "memory-" and a
+ * digest of its bytes. Memory that the host cannot read is harmless. */
 uint64_t ge_prof_load_begin_memory(const void *data, size_t size, const char *name, int32_t device);
 
 /* Call just after loading. The load failed if `code` is not 0 or `error` is not NULL. Returns the
@@ -126,6 +127,10 @@ uint32_t ge_prof_load_end(uint64_t load, uint32_t model_id, int64_t code, const 
 
 /* Reports a load that has succeeded, with no duration. `name` may be NULL. */
 void ge_prof_model_report_load(uint32_t model_id, const char *name);
+
+/* Says that `model_id` is at `index` in a loaded bundle. It is called "<the bundle's name>[index]",
+ * and is unloaded with the bundle. Saying it again does nothing. */
+void ge_prof_model_report_member(uint32_t model_id, uint32_t bundle_id, uint32_t index);
 
 /* Reports an unload. An unknown id is ignored. */
 void ge_prof_model_report_unload(uint32_t model_id);
@@ -189,9 +194,14 @@ typedef struct ge_prof_span {
 } ge_prof_span;
 
 /* These go around one execution of a model. Around an asynchronous call they time its launch, not
- * the device. With CANN's collectors they do nothing, as the runtime reports executions itself. */
+ * the device. With CANN's collectors the runtime reports executions itself, and these add failures.
+ */
 ge_prof_span ge_prof_execute_begin(void);
 void ge_prof_execute_end(ge_prof_span span, uint32_t model_id);
+
+/* The same, with the outcome: it failed if `code` is not 0 or `error` is not NULL. */
+void ge_prof_execute_end_with(ge_prof_span span, uint32_t model_id, int64_t code,
+                              const char *error);
 
 /* For the macros alone: 0 while no marker can be recorded. */
 extern unsigned ge_prof_gate_flags;

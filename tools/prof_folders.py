@@ -26,7 +26,7 @@ CHIPS |= {
     "david_v121": (16, 1000),
 }
 MARKER, ACL, MODEL, NODE, RUNTIME = 20500, 20000, 15000, 10000, 5000
-EXECUTE, LOAD, LAUNCH, FLIP_TASK = 1, 2, 5, 98
+EXECUTE, LOAD, LAUNCH, FLIP_TASK, FAILURE = 1, 2, 5, 98, 0xF00001
 TYPES = {(MODEL, EXECUTE): "ModelExecute", (MODEL, LOAD): "ModelLoad", (MODEL, 8): "model_exeom"}
 TYPES |= {
     (NODE, 0): "node_basic_info",
@@ -92,6 +92,11 @@ class ProfFolder:
 
     def model_name(self, time: int, model_id: int, name: str) -> None:
         self.info(256, MODEL, 8, time, struct.pack("<QQ", model_id, self.text_id(name)))
+
+    def failure(self, begin: int, end: int, model_id: int, error: str) -> None:
+        """ge_prof's record of a failed call, where the runtime reports the executions."""
+        self.types[MODEL, FAILURE] = "ge_prof_failure"
+        self.info(256, MODEL, FAILURE, begin, struct.pack("<QI4x", end, model_id) + error.encode())
 
     def node(self, time: int, name: str, op_type: str, engine: int = 0) -> None:
         self.info(

@@ -58,3 +58,15 @@ bool cann_has_capture(MsprofInitFn *init)
     char empty[] = "";
     return loaded_has(CANN_BACK) && cann_init(init, empty) == MSPROF_OK;
 }
+
+int64_t cann_free_bytes(void)
+{
+    enum { DDR, HBM };
+    int32_t (*ask)(int kind, size_t *unused, size_t *total) = cann_acl_symbol("aclrtGetMemInfo");
+    size_t unused = 0, total = 0;
+    /* A chip has one kind or the other, and gives zeros for the one that it lacks. */
+    for (int kind = HBM; ask && kind >= DDR && !total; kind--)
+        if (ask(kind, &unused, &total) != 0)
+            return -1;
+    return total ? (int64_t)unused : -1;
+}

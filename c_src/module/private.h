@@ -56,6 +56,10 @@ ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain);
 void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
                               size_t size);
 
+/* Ends `count` executions that shared the span equally; or one, with the text of its `failure`. */
+void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
+                                 const char *failure);
+
 /* These return JSON, in which paths keep their bytes, and start or create nothing. */
 char *ge_prof_private_describe_config(const char *path, const char *bytes, size_t size);
 char *ge_prof_private_describe_collector(const char *collector);

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-static PyObject *flush_log, *flush_log_aside;
+static PyObject *flush_log, *flush_log_aside, *describe_failure;
 
 /* Python runs this on its main thread, between any two bytecodes, where the host's log handlers
  * could deadlock. So it only starts a thread for them, which blocks all signals. */
@@ -32,12 +32,27 @@ bool fast_flush_log_slowly(void)
     return result != NULL;
 }
 
+PyObject *fast_import(const char *module, const char *name)
+{
+    PyObject *imported = PyImport_ImportModule(module);
+    PyObject *found = imported ? PyObject_GetAttrString(imported, name) : NULL;
+    Py_XDECREF(imported);
+    return found;
+}
+
 PyObject *fast_function(const char *name)
 {
-    PyObject *module = PyImport_ImportModule("ge_prof._fast");
-    PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
-    Py_XDECREF(module);
-    return function;
+    return fast_import("ge_prof._fast", name);
+}
+
+PyObject *fast_failure_of(PyObject *outcome)
+{
+    if (!outcome || outcome == Py_None || (PyLong_CheckExact(outcome) && PyObject_Not(outcome)))
+        return NULL;
+    PyObject *text = fast_quietly(PyObject_CallFunctionObjArgs(describe_failure, outcome, NULL));
+    if (text == Py_None)
+        Py_CLEAR(text);
+    return text;
 }
 
 struct marker_call {
@@ -126,47 +141,6 @@ PyObject *fast_range_end(PyObject *Py_UNUSED(self), PyObject *id)
     return fast_flush_log() ? PyBool_FromLong(recorded) : NULL;
 }
 
-static uint32_t to_model_id(long long number)
-{
-    return number >= 0 && number <= UINT32_MAX ? (uint32_t)number : GE_PROF_NO_MODEL_ID;
-}
-
-static PyObject *fast_execute(PyObject *Py_UNUSED(module), PyObject *const *arguments,
-                              Py_ssize_t count, PyObject *keywords)
-{
-    static const char *const names[] = {"model_id", NULL};
-    PyObject *id = count == 1 && !keywords ? arguments[0] : NULL;
-    if (!id && !arguments_sort("execute", names, arguments, count, keywords, &id))
-        return NULL;
-    int overflow = 0;
-    long long number =
-        id == Py_None ? GE_PROF_NO_MODEL_ID : PyLong_AsLongLongAndOverflow(id, &overflow);
-    if (number == -1 && PyErr_Occurred())
-        return NULL;
-    return span_new_execution(to_model_id(number));
-}
-
-/* call_timed(model_id, function, args, kwargs), for the hooks: no `with`, and no id is an error. */
-static PyObject *fast_call_timed(PyObject *Py_UNUSED(module), PyObject *const *arguments,
-                                 Py_ssize_t count)
-{
-    if (count != 4 || !PyTuple_CheckExact(arguments[2]) || !PyDict_CheckExact(arguments[3]))
-        return PyErr_Format(PyExc_TypeError,
-                            "call_timed takes an id, a function, a tuple and a dict");
-    ge_prof_span span = GE_PROF_MAY_RECORD() ? ge_prof_execute_begin() : (ge_prof_span){0};
-    PyObject *result = PyObject_Call(arguments[1], arguments[2], arguments[3]);
-    if (!span.capture)
-        return result;
-    int overflow = 0;
-    ge_prof_execute_end(span,
-                        to_model_id(PyLong_CheckExact(arguments[0])
-                                        ? PyLong_AsLongLongAndOverflow(arguments[0], &overflow)
-                                        : -1));
-    if (result && !fast_flush_log())
-        Py_CLEAR(result);
-    return result;
-}
-
 /* call_in_turnstile(function, args, kwargs), for the hooks of calls that set a device. */
 static PyObject *fast_call_in_turnstile(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                                         Py_ssize_t count)
@@ -204,10 +178,11 @@ static PyMethodDef functions[] = {
      "range_end(range_id, /)\n--\n\n"
      "Ends a range, on any thread, and returns whether it was recorded. An unknown id is "
      "harmless."},
-    {"execute", FAST_CALL(fast_execute), KEYWORDS,
-     "execute(model_id)\n--\n\nTimes one execution of a model, in host time, as a `with` block."},
+    {"execute", FAST_CALL(execution_new), KEYWORDS,
+     "execute(model_id)\n--\n\n"
+     "Times one execution of a model, in host time: `with execute(id) as run`. It has failed if "
+     "it raises, or if `run.code` is set and is not 0."},
     {"domain", FAST_CALL(domain_get), KEYWORDS, "domain(name)\n--\n\nThe Domain of that name."},
-    {"call_timed", FAST_CALL(fast_call_timed), METH_FASTCALL, NULL},
     {"call_in_turnstile", FAST_CALL(fast_call_in_turnstile), METH_FASTCALL, NULL},
     {"keep_forever", fast_keep_forever, METH_O, "Adds a reference that is never released."},
     {0},
@@ -218,13 +193,14 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ge_prof._fast
 
 PyMODINIT_FUNC PyInit__fast(void)
 {
-    PyObject *native = PyImport_ImportModule("ge_prof._native");
-    flush_log = native ? PyObject_GetAttrString(native, "flush_log") : NULL;
-    flush_log_aside = flush_log ? PyObject_GetAttrString(native, "flush_log_aside") : NULL;
-    Py_XDECREF(native);
+    if (!(flush_log = fast_import("ge_prof._native", "flush_log")) ||
+        !(flush_log_aside = fast_import("ge_prof._native", "flush_log_aside")) ||
+        !(describe_failure = fast_import("ge_prof._errors", "describe_failure")))
+        return NULL;
     ge_prof_private_log_queue(nudge);
-    PyObject *module = flush_log_aside ? PyModule_Create(&definition) : NULL;
-    if (module && !(domain_add_type(module) && span_add_type(module)))
+    PyObject *module = PyModule_Create(&definition);
+    if (module &&
+        !(domain_add_type(module) && span_add_type(module) && execution_add_functions(module)))
         Py_CLEAR(module);
     return module;
 }

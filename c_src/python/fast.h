@@ -25,6 +25,14 @@ static inline PyObject *new_reference(PyObject *object)
     return object;
 }
 
+/* For a call of our own whose failure must not reach the program. */
+static inline PyObject *fast_quietly(PyObject *result)
+{
+    if (!result)
+        PyErr_Clear();
+    return result;
+}
+
 #define FAST_CALL(function) (PyCFunction)(void (*)(void))(function)
 
 /* ---- arguments.c ---- */
@@ -69,9 +77,38 @@ bool domain_add_type(PyObject *module);
 
 /* ---- span.c ---- */
 
+struct span_object {
+    PyObject_HEAD PyObject *(*call)(PyObject *, PyObject *const *, size_t, PyObject *);
+    PyObject *text; /* NULL for an execution */
+    ge_prof_domain *domain;
+    void *stream;
+    ge_prof_span span; /* with a stream, its `capture` holds the id of an open range instead */
+    struct outer *outer;
+
+    /* The rest is an execution's. */
+    uint32_t model_id;
+    struct run {
+        uint32_t model_id, count;
+        bool is_claimed; /* a hooked call has been counted as this execution */
+        unsigned inside; /* and is under way */
+    } run;
+    PyObject *code, *failure; /* as the program set it; the text of a hooked call's. Or NULL */
+};
+
 PyObject *span_new_range(ge_prof_domain *domain, PyObject *text, void *stream);
 PyObject *span_new_execution(uint32_t model_id);
 bool span_add_type(PyObject *module);
+
+/* ---- execution.c ---- */
+
+/* Where `encloses` is true, a hooked call within it counts as this same execution. */
+void execution_begin(struct span_object *self, bool encloses);
+/* `error` is the exception that ended it, None or NULL. */
+void execution_end(struct span_object *self, ge_prof_span span, PyObject *error);
+PyObject *execution_new(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
+                        PyObject *keywords);
+/* Adds the functions that the hooks use. */
+bool execution_add_functions(PyObject *module);
 
 /* ---- fast.c ---- */
 
@@ -86,6 +123,12 @@ PyObject *fast_range_end(PyObject *self, PyObject *id);
 
 /* A new reference to one of the module's functions, or NULL with an exception set. */
 PyObject *fast_function(const char *name);
+
+/* A new reference to what a module has under that name, or NULL with an exception set. */
+PyObject *fast_import(const char *module, const char *name);
+
+/* The text of the failure that an exception or a code stands for, or NULL. It raises nothing. */
+PyObject *fast_failure_of(PyObject *outcome);
 
 /* The domain that `self` stands for, if it is a Domain; else NULL. */
 ge_prof_domain *domain_of(PyObject *self);

@@ -15,16 +15,6 @@ struct outer {
     struct outer *next;
 };
 
-struct span_object {
-    PyObject_HEAD vectorcall_fn *call;
-    PyObject *text; /* NULL for an execution */
-    ge_prof_domain *domain;
-    void *stream;
-    uint32_t model_id;
-    ge_prof_span span; /* with a stream, its `capture` holds the id of an open range instead */
-    struct outer *outer;
-};
-
 static PyTypeObject *span_type;
 static vectorcall_fn call;
 
@@ -41,6 +31,7 @@ static PyObject *make(PyObject *text, ge_prof_domain *domain, void *stream, uint
     self->model_id = model_id;
     self->span = (ge_prof_span){0};
     self->outer = NULL;
+    self->code = self->failure = NULL;
     return (PyObject *)self;
 }
 
@@ -70,6 +61,8 @@ static void destroy(PyObject *object)
     while (self->outer)
         pop(self);
     Py_XDECREF(self->text);
+    Py_XDECREF(self->code);
+    Py_XDECREF(self->failure);
     PyObject_Free(self);
     Py_DECREF(span_type);
 }
@@ -85,6 +78,10 @@ static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(nothing))
         self->outer = outer;
         self->span = (ge_prof_span){0};
     }
+    if (!self->text) {
+        execution_begin(self, true);
+        return new_reference(object);
+    }
     if (!GE_PROF_MAY_RECORD())
         Py_RETURN_NONE;
     if (self->stream) {
@@ -93,14 +90,12 @@ static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(nothing))
             ge_prof_private_range_start(self->domain, text.data, text.size, self->stream);
         text_release(text);
     } else {
-        self->span =
-            self->text ? ge_prof_private_span_begin(self->domain) : ge_prof_execute_begin();
+        self->span = ge_prof_private_span_begin(self->domain);
     }
     Py_RETURN_NONE;
 }
 
-static PyObject *leave(PyObject *object, PyObject *const *Py_UNUSED(exception),
-                       Py_ssize_t Py_UNUSED(count))
+static PyObject *leave(PyObject *object, PyObject *const *exception, Py_ssize_t count)
 {
     struct span_object *self = (struct span_object *)object;
     ge_prof_span span = self->span;
@@ -112,7 +107,7 @@ static PyObject *leave(PyObject *object, PyObject *const *Py_UNUSED(exception),
         ge_prof_private_span_end(span, self->domain, text.data, text.size);
         text_release(text);
     } else if (span.capture) {
-        ge_prof_execute_end(span, self->model_id);
+        execution_end(self, span, count > 1 ? exception[1] : NULL);
     }
     if (!fast_flush_log())
         return NULL;
@@ -163,8 +158,9 @@ static PyObject *call(PyObject *self, PyObject *const *arguments, size_t count, 
 static PyObject *call_with_tuple(PyObject *self, PyObject *tuple, PyObject *keywords)
 {
     Py_ssize_t count = PyTuple_Size(tuple);
-    PyObject *first = count ? PyTuple_GetItem(tuple, 0) : NULL;
-    return call(self, &first, (size_t)count, keywords && PyDict_Size(keywords) ? keywords : NULL);
+    PyObject *first[] = {count ? PyTuple_GetItem(tuple, 0) : NULL,
+                         count > 1 ? PyTuple_GetItem(tuple, 1) : NULL};
+    return call(self, first, (size_t)count, keywords && PyDict_Size(keywords) ? keywords : NULL);
 }
 
 /* The descriptor that does that. Asked of the class, as by ExitStack, it gives the real method. */
@@ -210,6 +206,8 @@ bool span_add_type(PyObject *module)
     };
     static PyMemberDef members[] = {
         {"__vectorcalloffset__", T_PYSSIZET, offsetof(struct span_object, call), READONLY, NULL},
+        {"code", T_OBJECT, offsetof(struct span_object, code), 0,
+         "Set it to an execution's return code. Anything but 0 or None is a failure."},
         {0}};
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Times a block, or as a decorator, each call of a function."},

@@ -23,7 +23,7 @@ from ge_prof.analysis._tables import (
     tasks,
     tensors,
 )
-from ge_prof.analysis._tables.definition import SOURCE
+from ge_prof.analysis._tables.definition import SOURCE, Definition
 from ge_prof.analysis._tables.loads import device_opens_table, loads_table
 
 # Those that each capture has by itself.
@@ -45,21 +45,19 @@ class Reader:
         if selection.window != ALWAYS:
             table = table[selection.window.holds(table[time])]
         if selection.models:
-            table = table[
-                text(table, model).where(selection.models.__contains__) if model else slice(0)
-            ]
+            table = table[text(table, model).where(self.sources.has_model) if model else slice(0)]
         return table
 
     @cached_property
     def of_journals(self) -> dict[str, Table]:
         """These are small, and processes share their rows."""
         return {
-            "loads": self._chosen(loads_table(self.sources), "start_ns", "name"),
+            "loads": self._chosen(loads_table(self.sources), "start_ns", "model"),
             "device_opens": self._chosen(device_opens_table(self.sources), "start_ns", None),
         }
 
-    def of_capture(self, name: str, capture: Capture) -> Iterator[Table]:
-        definition = DEFINITIONS[name]
+    def of_capture(self, table: str | Definition, capture: Capture) -> Iterator[Table]:
+        definition = DEFINITIONS[table] if isinstance(table, str) else table
         if definition.model or not self.sources.selection.models:
             for batch in definition.batches(capture):
                 if len(batch := self._chosen(batch, definition.time, definition.model)):

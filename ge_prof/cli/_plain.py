@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+import time
 from collections.abc import Iterable
 
 UNKNOWN = "-"
@@ -34,6 +35,10 @@ def duration(nanoseconds: float | None) -> str:
 
 def size(byte_count: float | None) -> str:
     return _scaled(byte_count, ("B", "kB", "MB", "GB", "TB"))
+
+
+def time_of_day(ns: int) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(ns // 10**9))
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

@@ -6,8 +6,7 @@ import argparse
 import json
 from pathlib import Path
 
-from ge_prof.analysis._columns.groups import MAX_GROUPS
-from ge_prof.analysis._output.summary import FEW_TEXTS, Figures, has_data
+from ge_prof.analysis._output.summary import Figures, has_data
 from ge_prof.cli._filters import read_chosen
 from ge_prof.cli._plain import print_warnings
 from ge_prof.cli._progress import progress
@@ -16,7 +15,7 @@ from ge_prof.cli._progress import progress
 def run(options: argparse.Namespace) -> int:
     with progress("Reading", 1) as advance_to:
         profile = read_chosen(options, *options.folders)
-        figures = Figures(profile, advance_to, MAX_GROUPS if options.json else FEW_TEXTS)
+        figures = Figures(profile, advance_to, is_brief=not options.json)
     summary = figures.summary
     if options.json:
         print(json.dumps(summary))

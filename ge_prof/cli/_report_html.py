@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 import jinja2
 
 from ge_prof.analysis._columns.groups import Tally
 from ge_prof.analysis._columns.table import Array
-from ge_prof.analysis._output.compare import NO_MODEL
+from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Figures, Summary
 from ge_prof.cli import _report_tables as tables
 from ge_prof.cli._plain import duration, printable
@@ -19,35 +19,15 @@ from ge_prof.cli._report_tables import Column, Row
 
 MAX_ROWS, MAX_MODELS, MAX_WORKERS, MAX_STEPS = 2000, 48, 64, 40
 BINS, LOWEST_BAR = 40, 0.03
-START_UP_GAP_NS = 10 * 10**9  # a load after a longer pause is not part of the start-up
-
-
-def _start_ups(summary: Summary) -> dict[tuple[str, int, str], list[Row]]:
-    """Each worker's steps, with `offset` from its first."""
-    opens = [
-        row | {"name": f"{row['call']}({row['device']})", "result": "device"}
-        for row in summary["device_opens"]
-    ]
-    workers: dict[tuple[str, int, str], list[Row]] = defaultdict(list)
-    for step in sorted(opens + summary["loads"], key=lambda row: row["start_ns"]):
-        steps = workers[step["host"], step["pid"], step["process"]]
-        offset = step["start_ns"] - (steps[0] if steps else step)["start_ns"]
-        is_swap = step["result"] != "device" and any(
-            step["name"] and (earlier["name"], earlier["result"]) == (step["name"], "ok")
-            for earlier in steps
-        )
-        is_late = steps and offset - steps[-1]["end"] > START_UP_GAP_NS
-        if not is_swap and not is_late and len(steps) < MAX_STEPS:
-            steps.append(step | {"offset": offset, "end": offset + (step["duration_ns"] or 0)})
-    return workers
 
 
 def _waterfalls(summary: Summary) -> Row:
-    workers = _start_ups(summary)
+    workers = summary["start_ups"]
+    shown = [worker | {"steps": worker["steps"][:MAX_STEPS]} for worker in workers[:MAX_WORKERS]]
     return {
         "title": tables.title("Start-up", MAX_WORKERS, len(workers)),
-        "longest": max([1, *(step["end"] for steps in workers.values() for step in steps)]),
-        "shown": list(workers.items())[:MAX_WORKERS],
+        "longest": max([1, *(worker["duration_ns"] for worker in shown)]),
+        "shown": shown,
     }
 
 
@@ -83,8 +63,9 @@ def _sections(summary: Summary) -> Iterator[Row]:
         rows, name = tables.op_rows(summary["ops"], model, MAX_ROWS), model["model"] or NO_MODEL
         yield _table(f"Operators of {name}", columns, rows, counts[model["model"]], level=3)
     yield section("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
-    loads = summary["loads"]
-    yield _table("Model loads", tables.LOADS, tables.load_rows(loads, MAX_ROWS), len(loads))
+    loads = tables.load_rows(summary["loads"], MAX_ROWS)
+    yield _table("Model loads", tables.LOADS, loads, len(summary["loads"]))
+    yield _table("What each load added and cost", tables.COSTS, tables.cost_rows(loads), 0)
     yield section("Markers", tables.MARKERS, "markers", tables.marker_rows)
     yield section("APIs, in host time", tables.APIS, "apis")
     yield section("Device tasks", tables.TASKS, "tasks")

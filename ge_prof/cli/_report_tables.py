@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ge_prof.analysis._output.compare import NO_MODEL
+from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._store.selection import shown
-from ge_prof.cli._plain import UNKNOWN, duration, printable, size
+from ge_prof.cli._plain import UNKNOWN, duration, printable, size, time_of_day
 
 MAX_CELL = 200
 NOT_OM_SUFFIXES = (".onnx", ".ort")  # that these are not OM files is no news
@@ -36,6 +36,8 @@ def filled(columns: list[Column], rows: list[Row]) -> list[Column]:
 
 
 MODEL = Column("Model", "model")
+PID, DEVICE = Column("Pid", "pid", str), Column("Device", "device", str)
+TIME = Column("Time", "duration_ns", duration)
 COUNT = Column("Count", "count", "{:,}".format)
 TOTAL = Column("Total", "total_ns", duration)
 ON_DEVICE = Column("On device", "device_total_ns", duration)
@@ -44,16 +46,32 @@ SPREAD = [Column(name, f"{name.lower()}_ns", duration) for name in ("p50", "p99"
 
 LOADS = [
     Column("Host", "host"),
-    Column("Pid", "pid", str),
+    PID,
     Column("Model", "name"),
+    Column("Began", "start_ns", time_of_day),
     Column("Size", "size", size),
     Column("SoC", "soc"),
-    Column("Device", "device", str),
-    Column("Time", "duration_ns", duration),
+    DEVICE,
+    TIME,
     Column("Result", "outcome"),
 ]
-DEVICE_OPENS = [LOADS[1], LOADS[5], Column("Call", "call"), LOADS[6], Column("Result", "result")]
-EXECUTIONS = [MODEL, COUNT, TOTAL, *SPREAD]
+COSTS = [
+    *LOADS[:3],
+    Column("Host memory", "host_bytes", size),
+    Column("Device memory", "device_bytes", size),
+    Column("First run", "first_run_ns", duration),
+    Column("Later p50", "later_p50_ns", duration),
+    Column("Note", "memory_note"),
+]
+START_UPS = [
+    *LOADS[:2],
+    Column("Ready after", "duration_ns", duration),
+    Column("Loads and devices", "inside_ns", duration),
+    Column("Outside them", "outside_ns", duration),
+]
+DEVICE_OPENS = [PID, DEVICE, Column("Call", "call"), TIME, Column("Result", "result")]
+FAILED = Column("Failed", "failed", "{:,}".format)
+EXECUTIONS = [MODEL, COUNT, FAILED, TOTAL, *SPREAD, Column("First error", "error")]
 MODELS = [
     MODEL,
     Column("Operator tasks", "tasks", "{:,}".format),
@@ -63,7 +81,7 @@ MODELS = [
 ]
 OPS = [Column("Operator", "name"), Column("Type", "type"), COUNT, TOTAL, SHARE, SPREAD[0]]
 TASKS = [Column("Kind", "type"), COUNT, TOTAL, *SPREAD]
-MARKERS = [Column("Domain", "domain"), Column("Text", "name"), COUNT, TOTAL, *SPREAD[:2], ON_DEVICE]
+MARKERS = [Column("Domain", "domain"), Column("Text", "name"), COUNT, TOTAL, *SPREAD, ON_DEVICE]
 APIS = [Column("Level", "level"), Column("Name", "name"), COUNT, TOTAL, *SPREAD[:2]]
 
 
@@ -75,17 +93,37 @@ def load_rows(loads: list[Row], most: int) -> list[Row]:
     for load in sorted(kept, key=lambda load: load["start_ns"]):
         note = None if (load["path"] or "").endswith(NOT_OM_SUFFIXES) else load["note"]
         outcome = load["result"] + (f": {load['error']}" if load["error"] else "")
+        outcome += ", unloaded" if load["unload_ns"] else ""
         cells = {
             "host": load["host"] if many_hosts else None,
-            "name": load["name"] or load["model_id"],
+            "name": load["model"] or load["model_id"],
         }
         rows.append(load | cells | {"outcome": outcome + (f" ({note})" if note else "")})
     return rows
 
 
-def model_rows(entries: list[Row]) -> list[Row]:
+def cost_rows(load_rows: list[Row]) -> list[Row]:
+    costs = ("host_bytes", "first_run_ns")
+    return [x for x in load_rows if x["result"] == "ok" and any(x[c] is not None for c in costs)]
+
+
+def start_up_rows(workers: list[Row]) -> list[Row]:
+    many_hosts = len({worker["host"] for worker in workers}) > 1
     return [
-        row | {"model": row["model"] or NO_MODEL, "iterations": row.get("iterations") or None}
+        row
+        | {"host": row["host"] if many_hosts else None}
+        | {"inside_ns": row["duration_ns"] - row["outside_ns"]}
+        for row in workers
+        if row["is_from_process_start"]
+    ]
+
+
+def model_rows(entries: list[Row]) -> list[Row]:
+    """A column of zeros is left out."""
+    return [
+        row
+        | {"model": row["model"] or NO_MODEL, "result": "failed" if row.get("failed") else ""}
+        | {key: row.get(key) or None for key in ("iterations", "failed")}
         for row in entries
     ]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ge_prof.analysis._output.compare import NO_MODEL
+from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Summary
 from ge_prof.cli import _report_tables as tables
 from ge_prof.cli._report_tables import Column, Row
@@ -21,8 +21,11 @@ def print_report(summary: Summary) -> None:
     def section(name: str, columns: list[Column], key: str, rows_of: tables.Shape = list) -> None:
         _print(name, columns, rows_of(summary[key][:MAX_ROWS]), len(summary[key]))
 
-    loads = summary["loads"]
-    _print("Model loads", tables.LOADS, tables.load_rows(loads, MAX_LOADS), len(loads))
+    summary = summary | {"start_ups": tables.start_up_rows(summary["start_ups"])}
+    loads = tables.load_rows(summary["loads"], MAX_LOADS)
+    _print("Model loads", tables.LOADS, loads, len(summary["loads"]))
+    print_table("What each load added and cost", tables.COSTS, tables.cost_rows(loads))
+    section("Start-up, from each process's start", tables.START_UPS, "start_ups")
     section("Devices opened", tables.DEVICE_OPENS, "device_opens")
     section("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
     section("Device time", tables.MODELS, "models", tables.model_rows)

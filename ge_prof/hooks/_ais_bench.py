@@ -1,17 +1,22 @@
-"""Hooks for ais_bench, which initialises ACL and opens its device from C++."""
+"""Hooks for ais_bench, and for aclruntime beneath it, which initialises ACL and opens its device
+from C++. A call is reported at the outermost of the two that the program uses."""
 
 from __future__ import annotations
 
 import contextlib
+import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ge_prof import _process
-from ge_prof._loads import model_load
+from ge_prof._fast import call_timed_enclosing
+from ge_prof._loads import model_load, whole_number
+from ge_prof._native import lib
 from ge_prof._session import set_device
 from ge_prof.hooks._patching import (
     Function,
     Patches,
-    Sessions,
     argument,
     between_stops,
     note_acl_init,
@@ -19,23 +24,73 @@ from ge_prof.hooks._patching import (
     quietly,
     reported,
 )
+from ge_prof.hooks._sessions import Sessions, count_each_call_once
+
+MOST_AT_ONCE = 10**7
+
+Reader = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 _sessions = Sessions()
+_devices: set[int] = set()
+_thread = threading.local()  # `load` is the one that an outer constructor is reporting
 
 
-def _load(original: Function) -> Function:
+def _of_ais_bench(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    names = ("device_id", "model_path", "acl_json_path")
+    return tuple(argument(args, kwargs, *place) for place in enumerate(names))
+
+
+def _of_aclruntime(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    path, device, options = (argument(args, kwargs, place) for place in range(3))
+    return device, path, getattr(options, "acl_json_path", None)
+
+
+def _load(read: Reader, original: Function) -> Function:
     def wrapper(self: object, /, *args: Any, **kwargs: Any) -> None:
-        device = argument(args, kwargs, 0, "device_id")
-        path = path_or_none(argument(args, kwargs, 1, "model_path"))
+        if outer := getattr(_thread, "load", None):
+            original(self, *args, **kwargs)
+            _sessions.add(self, outer)
+            return
+        device, path, has_config = read(args, kwargs)
         # As with acl.init, a config of its own gets the first chance to open a capture.
-        has_config = argument(args, kwargs, 2, "acl_json_path")
         order = _process.start_afterwards() if has_config else contextlib.nullcontext()
-        with order, reported(model_load(path, device=device)) as load:
-            between_stops(original)(self, *args, **kwargs)
+        with order, reported(model_load(path_or_none(path), device=device)) as load:
+            _thread.load = load
+            try:
+                between_stops(original)(self, *args, **kwargs)
+            finally:
+                _thread.load = None
         _sessions.add(self, load)
         with quietly:
             note_acl_init(bool(has_config))
             set_device(device)
+            _devices.add(device)
+
+    return wrapper
+
+
+def _length(value: object) -> int | None:
+    return len(value) if isinstance(value, (list, tuple)) else None
+
+
+def _items_in_pipeline(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | None:
+    """Its first argument lists them; or in one of aclruntime's forms, names the outputs."""
+    first = argument(args, kwargs, 1, "feeds_list" if "feeds_list" in kwargs else "infilelist")
+    are_names = _length(first) and isinstance(first[0], str)
+    return _length(argument(args, kwargs, 2) if are_names else first)
+
+
+def _iterations(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return argument(args, kwargs, 3, "iteration_times")
+
+
+def _execute(count_of: Reader | None, original: Function) -> Function:
+    id_of, call = _sessions.id_of, call_timed_enclosing
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        count = whole_number(count_of(args, kwargs), 0, MOST_AT_ONCE) if count_of else None
+        model_id = id_of(args[0]) if args else None
+        return call(model_id, original, args, kwargs, 1 if count is None else count)
 
     return wrapper
 
@@ -51,11 +106,43 @@ def _unload(original: Function) -> Function:
     return wrapper
 
 
+def _finalize(original: Function) -> Function:
+    """It ends ACL for the whole process."""
+    guard = quietly
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        with guard:
+            _sessions.remove_all()
+            while _devices:
+                lib.ge_prof_device_close(_devices.pop())
+        return result
+
+    return wrapper
+
+
+EXECUTIONS: dict[str, Reader | None] = {
+    "infer": None,
+    "run": None,
+    "infer_pipeline": _items_in_pipeline,
+    "run_pipeline": _items_in_pipeline,
+    "infer_iteration": _iterations,
+}
+CLASSES = {
+    "ais_bench.infer.interface": ("InferSession", _of_ais_bench),
+    "aclruntime": ("InferenceSession", _of_aclruntime),
+}
+
+
 def patch(module: Any, patches: Patches) -> None:
     """Its methods, because programs import the class by name."""
-    session = getattr(module, "InferSession", None)
+    name, read = CLASSES[module.__name__]
+    session = getattr(module, name, None)
     if session is None:
         return
-    patches.wrap(session, "__init__", _load)
-    patches.wrap(session, "infer", _sessions.timed)
+    count_each_call_once()
+    patches.wrap(session, "__init__", partial(_load, read))
+    for method, count_of in EXECUTIONS.items():
+        patches.wrap(session, method, partial(_execute, count_of))
     patches.wrap(session, "free_resource", _unload)
+    patches.wrap(session, "finalize", _finalize)

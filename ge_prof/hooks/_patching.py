@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ge_prof._fast import call_in_turnstile, call_timed
-from ge_prof._loads import ModelLoad, report_model_unload, unclaimed_load
+from ge_prof._fast import call_in_turnstile
+from ge_prof._loads import ModelLoad, unclaimed_load
 from ge_prof._native import lib, warn_once
 
 Function = Callable[..., Any]
@@ -49,8 +48,11 @@ class Patches:
         original = getattr(owner, name, None)
         if not callable(original) or (id(owner), name) in self._made:
             return
-        wrapper = functools.wraps(original)(wrapper_of(original))
-        self._made[id(owner), name] = owner, vars(owner).get(name, _ABSENT), wrapper
+        wrapper: Any = functools.wraps(original)(wrapper_of(original))
+        before = vars(owner).get(name, _ABSENT)
+        if isinstance(before, staticmethod):
+            wrapper = staticmethod(wrapper)
+        self._made[id(owner), name] = owner, before, wrapper
         setattr(owner, name, wrapper)
 
     def undo(self) -> None:
@@ -96,31 +98,3 @@ def reported(load: ModelLoad) -> Iterator[ModelLoad]:
     else:
         unclaimed_load.set(None)
         yield own
-
-
-class Sessions:
-    """The models of a loader whose objects have no ids."""
-
-    def __init__(self) -> None:
-        self._loads: dict[int, ModelLoad] = {}
-
-    def add(self, session: object, load: ModelLoad) -> None:
-        with quietly:
-            self.remove(id(session))
-            weakref.finalize(session, self.remove, id(session)).atexit = False
-            self._loads[id(session)] = load
-
-    def remove(self, key: int) -> None:
-        with quietly:
-            if load := self._loads.pop(key, None):
-                report_model_unload(load.model_id)
-
-    def timed(self, original: Function) -> Function:
-        """Wraps a method that executes the model."""
-        find, call = self._loads.get, call_timed
-
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            load = find(id(args[0])) if args else None
-            return call(load and load.model_id, original, args, kwargs)
-
-        return wrapper

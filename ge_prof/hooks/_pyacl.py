@@ -6,12 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ge_prof._fast import call_timed, keep_forever
-from ge_prof._loads import ModelLoad, report_model_unload, whole_number
-from ge_prof._native import ffi, lib
+from ge_prof._fast import call_timed_for_code, keep_forever
+from ge_prof._loads import MemoryLoad, ModelLoad, report_model_unload, whole_number
+from ge_prof._native import flush_log, lib
 from ge_prof.hooks import _pyacl_devices as devices
-from ge_prof.hooks._patching import Function, Patches, argument, path_or_none, reported
+from ge_prof.hooks._patching import Function, Patches, argument, path_or_none, quietly, reported
 from ge_prof.hooks._pyacl_devices import Arguments, after
+from ge_prof.hooks._sessions import count_each_call_once
 
 PATH_OPTION = 2  # ACL_MDL_PATH_PTR
 MAX_CONFIGS = 1024
@@ -20,15 +21,9 @@ _paths: dict[int, str] = {}  # by config handle
 _loaded: set[int] = set()
 
 
-class _MemoryLoad(ModelLoad):
-    def __init__(self, args: Arguments) -> None:
-        super().__init__(None, None, devices.current())
-        self._address, self._size = (whole_number(argument(args, {}, i), 0, 2**64) for i in (0, 1))
-
-    def _begin(self) -> int:
-        data = ffi.cast("void *", self._address or 0)
-        load: int = lib.ge_prof_load_begin_memory(data, self._size or 0, self._name, self._device)
-        return load
+def _from_memory(args: Arguments) -> ModelLoad:
+    address, size = (whole_number(argument(args, {}, i), 0, 2**64) or 0 for i in (0, 1))
+    return MemoryLoad(address, size, devices.current())
 
 
 def _from_file(args: Arguments) -> ModelLoad:
@@ -54,10 +49,22 @@ def _load(describe: Callable[[Arguments], ModelLoad], original: Function) -> Fun
 
 
 def _execute(original: Function) -> Function:
-    call = call_timed
+    call = call_timed_for_code
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         return call(args[0] if args else None, original, args, kwargs)
+
+    return wrapper
+
+
+def _member(original: Function) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        with quietly:
+            if result[1] == 0:
+                lib.ge_prof_model_report_member(result[0], *args)
+                flush_log()
+        return result
 
     return wrapper
 
@@ -84,9 +91,12 @@ def _finalized(args: Arguments) -> None:
 LOADS = {
     "load_from_file": _from_file,
     "load_from_file_with_mem": _from_file,
+    "load_from_file_with_q": _from_file,
     "bundle_load_from_file": _from_file,
-    "load_from_mem": _MemoryLoad,
-    "load_from_mem_with_mem": _MemoryLoad,
+    "load_from_mem": _from_memory,
+    "load_from_mem_with_mem": _from_memory,
+    "load_from_mem_with_q": _from_memory,
+    "bundle_load_from_mem": _from_memory,
     "load_with_config": _from_config,
 }
 
@@ -100,7 +110,9 @@ def patch(acl: Any, patches: Patches) -> None:
         keep_forever(submodule)
     for name, describe in LOADS.items():
         patches.wrap(models, name, partial(_load, describe))
-    for name in ("execute", "execute_async"):
+    patches.wrap(models, "bundle_get_model_id", _member)
+    count_each_call_once()
+    for name in ("execute", "execute_async", "execute_v2"):
         patches.wrap(models, name, _execute)
     for name in ("unload", "bundle_unload"):
         patches.wrap(models, name, after(_unloaded))

@@ -15,6 +15,7 @@ from ge_prof.hooks._patching import Patches, quietly
 # To add a loader, add its line and its file, which has `patch(module, patches)`.
 HOOKS = {
     "acl": "ge_prof.hooks._pyacl",
+    "aclruntime": "ge_prof.hooks._ais_bench",
     "ais_bench.infer.interface": "ge_prof.hooks._ais_bench",
     "onnxruntime": "ge_prof.hooks._onnxruntime",
     "uvicorn.server": "ge_prof.hooks._uvicorn",

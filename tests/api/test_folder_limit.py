@@ -41,7 +41,7 @@ def start_worker(name, kilobytes):
         os.write(tell, b"!")
         signal.pause()
     os.read(ready, 1)
-    wait_until(lambda: size() > kilobytes * 1024)
+    wait_until(lambda: size() > kilobytes * 1000)
     return pid
 
 
@@ -121,7 +121,7 @@ def test_a_capture_of_canns_that_we_opened_goes_once_it_is_closed(cann):
     wait_until(lambda: ge_prof.status() and any("is over its" in text for text in warnings))
     assert size() > 2 * 10**6
     ge_prof.stop()
-    wait_until(lambda: size() < 10**6)
+    wait_until(lambda: not capture.exists())
 
 
 @pytest.mark.parametrize(

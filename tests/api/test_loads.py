@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import struct
 import time
@@ -188,12 +189,12 @@ def header_name(data):
 
 def test_a_real_model_in_memory_is_named_by_its_header(shared):
     names = [header_name(path.read_bytes()) for path in sorted((shared / "data/om").glob("*.om"))]
-    assert names == ["out", "hh_om", "test_graph_cache", None]
+    assert [name[:7] for name in names] == ["out", "hh_om", "test_gr", "memory-"]
 
 
 @pytest.mark.parametrize(
     ("written", "name"),
-    [(b"a" * 32, "a" * 32), (("模" * 11).encode()[:31], "模" * 10), (b"", None)],
+    [(b"a" * 32, "a" * 32), (("模" * 11).encode()[:31], "模" * 10), (b"", "memory-[0-9a-f]{8}")],
 )
 def test_a_header_name_may_be_unterminated_cut_or_empty(written, name):
-    assert header_name(write_om(Path("m.om"), name=written).read_bytes()) == name
+    assert re.fullmatch(name, header_name(write_om(Path("m.om"), name=written).read_bytes()))

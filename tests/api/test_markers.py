@@ -81,7 +81,10 @@ def test_executions_go_to_the_model_that_had_the_id_at_the_time():
             raise KeyError
     executions = report()["executions"]
     assert {e["model"]: e["count"] for e in executions} == {"old": 3, "new": 2, "9": 1}
-    assert all(0 < e["p50_ns"] <= e["p99_ns"] <= e["max_ns"] <= e["total_ns"] for e in executions)
+    assert all(
+        0 < e["p50_ns"] <= e["p99_ns"] <= e["max_ns"] <= e["total_ns"] for e in executions[1:]
+    )
+    assert executions[0]["error"] == "KeyError"
 
 
 @isolated

@@ -56,6 +56,8 @@ def test_percentiles_are_by_nearest_rank(tmp_path):
         "p50_ns": 100,
         "p99_ns": 198,
         "max_ns": 200,
+        "failed": 0,
+        "error": None,
     }
     assert report(folder.write(tmp_path))["executions"] == [expected]
 
@@ -140,7 +142,7 @@ def test_an_export_of_nothing_says_why_and_writes_nothing(cli, tmp_path):
     [
         ({"runs": 9}, []),
         ({"load": 12 * 10**6, "execute": 1200, "op": 12}, []),
-        ({"load": 13 * 10**6}, ["load"]),
+        ({"load": 50 * 10**6}, ["load"]),
         ({"execute": 1300}, ["execution p50"]),
         ({"op": 13, "runs": 2}, ["operator time"]),
     ],
@@ -192,5 +194,5 @@ def test_the_page_draws_sorts_and_keeps_text_as_text(cli, isolated, tmp_path):
             0,
             1,
         ]
-        assert page.locator(".step.ok i").bounding_box()["width"] > 100
+        assert page.locator(".step.outside i").bounding_box()["width"] > 100
     assert happened == ["request"]

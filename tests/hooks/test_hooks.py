@@ -69,7 +69,7 @@ def test_every_pyacl_load_execute_and_unload_is_reported():
     acl.finalize()
     assert ge_prof.models() == []
     known = ("Ascend310P3", 0)
-    expected = [("det", *known)] * 4 + [("in_header", *known)] * 2 + [(None, None, 0)]
+    expected = [("det", *known)] * 4 + [("in_header", *known)] * 2 + [("memory-1000B", None, 0)]
     assert loads("name", "soc", "device") == expected
     assert executions() == {"det": 1, "in_header": 1}
 
@@ -159,8 +159,10 @@ def test_onnx_runtime_sessions_get_ids_of_their_own_and_unload_when_collected():
     del sessions, session
     gc.collect()
     assert ge_prof.models() == []
-    assert loads("name", "result") == [("cls", "ok"), (None, "ok"), ("missing", "failed")]
-    assert executions() == {"cls": 1, str(ids[1]): 1}
+    from_file, from_memory, missing = loads("name", "result", "size", "note")
+    assert from_file == ("cls", "ok", path.stat().st_size, None)
+    assert (from_memory[1:], missing[:2]) == (from_file[1:], ("missing", "failed"))
+    assert executions() == {"cls": 1, from_memory[0]: 1} and from_memory[0].startswith("memory-")
 
 
 @isolated

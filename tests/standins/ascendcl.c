@@ -1,5 +1,5 @@
-/* libacl_rt.so, or libascendcl.so before 8.5: only the translation of a program's device ids to the
- * driver's. */
+/* libacl_rt.so, or libascendcl.so before 8.5: the translation of a program's device ids to the
+ * driver's, and the device's free memory. */
 #include "impl.h"
 
 #include <stdlib.h>
@@ -34,3 +34,12 @@ EXPORT int32_t aclrtGetLogicDevIdByUserDevId(int32_t user, int32_t *logic)
     return 0;
 }
 #endif
+
+/* A chip with DDR alone, of which $STANDIN_USED bytes are in use. */
+EXPORT int32_t aclrtGetMemInfo(int kind, size_t *unused, size_t *total)
+{
+    const char *used = getenv("STANDIN_USED");
+    *total = kind == 0 ? (size_t)1 << 34 : 0;
+    *unused = *total && used ? *total - strtoull(used, NULL, 10) : *total;
+    return 0;
+}

@@ -74,6 +74,7 @@ char *ge_prof_private_describe_model(const char *path)
     static const char *const states[] = {
         [OM_WHOLE] = "whole", [OM_CUT_SHORT] = "cut_short", [OM_LFS_POINTER] = "lfs_pointer",
         [OM_ZIP] = "zip",     [OM_OTHER] = "not_om",        [OM_UNREADABLE] = "unreadable",
+        [OM_ONNX] = "not_om",
     };
     struct om_facts facts;
     om_read_file(path, &facts);
@@ -82,7 +83,8 @@ char *ge_prof_private_describe_model(const char *path)
     buffer_format(&out, facts.size < 0 ? "null" : "%" PRId64, facts.size);
     buffer_add_member(&out, "name", *facts.name ? facts.name : NULL);
     buffer_add_member(&out, "soc", *facts.soc ? facts.soc : NULL);
-    buffer_add_member(&out, "note", *facts.note ? facts.note : NULL);
+    const char *plain = facts.kind == OM_ONNX ? "an ONNX model, not an OM file" : NULL;
+    buffer_add_member(&out, "note", *facts.note ? facts.note : plain);
     buffer_add_text(&out, "}");
     return buffer_take(&out);
 }

@@ -1,44 +1,18 @@
-/* The calls that a server makes for each request. */
+/* Marks and ranges. */
+#include "module/api/spans.h"
 #include "module/base/status.h"
-#include "module/link/gate.h"
 #include "module/markers/domains.h"
 #include "module/markers/marker_records.h"
 #include "module/markers/open_ranges.h"
 #include "module/private.h"
-#include "module/session/session.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static inline bool may_record(unsigned flag)
-{
-    if (__builtin_expect(gate_allows(GATE_FORKED), 0))
-        session_resume();
-    return gate_allows(flag);
-}
 
 static inline bool may_mark(const ge_prof_domain *domain)
 {
     return may_record(GATE_MARKERS) &&
            atomic_load_explicit(&domain_or_default(domain)->enabled, memory_order_relaxed);
-}
-
-/* The clock needs no gate: unlike a report, it touches nothing that finalize frees. */
-static inline ge_prof_span span_begin(void)
-{
-    uint32_t capture = atomic_load_explicit(&gate.capture, memory_order_acquire);
-    return (ge_prof_span){atomic_load_explicit(&gate.library, memory_order_acquire)->clock(),
-                          capture};
-}
-
-/* Enters the gate, if the capture in which `span` began is still the open one. */
-static inline struct gate_pass span_enter(ge_prof_span span, unsigned flag, bool one_record)
-{
-    struct gate_pass pass = span.capture ? gate_enter(flag, one_record) : (struct gate_pass){0};
-    if (span.capture == atomic_load_explicit(&gate.capture, memory_order_relaxed))
-        return pass;
-    gate_leave(pass);
-    return (struct gate_pass){0};
 }
 
 /* Stamps the end of `range`, and reports it. A thread of 0 stands for this one. */
@@ -153,30 +127,4 @@ bool ge_prof_range_end(uint64_t id)
         mark_stream(id, STREAM_RANGE_END, range->stream);
     free(range);
     return recorded;
-}
-
-ge_prof_span ge_prof_execute_begin(void)
-{
-    return may_record(GATE_SPANS) ? span_begin() : (ge_prof_span){0};
-}
-
-void ge_prof_execute_end(ge_prof_span span, uint32_t model_id)
-{
-    struct gate_pass pass = span_enter(span, GATE_SPANS, true);
-    const struct library *library = pass.library;
-    if (!library)
-        return;
-    MsprofApi record = {
-        .magicNumber = MSPROF_MAGIC,
-        .level = MSPROF_LEVEL_MODEL,
-        .type = MSPROF_MODEL_EXECUTE,
-        .threadId = gate_thread.tid,
-        .beginTime = span.stamp,
-        .endTime = library->clock(),
-        .itemId = model_id,
-    };
-    int32_t result = library->report_api(MSPROF_AGING, &record);
-    gate_leave(pass);
-    if (result != MSPROF_OK)
-        gate_count_refused(library, result);
 }

@@ -1,5 +1,7 @@
 #include "module/api/model_calls.h"
 
+#include "cann/libraries.h"
+#include "module/base/process.h"
 #include "module/base/status.h"
 #include "module/models/model_records.h"
 #include "module/models/models.h"
@@ -10,49 +12,75 @@
 
 #include <stdlib.h>
 
-static uint64_t begin(const char *path, const void *data, size_t size, const char *name,
-                      int32_t device)
+/* ACL logs an error for a thread that has no device, so then it is not asked. */
+static struct memory measure_memory(void)
 {
-    KEEP_ERRNO;
+    bool asks_acl = session_is_initialised() && devices_current() >= 0;
+    return (struct memory){process_resident_bytes(), asks_acl ? cann_free_bytes() : -1};
+}
+
+static uint64_t add_load(const char *path, const void *data, size_t size, const char *name,
+                         int32_t device)
+{
     session_resume();
     struct load *load = load_new(path, data, size, name, device < 0 ? devices_current() : device);
-    if (!load) {
+    if (!load)
         status_count_dropped(1);
-        return 0;
-    }
-    uint64_t number = models_begin(load);
+    return load ? models_begin(load) : 0;
+}
+
+static uint64_t start_timing(uint64_t load)
+{
     journal_flush();
-    models_start_timing(number);
-    return number;
+    models_start_timing(load, measure_memory());
+    return load;
 }
 
 uint64_t ge_prof_load_begin(const char *path, const char *name, int32_t device)
 {
-    return begin(path, NULL, 0, name, device);
+    KEEP_ERRNO;
+    return start_timing(add_load(path, NULL, 0, name, device));
 }
 
 uint64_t ge_prof_load_begin_memory(const void *data, size_t size, const char *name, int32_t device)
 {
-    return begin(NULL, data, size, name, device);
+    KEEP_ERRNO;
+    return start_timing(add_load(NULL, data, size, name, device));
 }
 
 uint32_t ge_prof_load_end(uint64_t load, uint32_t model_id, int64_t code, const char *error)
 {
     KEEP_ERRNO;
     FLUSH_JOURNAL;
-    model_id = models_end(load, (struct load_outcome){model_id, code, error, .timed = true});
+    uint64_t now = clock_raw_ns();
+    model_id =
+        models_end(load, (struct load_outcome){model_id, code, error, now, measure_memory()});
     if (model_id != GE_PROF_NO_MODEL_ID)
         model_records_send(model_id);
     return model_id;
+}
+
+static bool end_untimed(uint64_t load, uint32_t model_id)
+{
+    model_id = models_end(load, (struct load_outcome){.model_id = model_id});
+    return model_id != GE_PROF_NO_MODEL_ID && model_records_send(model_id);
 }
 
 bool model_calls_report_load(uint32_t model_id, const char *name)
 {
     KEEP_ERRNO;
     FLUSH_JOURNAL;
-    uint64_t load = begin(NULL, NULL, 0, name, GE_PROF_NO_DEVICE);
-    model_id = models_end(load, (struct load_outcome){.model_id = model_id});
-    return model_id != GE_PROF_NO_MODEL_ID && model_records_send(model_id);
+    return end_untimed(add_load(NULL, NULL, 0, name, GE_PROF_NO_DEVICE), model_id);
+}
+
+void ge_prof_model_report_member(uint32_t model_id, uint32_t bundle_id, uint32_t index)
+{
+    KEEP_ERRNO;
+    FLUSH_JOURNAL;
+    session_resume();
+    struct load *member = models_new_member(model_id, bundle_id, index);
+    if (member)
+        end_untimed(models_begin(member), model_id);
 }
 
 void ge_prof_model_report_load(uint32_t model_id, const char *name)

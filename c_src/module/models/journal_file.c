@@ -1,5 +1,6 @@
 #include "module/models/journal_file.h"
 
+#include "module/base/process.h"
 #include "module/base/status.h"
 #include "posix/files.h"
 
@@ -53,6 +54,9 @@ static int write_header(struct journal_file *file)
     buffer_format(&members, ",\"pid\":%d,\"process\":\"%s\"", (int)getpid(), file->token);
     buffer_add_member(&members, "host", system.nodename);
     add_boot(&members);
+    int64_t age_ns = process_age_ns();
+    if (age_ns >= 0)
+        buffer_format(&members, ",\"age_ns\":%" PRId64, age_ns);
     buffer_add_member(&members, "program", program_invocation_short_name);
     int error = members.failed ? ENOMEM : write_line(file, "process", clock_now(), members.data);
     buffer_free(&members);

@@ -1,5 +1,6 @@
 #include "module/models/load.h"
 
+#include "module/base/failure.h"
 #include "module/link/gate.h"
 #include "module/models/om.h"
 #include "posix/clocks.h"
@@ -55,6 +56,9 @@ struct load *load_new(const char *path, const void *data, size_t size, const cha
     char *chosen = clean_string(name);
     if (!chosen && has_path)
         chosen = stem_of(path);
+    if (!has_path && data && !*facts.name) /* of a device's memory, only the size is known */
+        (void)snprintf(facts.name, sizeof facts.name, facts.digest ? "memory-%08zx" : "memory-%zuB",
+                       facts.digest ? facts.digest : size);
     const struct gate_thread *thread = gate_this_thread();
     load->model = (ge_prof_model){
         .loading = true,
@@ -71,25 +75,39 @@ struct load *load_new(const char *path, const void *data, size_t size, const cha
     };
     load->begin_raw_ns = load->start_raw_ns = clock_raw_ns();
     load->thread = thread->tid;
+    load->digest = facts.digest;
+    load->bundle_id = GE_PROF_NO_MODEL_ID;
+    load->before = load->after = (struct memory){-1, -1};
     load->stage = LOAD_BEGUN;
     journal_process_token(load->process);
     return load;
 }
 
-void load_fail(struct load *load, int64_t code, const char *error)
-{
-    struct buffer text = {0};
-    if (error && *error)
-        buffer_format(&text, code ? "%s (code %" PRId64 ")" : "%s", error, code);
-    else
-        buffer_format(&text, code ? "code %" PRId64 : "failed", code);
-    load->error = clean_copy(buffer_text(&text), text.size);
-    buffer_free(&text);
-}
-
 static char *copy_or_null(const char *text)
 {
     return text ? strdup(text) : NULL;
+}
+
+struct load *load_new_member(const struct load *bundle, uint32_t index)
+{
+    const ge_prof_model *whole = &bundle->model;
+    char name[LOAD_MAX_TEXT];
+    (void)snprintf(name, sizeof name, "%.4000s[%u]", whole->name ? whole->name : "bundle", index);
+    struct load *load = load_new(NULL, NULL, 0, name, whole->device);
+    if (load) {
+        load->model.path = copy_or_null(whole->path);
+        load->model.soc = copy_or_null(whole->soc);
+        load->digest = bundle->digest;
+        load->bundle_id = whole->model_id;
+    }
+    return load;
+}
+
+void load_fail(struct load *load, int64_t code, const char *error)
+{
+    char text[LOAD_MAX_TEXT + UTF8_MAX_BYTES];
+    if (failure_describe(text, sizeof text, code, error))
+        load->error = clean_string(text);
 }
 
 void model_copy(ge_prof_model *copy, const ge_prof_model *model)
@@ -122,6 +140,11 @@ static void add_number(struct buffer *members, const char *key, int64_t number)
     buffer_format(members, number < 0 ? ",\"%s\":null" : ",\"%s\":%" PRId64, key, number);
 }
 
+static int64_t growth(int64_t from, int64_t to)
+{
+    return from < 0 || to < 0 ? -1 : to > from ? to - from : 0;
+}
+
 static void write_event(const struct load *load, enum load_stage stage)
 {
     const ge_prof_model *model = &load->model;
@@ -134,6 +157,7 @@ static void write_event(const struct load *load, enum load_stage stage)
     if (stage == LOAD_BEGUN) {
         buffer_add_member(&members, "path", model->path);
         add_number(&members, "size", model->size);
+        add_number(&members, "digest", load->digest ? (int64_t)load->digest : -1);
         buffer_add_member(&members, "soc", model->soc);
         add_number(&members, "device", model->device);
         buffer_add_member(&members, "note", model->note);
@@ -146,6 +170,8 @@ static void write_event(const struct load *load, enum load_stage stage)
         return;
     }
     add_number(&members, "duration_ns", model->duration_ns);
+    add_number(&members, "host_bytes", growth(load->before.resident, load->after.resident));
+    add_number(&members, "device_bytes", growth(load->after.device_free, load->before.device_free));
     buffer_add_member(&members, "result", loaded ? "ok" : "failed");
     buffer_add_member(&members, "error", load->error);
     uint64_t took = model->duration_ns > 0 ? (uint64_t)model->duration_ns : 0;

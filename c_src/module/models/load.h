@@ -10,6 +10,11 @@
 /* In the order in which they are reached. A failed load stops at LOAD_ENDED. */
 enum load_stage { LOAD_UNSEEN, LOAD_BEGUN, LOAD_ENDED, LOAD_UNLOADED };
 
+/* In bytes, or -1: the process's resident memory, and what its device has free. */
+struct memory {
+    int64_t resident, device_free;
+};
+
 struct load {
     ge_prof_model model; /* first, so that the table can be searched by it; owns its strings */
     struct load *older, *newer;
@@ -17,7 +22,10 @@ struct load {
     uint64_t number;
     enum load_stage stage;
     char *error; /* why it failed, or NULL */
-    uint32_t thread;
+    uint32_t thread, digest;
+    uint32_t bundle_id; /* of which it is a member, or GE_PROF_NO_MODEL_ID */
+    bool has_members;
+    struct memory before, after;
     uint64_t start_raw_ns; /* the moment of model.start_ns */
     uint64_t begin_raw_ns; /* where its duration starts: after our own writing */
     struct instant unloaded;
@@ -31,6 +39,8 @@ struct load {
  * NULL if memory runs out. */
 struct load *load_new(const char *path, const void *data, size_t size, const char *name,
                       int32_t device);
+/* The same for a member of a bundle. */
+struct load *load_new_member(const struct load *bundle, uint32_t index);
 void load_fail(struct load *load, int64_t code, const char *error);
 void load_free(struct load *load);
 

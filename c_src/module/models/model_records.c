@@ -1,6 +1,7 @@
 #include "module/models/model_records.h"
 
 #include "module/link/gate.h"
+#include "module/models/failure_record.h"
 #include "module/models/models.h"
 #include "posix/clocks.h"
 #include "text/utf8.h"
@@ -98,4 +99,41 @@ bool model_records_send(uint32_t model_id)
 void model_records_send_all(void)
 {
     model_records_send(GE_PROF_NO_MODEL_ID);
+}
+
+void model_records_send_execution(const struct library *library, uint32_t model_id, uint64_t begin,
+                                  uint64_t end)
+{
+    MsprofApi record = {
+        .magicNumber = MSPROF_MAGIC,
+        .level = MSPROF_LEVEL_MODEL,
+        .type = MSPROF_MODEL_EXECUTE,
+        .threadId = gate_thread.tid,
+        .beginTime = begin,
+        .endTime = end,
+        .itemId = model_id,
+    };
+    int32_t result = library->report_api(MSPROF_AGING, &record);
+    if (result != MSPROF_OK)
+        gate_count_refused(library, result);
+}
+
+void model_records_send_failure(const struct library *library, uint32_t model_id, uint64_t begin,
+                                uint64_t end, const char *error)
+{
+    KEEP_ERRNO;
+    FailureInfo failure = {end, model_id, library->traits->takes_spans, ""};
+    size_t size = strlen(error);
+    utf8_copy_clean(failure.error, sizeof failure.error - 1, &error, &size);
+    MsprofAdditionalInfo record = {
+        .magicNumber = MSPROF_MAGIC,
+        .level = MSPROF_LEVEL_MODEL,
+        .type = FAILURE_TYPE,
+        .threadId = gate_thread.tid,
+        .dataLen = sizeof failure,
+        .timeStamp = begin,
+    };
+    _Static_assert(sizeof failure == sizeof record.data, "it fills the payload");
+    memcpy(record.data, &failure, sizeof failure);
+    gate_count_refused(library, library->report_additional(MSPROF_AGING, &record, sizeof record));
 }

@@ -138,12 +138,14 @@ static struct load *find_begun(uint64_t number)
     return load && load->number == number && load->stage == LOAD_BEGUN ? load : NULL;
 }
 
-void models_start_timing(uint64_t number)
+void models_start_timing(uint64_t number, struct memory before)
 {
     HOLD(&models_lock);
     struct load *load = find_begun(number);
-    if (load)
+    if (load) {
+        load->before = before;
         load->begin_raw_ns = clock_raw_ns();
+    }
 }
 
 static uint32_t new_own_id(void)
@@ -157,7 +159,6 @@ static uint32_t new_own_id(void)
 
 uint32_t models_end(uint64_t number, struct load_outcome outcome)
 {
-    uint64_t now = clock_raw_ns();
     HOLD(&models_lock);
     struct load *load = find_begun(number);
     if (!load)
@@ -170,8 +171,10 @@ uint32_t models_end(uint64_t number, struct load_outcome outcome)
         unload(replaced);
     load->stage = LOAD_ENDED;
     load->model.loading = false;
-    if (outcome.timed)
-        load->model.duration_ns = (int64_t)(now - load->begin_raw_ns);
+    if (outcome.end_raw_ns) {
+        load->model.duration_ns = (int64_t)(outcome.end_raw_ns - load->begin_raw_ns);
+        load->after = outcome.after;
+    }
     if (failed) {
         models.failures++;
         load_fail(load, outcome.code, outcome.error);
@@ -188,8 +191,24 @@ void models_unload(uint32_t model_id)
 {
     HOLD(&models_lock);
     struct load *load = find_loaded(model_id);
-    if (load)
-        unload(load);
+    if (!load)
+        return;
+    for (struct load *later = load->has_members ? load->newer : NULL, *next; later; later = next) {
+        next = later->newer;
+        if (later->bundle_id == model_id && later->stage == LOAD_ENDED)
+            unload(later);
+    }
+    unload(load);
+}
+
+struct load *models_new_member(uint32_t model_id, uint32_t bundle_id, uint32_t index)
+{
+    HOLD(&models_lock);
+    struct load *bundle = find_loaded(bundle_id), *known = find_loaded(model_id);
+    if (!bundle || known == bundle || (known && known->bundle_id == bundle_id))
+        return NULL;
+    bundle->has_members = true;
+    return load_new_member(bundle, index);
 }
 
 uint64_t models_failures(void)

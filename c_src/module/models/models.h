@@ -9,18 +9,23 @@
 /* Takes over `load`, and returns its number. */
 uint64_t models_begin(struct load *load);
 /* Our own writing is no part of the load, so its time starts after that. */
-void models_start_timing(uint64_t number);
+void models_start_timing(uint64_t number, struct memory before);
 
 struct load_outcome {
     uint32_t model_id;
     int64_t code;
     const char *error;
-    bool timed;
+    uint64_t end_raw_ns; /* 0 if it was not timed */
+    struct memory after; /* if it was */
 };
 
 /* Returns the model's id, or GE_PROF_NO_MODEL_ID if the load failed or is unknown. */
 uint32_t models_end(uint64_t number, struct load_outcome outcome);
+/* A bundle's members go with it. */
 void models_unload(uint32_t model_id);
+
+/* A load to be begun; or NULL, if the bundle is not loaded or that member is. */
+struct load *models_new_member(uint32_t model_id, uint32_t bundle_id, uint32_t index);
 
 /* The loads that have failed in this process. */
 uint64_t models_failures(void);

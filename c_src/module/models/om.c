@@ -186,6 +186,31 @@ static bool starts_with(const uint8_t *header, const char *text)
     return memcmp(header, text, strlen(text)) == 0;
 }
 
+/* ONNX is a protobuf message that opens with its small IR version, and then one of a few fields. */
+static bool is_onnx(const uint8_t *header)
+{
+    enum { IR_VERSION = 0x08, MAX_VERSION = 64 };
+    static const uint8_t NEXT[] = {0x12, 0x1A, 0x22, 0x28, 0x32, 0x3A, 0x42};
+    return header[0] == IR_VERSION && header[1] < MAX_VERSION &&
+           memchr(NEXT, header[2], sizeof NEXT);
+}
+
+/* Two trainings of one network have one size, and differ nearly everywhere in their weights. */
+static uint32_t digest_of(const struct source *source, const uint8_t *header)
+{
+    enum { SAMPLES = 3, SAMPLE_SIZE = 512 };
+    uint64_t words[(HEADER_SIZE + SAMPLES * SAMPLE_SIZE) / 8] = {0}, hash = source->size;
+    char *next = (char *)memcpy(words, header, HEADER_SIZE) + HEADER_SIZE;
+    uint64_t last = source->size > SAMPLE_SIZE ? source->size - SAMPLE_SIZE : 0;
+    for (uint64_t left = SAMPLES; left--; next += SAMPLE_SIZE)
+        read_at(source, last - last / SAMPLES * left, next, SAMPLE_SIZE);
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        hash = (hash ^ words[i]) * 0x9E3779B97F4A7C15u;
+        hash ^= hash >> 32;
+    }
+    return (uint32_t)hash | 1;
+}
+
 static void read_source(const struct source *source, struct om_facts *facts)
 {
     uint8_t header[HEADER_SIZE] = {0};
@@ -199,12 +224,15 @@ static void read_source(const struct source *source, struct om_facts *facts)
         judge(facts, OM_LFS_POINTER, "a Git LFS pointer, not the model; run `git lfs pull`");
     else if (starts_with(header, ZIP_MAGIC))
         judge(facts, OM_ZIP, "a ZIP archive: an OM2 model, or not an OM file");
+    else if (is_onnx(header))
+        facts->kind = OM_ONNX;
     else if (!starts_with(header, MAGIC))
         judge(facts, OM_OTHER, "not an OM file, or an encrypted one");
     else if (got < HEADER_SIZE)
         judge(facts, OM_CUT_SHORT, "cut short: it ends inside its header");
     else
         read_model(source, header, facts);
+    facts->digest = got ? digest_of(source, header) : 0;
 }
 
 void om_read_file(const char *path, struct om_facts *facts)

@@ -3,6 +3,7 @@
 #include "ge_prof_dbg.h"
 #include "module/base/status.h"
 #include "module/link/gate.h"
+#include "module/models/failure_record.h"
 #include "module/models/journal.h"
 #include "module/models/model_records.h"
 #include "posix/arrays.h"
@@ -120,10 +121,12 @@ static bool follow(const struct library *library, const MsprofCommandHandle *com
     return true;
 }
 
-static void name_marker_type(const struct library *library)
+static void name_our_types(const struct library *library)
 {
-    if (library->traits->takes_markers && library->name_type)
-        library->name_type(MSPROF_LEVEL_MARKER, MSPROF_MARKER_RECORD, "msproftx");
+    if (!library->traits->takes_markers || !library->name_type)
+        return;
+    library->name_type(MSPROF_LEVEL_MARKER, MSPROF_MARKER_RECORD, "msproftx");
+    library->name_type(MSPROF_LEVEL_MODEL, FAILURE_TYPE, "ge_prof_failure");
 }
 
 bool control_command(const struct library *library, uint32_t kind, const void *data,
@@ -142,7 +145,7 @@ bool control_command(const struct library *library, uint32_t kind, const void *d
     if (command.type < MSPROF_COMMAND_START || command.type > MSPROF_COMMAND_FINALIZE)
         return true;
     if (command.type == MSPROF_COMMAND_START && library == in_use)
-        name_marker_type(library);
+        name_our_types(library);
     bool open;
     if (!follow(library, &command, &open))
         return true;
@@ -178,7 +181,7 @@ int32_t control_listen(const struct library *library)
     bool started = control.started[library->slot].count;
     lock_release(&control_lock);
     if (started)
-        name_marker_type(library);
+        name_our_types(library);
 
     lock_take(&control_lock);
     control.library = library;

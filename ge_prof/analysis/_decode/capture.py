@@ -11,7 +11,7 @@ from ge_prof.analysis._columns.table import Column, Table, Text, repeat
 from ge_prof.analysis._decode.device import Device
 from ge_prof.analysis._decode.host import MARKER, MARKER_STREAMS, SPAN, SPAN_STREAMS, Host
 from ge_prof.analysis._decode.launches import Launches
-from ge_prof.analysis._decode.model_names import ModelNames
+from ge_prof.analysis._decode.model_names import ModelNames, labelled
 from ge_prof.analysis._store.clock import Steps
 from ge_prof.analysis._store.find import PART_NAME
 from ge_prof.analysis._store.folder import Folder, number
@@ -140,13 +140,15 @@ class Capture:
 
     @cached_property
     def model_names(self) -> ModelNames:
+        every = self.journal.loads.values() if self.journal else ()
+        loads = [x for x in every if x.get("model_id") is not None and "start_ns" in x]
+        journaled = [(load["model_id"], load["start_ns"], load["model"]) for load in loads]
+        return ModelNames(labelled(self.host.load_records, loads), journaled, self.host.graph_names)
+
+    def name_in_files(self, label: str) -> str:
+        """What the collector was told that a model is called."""
         loads = self.journal.loads.values() if self.journal else ()
-        journaled = [
-            (load["model_id"], load["start_ns"], load.get("name"))
-            for load in loads
-            if load.get("model_id") is not None
-        ]
-        return ModelNames(self.host.load_records, journaled, self.host.graph_names)
+        return next((load["name"] for load in loads if load["model"] == label), label)
 
     def table(self, columns: dict[str, Column], optional: tuple[str, ...] = ()) -> Table:
         """A table whose rows say which process and capture they are from."""

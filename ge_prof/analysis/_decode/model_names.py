@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterable
-from typing import Optional
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any, Optional
 
 import numpy as np
 
@@ -12,6 +14,27 @@ from ge_prof.analysis._columns.table import Array, Text, factorize, look_up
 from ge_prof.analysis._store import abi
 
 Naming = tuple[int, int, Optional[str]]  # from this time on, this id has this name
+CLOCK_SLACK_NS = 10**5
+
+
+def labelled(records: Iterable[Naming], loads: list[dict[str, Any]]) -> Iterator[Naming]:
+    """A capture has only a model's name. The journal's load of that id by then has its label."""
+    known = defaultdict(list)
+    for load in sorted(loads, key=lambda load: load["start_ns"]):
+        known[load["model_id"], load.get("name")].append(load)
+    for (model_id, name), own in groupby(sorted(records, key=_who), _who):
+        times, alike = sorted(time for _, time, _ in own), known.get((model_id, name), [])
+        starts = [load["start_ns"] - CLOCK_SLACK_NS for load in alike]
+        if len(times) == len(alike):
+            places = list(range(len(alike)))
+        else:
+            places = [max(bisect.bisect(starts, time) - 1, 0) for time in times]
+        for time, place in zip(times, places):
+            yield model_id, time, alike[place]["model"] if alike else name
+
+
+def _who(naming: Naming) -> tuple[int, str]:
+    return naming[0], naming[2] or ""
 
 
 class ModelNames:

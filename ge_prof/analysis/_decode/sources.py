@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ge_prof.analysis._decode.capture import Capture
+from ge_prof.analysis._decode.identity import Identities
 from ge_prof.analysis._store.clock import Anchor, Steps
 from ge_prof.analysis._store.find import find
 from ge_prof.analysis._store.journal import Journal, read_journals
@@ -30,12 +31,15 @@ class Sources:
     def __init__(self, paths: Sequence[str | os.PathLike[str]], selection: Selection) -> None:
         found, self.selection = find(paths), selection
         self._warnings: list[Any] = list(found.warnings)
-        self._journals = read_journals(found.journals, self._warnings)
+        self.all_journals = read_journals(found.journals, self._warnings)
         self._captures = [Capture(path, self._warnings) for path in found.captures]
         self._adopt(read_journals(found.neighbours, []))
         self._settle_clocks()
+        self.identities = Identities(x for j in self.all_journals for x in j.loads.values())
+        for load in (x for journal in self.all_journals for x in journal.loads.values()):
+            load["model"] = self.identities.label(load)
         since = selection.window.since
-        self.journals = [j for j in self._journals if selection.has_pid(j.pid)]
+        self.journals = [j for j in self.all_journals if selection.has_pid(j.pid)]
         self.captures = [
             c for c in self._captures if selection.has_pid(c.pid) and not c.ended_before(since)
         ]
@@ -53,14 +57,14 @@ class Sources:
         ]
         self._warn_of_absent(found.walked - found.pruned.keys())
         self._warn_of_copies()
-        if not self._captures and not self._journals:
+        if not self._captures and not self.all_journals:
             self._warnings.append(
                 f"no capture (PROF_*) or journal in {', '.join(map(str, paths))}; "
                 'give the folder that the config names as "output"'
             )
 
     def _adopt(self, neighbours: list[Journal]) -> None:
-        journals = self._journals + neighbours
+        journals = self.all_journals + neighbours
         naming = {name: journal for journal in reversed(journals) for name in journal.folders}
         of_pid = defaultdict(list)
         for journal in journals:
@@ -68,13 +72,13 @@ class Sources:
         for capture in self._captures:
             capture.adopt(naming.get(capture.path.name), of_pid[capture.pid])
         adopted = {id(capture.journal) for capture in self._captures}
-        self._journals += [journal for journal in neighbours if id(journal) in adopted]
+        self.all_journals += [journal for journal in neighbours if id(journal) in adopted]
 
     def _settle_clocks(self) -> None:
         """Processes that ran in one boot of one machine saw the same steps."""
         boots: dict[str, list[Journal]] = defaultdict(list)
         of_journal = defaultdict(list)
-        for journal in self._journals:
+        for journal in self.all_journals:
             boots[journal.boot or journal.token].append(journal)
         for capture in self._captures:
             of_journal[id(capture.journal)].append(capture)
@@ -117,23 +121,26 @@ class Sources:
     def dropped(self) -> int:
         return sum(c.dropped for c in self.captures) + sum(j.dropped for j in self.journals)
 
+    def has_model(self, label: str | None) -> bool:
+        return not self.selection.models or self.identities.is_called(label, self.selection.models)
+
     def why_empty(self) -> str | None:
         """What there is to choose from, if a choice has been made."""
-        if self.selection == EVERYTHING or not (self._captures or self._journals):
+        if self.selection == EVERYTHING or not (self._captures or self.all_journals):
             return None
         times = [time for capture in self._captures for time in capture.extent()]
-        times += [event["time_ns"] for journal in self._journals for event in journal.events]
+        times += [event["time_ns"] for journal in self.all_journals for event in journal.events]
         times = times or [capture.host.folder.start_ns for capture in self._captures]
         asked, facts = [], [f"the data covers {shown(min(times))} to {shown(max(times))}"]
         for word, time, default in zip(("since", "until"), self.selection.window, ALWAYS):
             asked += [f"{word} {shown(time)}"] if time != default else []
         if self.selection.pids:
             asked.append(f"for pid {_listed(self.selection.pids)}")
-            pids = [c.pid for c in self._captures] + [j.pid for j in self._journals]
+            pids = [c.pid for c in self._captures] + [j.pid for j in self.all_journals]
             facts.append(f"its pids are {_listed(pids)}")
         if self.selection.models:
             asked.append(f"for model {_listed(self.selection.models)}")
-            names = [load.get("name") for j in self._journals for load in j.loads.values()]
+            names = [load["model"] for j in self.all_journals for load in j.loads.values()]
             names += [name for c in self._captures for name in c.model_names.all()]
             facts.append(f"its models are {_listed(names)}")
         return f"nothing was recorded {' '.join(asked)}; {'; '.join(facts)}"

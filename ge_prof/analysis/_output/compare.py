@@ -1,105 +1,115 @@
-"""Two summaries side by side, model by model."""
+"""Two sets of runs side by side, model by model."""
 
 from __future__ import annotations
 
 import statistics
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
-from ge_prof.analysis._output.summary import Entry, Summary
+from ge_prof.analysis._decode.identity import counterparts
+from ge_prof.analysis._output.noise import INCONCLUSIVE, REGRESSED, judge_failures, judge_times
+from ge_prof.analysis._output.runs import LOAD, OPERATORS, Runs, Sample
 
-NO_MODEL = "(no model)"
-LOAD, P50, P99, OPERATORS = "load", "execution p50", "execution p99", "operator time"
-MIN_LOAD_CHANGE_NS = 100_000  # below this, the time is the reporting's own
-MIN_COUNT_FOR_P99 = 1000
+ENOUGH_RUNS = 3  # with fewer a side, their spread says little
+NOISY_MARGIN = 2  # a ratio that noise does not give one load, or one p99
+LEAST_LOAD_CHANGE_NS, LEAST_LONE_LOAD_CHANGE_NS = 10**6, 30 * 10**6
+LEAST_COUNT_FOR_P99 = 1000
+HEAVY_SHARE, TELLING_SHARE = 0.01, 0.02  # of a model's operator time
 
-
-@dataclass(frozen=True)
-class Change:
-    model: str
-    measure: str
-    old_ns: int
-    new_ns: int
-    is_firm: bool = True  # there is enough behind it to fail a release over
-
-    @property
-    def percent(self) -> float:
-        return 100 * (self.new_ns - self.old_ns) / max(self.old_ns, 1)
-
-    def exceeds(self, percent: float | None) -> bool:
-        return percent is not None and self.is_firm and self.percent > percent
+Entry = dict[str, Any]
+Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    changes: list[Change]
-    operators: list[Change]  # each one's mean time; `measure` is its name
+    changes: list[Entry]
+    operators: list[Entry]  # each one's mean time, the most slowed first; `measure` is its name
+    failures: list[Entry]
     new: list[str]
     missing: list[str]
-    unmeasured: list[tuple[str, str]]  # a model's measures that only the old run has
+    unmeasured: list[Key]  # a model's measures that only the old runs have
     newly_failing: dict[str, str]  # with the error
 
 
-def _name(entry: Entry) -> str:
-    name = entry["model"] if "model" in entry else entry["name"] or entry["model_id"]
-    return NO_MODEL if name is None else str(name)
+def _verdict(measure: str, old: list[Sample], new: list[Sample], limit: float) -> str:
+    before, after = ([sample.ns for sample in side] for side in (old, new))
+    is_tail = measure.endswith(" p99")
+    verdict = judge_times(before, after, limit, NOISY_MARGIN if is_tail or measure == LOAD else 1)
+    is_thin = False
+    if is_tail:
+        is_thin = (
+            min(sum(s.count_behind for s in side) for side in (old, new)) < LEAST_COUNT_FOR_P99
+        )
+    elif measure == LOAD:
+        was, now = statistics.median(before), statistics.median(after)
+        is_thin = now - was < LEAST_LOAD_CHANGE_NS
+        if min(len(old), len(new)) < ENOUGH_RUNS:
+            is_thin = now - was < LEAST_LONE_LOAD_CHANGE_NS or now <= was * NOISY_MARGIN
+    return INCONCLUSIVE if verdict == REGRESSED and is_thin else verdict
 
 
-def _by_model(entries: list[Entry]) -> dict[str, list[Entry]]:
-    grouped = defaultdict(list)
-    for entry in entries:
-        grouped[_name(entry)].append(entry)
-    return grouped
+def _change(key: Key, old: list[Sample], new: list[Sample], limit: float) -> Entry:
+    change: Entry = {"model": key[0], "measure": key[1]}
+    for side, samples in (("old", old), ("new", new)):
+        times = sorted(sample.ns for sample in samples)
+        change[f"{side}_ns"], change[f"{side}_samples_ns"] = round(statistics.median(times)), times
+        spread = statistics.stdev(times) / max(statistics.fmean(times), 1) if times[1:] else None
+        change[f"{side}_spread_percent"] = spread and 100 * spread
+    change["percent"] = 100 * (change["new_ns"] - change["old_ns"]) / max(change["old_ns"], 1)
+    return change | {"verdict": _verdict(key[1], old, new, limit)}
 
 
-def _figures(summary: Summary) -> dict[tuple[str, str], tuple[int, int]]:
-    """Each model's measures, none of which grows with the capture's length; and their counts."""
-    figures = {}
-    timed = [load for load in summary["loads"] if load["result"] == "ok" and load["duration_ns"]]
-    for model, loads in _by_model(timed).items():
-        figures[model, LOAD] = round(statistics.median(x["duration_ns"] for x in loads)), len(loads)
-    for entry in summary["executions"]:
-        figures[_name(entry), P50] = entry["p50_ns"], entry["count"]
-        figures[_name(entry), P99] = entry["p99_ns"], entry["count"]
-    iterations = {_name(entry): entry["iterations"] for entry in summary["models"]}
-    for model, ops in _by_model(summary["ops"]).items():
-        # Where the device did not mark the runs, most operators are taken to run once in each.
-        runs = iterations[model] or statistics.median_low(op["count"] for op in ops)
-        figures[model, OPERATORS] = round(sum(op["total_ns"] for op in ops) / runs), runs
-    return figures
+def _shares(runs: Runs) -> dict[Key, float]:
+    totals = {key: sum(s.ns * s.count_behind for s in own) for key, own in runs.operators.items()}
+    of_model: Counter[str] = Counter()
+    for (model, _), total in totals.items():
+        of_model[model] += total
+    return {key: total / max(of_model[key[0]], 1) for key, total in totals.items()}
 
 
-def _change(key: tuple[str, str], old: tuple[int, int], new: tuple[int, int]) -> Change:
-    too_few = key[1] == P99 and min(old[1], new[1]) < MIN_COUNT_FOR_P99
-    too_small = key[1] == LOAD and abs(new[0] - old[0]) < MIN_LOAD_CHANGE_NS
-    return Change(*key, old[0], new[0], is_firm=not too_few and not too_small)
+def _heavy(operators: list[Entry], old: Runs, new: Runs) -> list[Entry]:
+    """As measures of their own, for the models whose runs the device did not mark."""
+    changes, before, after = [], _shares(old), _shares(new)
+    for change in operators:
+        key = change["model"], change["measure"]
+        is_marked = all((key[0], OPERATORS) in side.samples for side in (old, new))
+        if not is_marked and max(before[key], after[key]) >= HEAVY_SHARE:
+            changes.append(change | {"measure": f"operator {key[1]}"})
+            if (
+                change["verdict"] == REGRESSED
+                and before[key] * change["percent"] < 100 * TELLING_SHARE
+            ):
+                changes[-1]["verdict"] = INCONCLUSIVE
+    return changes
 
 
-def _failures(summary: Summary) -> dict[str, str]:
-    return {_name(x): x["error"] or x["result"] for x in summary["loads"] if x["result"] != "ok"}
+def _failures(model: str, old: Runs, new: Runs) -> Entry:
+    before, after = ((side.failed[model], side.executed[model]) for side in (old, new))
+    names = ("old_failed", "old_count", "new_failed", "new_count")
+    return (
+        {"model": model}
+        | dict(zip(names, before + after))
+        | {"error": new.errors.get(model), "verdict": judge_failures(before, after)}
+    )
 
 
-def _models(summary: Summary) -> set[str]:
-    return {_name(entry) for key in ("loads", "executions", "ops") for entry in summary[key]}
-
-
-def _means(summary: Summary) -> dict[tuple[str, str], int]:
-    return {(_name(op), op["name"]): op["total_ns"] // op["count"] for op in summary["ops"]}
-
-
-def compare(old: Summary, new: Summary) -> Comparison:
-    before, after = _figures(old), _figures(new)
-    old_means, new_means, failed_before = _means(old), _means(new), _failures(old)
-    operators = [
-        Change(*key, old_means[key], ns) for key, ns in new_means.items() if key in old_means
-    ]
-    present = _models(new) - _failures(new).keys()
-    shared = sorted((key for key in after if key in before), key=lambda key: key[0])
+def compare(old: Runs, new: Runs, percent: float) -> Comparison:
+    old.rename(counterparts(old.identities, new.identities))
+    changes, operators = (
+        [_change(key, before[key], after[key], 1 + percent / 100) for key in after if key in before]
+        for before, after in ((old.samples, new.samples), (old.operators, new.operators))
+    )
+    operators.sort(key=lambda change: change["old_ns"] - change["new_ns"])
+    failing = {m: error for m, error in new.errors.items() if not old.failed[m]}
+    failing |= {m: error for m, error in new.load_errors.items() if m not in old.load_errors}
+    present = new.models - new.load_errors.keys() - new.errors.keys()
     return Comparison(
-        changes=[_change(key, before[key], after[key]) for key in shared],
-        operators=sorted(operators, key=lambda change: change.old_ns - change.new_ns),
-        new=sorted(_models(new) - _models(old)),
-        missing=sorted(_models(old) - _models(new)),
-        unmeasured=[key for key in before if key not in after and key[0] in present],
-        newly_failing={m: error for m, error in _failures(new).items() if m not in failed_before},
+        changes=sorted(changes + _heavy(operators, old, new), key=lambda change: change["model"]),
+        operators=operators,
+        failures=[_failures(model, old, new) for model in sorted(old.errors | new.errors)],
+        new=sorted(new.models - old.models),
+        missing=sorted(old.models - new.models),
+        unmeasured=[key for key in old.samples if key not in new.samples and key[0] in present],
+        newly_failing=failing,
     )

@@ -9,13 +9,17 @@ import numpy as np
 
 from ge_prof.analysis._columns.groups import MAX_GROUPS, OTHER, Grouped, Tally
 from ge_prof.analysis._columns.parallel import ahead
-from ge_prof.analysis._columns.table import Table, extend, text, without
+from ge_prof.analysis._columns.table import Table, extend, text
+from ge_prof.analysis._output.executions import Failures, FirstRuns
+from ge_prof.analysis._output.start_ups import start_ups
 from ge_prof.analysis._profile import Profile, reader_of
+from ge_prof.analysis._tables.spans import OTHERS
 
 VERSION = 1
 SECTIONS = ("loads", "device_opens", "executions", "markers", "apis", "ops", "tasks", "models")
 SAME_START_NS = 10**9
-FEW_TEXTS = 100_000  # for those who show only the top of the list
+FEW_TEXTS = 100_000
+REPEATS = {("model", "ModelLoad"), ("model", "ModelExecute")}
 NOTHING = "profiling was on, but no model was loaded and nothing was recorded"
 NO_TYPES = 'operators have no type at L0, and some here have none; set "task_time" to "l1" for it'
 NO_NAMES = (
@@ -72,14 +76,16 @@ def has_data(summary: Summary) -> bool:
 
 
 class Figures:
-    """Reads each table once. Past `most_texts` different markers, the rest share one entry."""
+    """Reads each table once. A brief summary is for those who show only the top of each list: its
+    APIs leave out loads and executions, and past FEW_TEXTS markers the rest share one entry."""
 
     def __init__(
         self,
         profile: Profile,
         progress: Callable[[float], object] = float,
-        most_texts: int = MAX_GROUPS,
+        is_brief: bool = False,
     ) -> None:
+        self._is_brief, most_texts = is_brief, FEW_TEXTS if is_brief else MAX_GROUPS
         self._profile, self._reader = profile, reader_of(profile)
         marker_keys = {"domain": "domain", "name": "name"}
         self.tallies = {
@@ -94,17 +100,26 @@ class Figures:
         self._times: list[int] = []
         for table in self._reader.of_journals.values():
             self._times += self._span_of(table)
-        for groups, times in ahead(self._group, self._batches(progress)):
+        self._rows = {name: list(table) for name, table in self._reader.of_journals.items()}
+        self._failures = Failures("model")
+        first_runs = FirstRuns(self._reader.sources, self._rows["loads"])
+        for groups, times, executions in ahead(self._group, self._batches(progress)):
+            if executions:
+                first_runs.add(executions)
+                if executions["failed"][0]:
+                    self._failures.add(executions)
             self._times = [pick(self._times + times) for pick in (min, max)]
             for name, grouped in groups.items():
                 self.tallies[name].add(grouped)
+        first_runs.fill_in()
         self.summary = self._summary(most_texts)
 
     def _batches(self, progress: Callable[[float], object]) -> Iterator[tuple[str, Table]]:
         replays = _Replays()
         for capture in self._reader.captures(progress):
             for name in ("executions", "markers", "spans", "tasks", "iterations"):
-                for batch in self._reader.of_capture(name, capture):
+                is_others = name == "spans" and self._is_brief
+                for batch in self._reader.of_capture(OTHERS if is_others else name, capture):
                     if len(batch := replays.leave_out(batch) if name == "spans" else batch):
                         yield name, batch
 
@@ -113,18 +128,20 @@ class Figures:
         starts, durations = table["start_ns"], np.maximum(table["duration_ns"], 0)
         return [int(starts.min()), int((starts + durations).max())] if len(table) else []
 
-    def _group(self, item: tuple[str, Table]) -> tuple[dict[str, Grouped], list[int]]:
+    def _group(self, item: tuple[str, Table]) -> tuple[dict[str, Grouped], list[int], Table | None]:
         name, table = item
         parts = {name: table}
         if name == "spans":  # as in the vendor's statistics
             parts = {"apis": table[~table["from_events"]]}
+        elif name == "executions" and table["failed"][0]:  # failures have batches of their own
+            parts = {}
         elif name == "tasks":
             parts["ops"] = table[text(table, "op_name").where(lambda op: op is not None)]
         elif name == "markers" and table["device"].max() >= 0:
             halves = table[table["device_duration_ns"] >= 0]
             parts["halves"] = extend(halves, duration_ns=halves["device_duration_ns"])
         groups = {key: self.tallies[key].group(part) for key, part in parts.items()}
-        return groups, self._span_of(table)
+        return groups, self._span_of(table), table if name == "executions" else None
 
     def _summary(self, most_texts: int) -> Summary:
         entries = {name: tally.entries() for name, tally in self.tallies.items()}
@@ -133,8 +150,13 @@ class Figures:
             half = halves.get((entry["domain"], entry["name"]), {})
             entry |= {"device_count": half.get("count", 0), "device_total_ns": half.get("total_ns")}
         runs = entries.pop("iterations")
+        if self._is_brief:
+            entries["apis"] = [x for x in entries["apis"] if (x["level"], x["name"]) not in REPEATS]
         summary: Summary = {"version": VERSION}
-        summary |= {n: list(without(t, "capture")) for n, t in self._reader.of_journals.items()}
+        entries["executions"] = self._failures.merged(entries["executions"])
+        for name, rows in self._rows.items():
+            summary[name] = [{k: v for k, v in row.items() if k != "capture"} for row in rows]
+        summary["start_ups"] = start_ups(summary["loads"], summary["device_opens"])
         summary |= entries | {"models": _models(entries["ops"], runs)}
         summary["first_ns"] = min(self._times, default=None)
         summary["last_ns"] = max(self._times, default=None)

@@ -44,7 +44,7 @@ def _or(first: Text, second: Text) -> Text:
 
 def _loads(loads: Table) -> Iterator[Table]:
     names = [
-        f"{x['name'] or x['model_id']}" + ("" if x["result"] == "ok" else f" ({x['result']})")
+        f"{x['model'] or x['model_id']}" + ("" if x["result"] == "ok" else f" ({x['result']})")
         for x in loads
     ]
     yield _events(loads, START_UP, "load", Text.of(names))

@@ -36,6 +36,10 @@ NUMBER_FIELDS = (
     "model_id",
     "duration_ns",
     "dropped",
+    "digest",
+    "host_bytes",
+    "device_bytes",
+    "age_ns",
 )
 
 Event = dict[str, Any]
@@ -75,6 +79,12 @@ class Journal:
         for event in (event for event in self.events if event.get("raw_ns")):
             took = (event.get("duration_ns") or 0) if event["event"] == "load_end" else 0
             event["time_ns"] = max(event["time_ns"] + steps.since(event["raw_ns"] - took), 0)
+
+    @property
+    def start_ns(self) -> int | None:
+        """When its process began."""
+        first = next((e for e in self.events if e["event"] == "process"), {})
+        return first["time_ns"] - first["age_ns"] if first.get("age_ns") is not None else None
 
     @cached_property
     def loads(self) -> dict[str, dict[str, Any]]:
@@ -152,4 +162,5 @@ def merge_loads(journals: Iterable[Journal]) -> list[dict[str, Any]]:
         for key, load in journal.loads.items():
             if "start_ns" in load and (key not in merged or load.get("pid") == journal.pid):
                 merged[key] = load | {"host": journal.host, "process": journal.token}
+                merged[key]["process_start_ns"] = journal.start_ns
     return list(merged.values())

@@ -15,7 +15,7 @@ from ge_prof.analysis._columns.parallel import WORKERS
 from ge_prof.analysis._columns.table import Array
 from ge_prof.analysis._store.records import CONFIRMATIONS, Layout, cut, join
 
-PIECE_SIZE = max((24 << 20) // max(WORKERS, 2), 2 << 20)
+PIECE_SIZE = max((20 << 20) // max(WORKERS, 2), 2 << 20)
 
 
 class Slice(NamedTuple):

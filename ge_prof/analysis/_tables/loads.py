@@ -30,6 +30,11 @@ COLUMNS: dict[str, type] = {
     "error": str,
     "note": str,
     "unload_ns": int,
+    "model": str,
+    "host_bytes": int,
+    "device_bytes": int,
+    "memory_note": str,
+    "process_start_ns": int,
     "capture": str,
     "process": str,
 }
@@ -77,17 +82,39 @@ def _with_captures(rows: list[dict[str, Any]], captures: list[Capture]) -> list[
     return rows
 
 
+def _overlapping(loads: list[dict[str, Any]], *keys: str) -> Iterator[dict[str, Any]]:
+    """Those that ran at the same time as another with the same values for `keys`."""
+    latest: dict[tuple[Any, ...], tuple[int, dict[str, Any]]] = {}
+    for load in sorted(loads, key=lambda load: load["start_ns"]):
+        key, end = tuple(map(load.get, keys)), load["start_ns"] + load["duration_ns"]
+        reached, other = latest.get(key, (0, load))
+        if load["start_ns"] < reached:
+            yield from (load, other)
+        if end > reached:
+            latest[key] = end, load
+
+
+def _note_overlaps(loads: list[dict[str, Any]]) -> None:
+    """Memory is measured before and after a load: the process's, and the whole device's."""
+    timed = [load for load in loads if load.get("duration_ns")]
+    on_devices = [load for load in timed if load.get("device_bytes") is not None]
+    for load in _overlapping(on_devices, "host", "device"):
+        load["memory_note"] = "unsure on the device: it overlapped another process's load"
+    for load in _overlapping([x for x in timed if x.get("host_bytes") is not None], "process"):
+        load["memory_note"] = "unsure: it overlapped another load"
+
+
 def loads_table(sources: Sources) -> Table:
     captures = sources.captures
-    loads = [
-        load for load in merge_loads(sources.journals) if sources.selection.has_pid(load.get("pid"))
-    ]
+    loads = merge_loads(sources.all_journals)
+    _note_overlaps(loads)
+    loads = [load for load in loads if sources.selection.has_pid(load.get("pid"))]
     loads = _with_captures(loads, captures)
     replayed: dict[object, dict[str, Any]] = {}
     unjournaled = [capture for capture in captures if capture.journal is None]
     for capture in sorted(unjournaled, key=lambda capture: capture.host.folder.start_ns):
         for key, load in _captured(capture):
-            replayed.setdefault(key, load)
+            replayed.setdefault(key, load | {"model": load["name"]})
         capture.rest()
     loads += replayed.values()
     return from_rows(sorted(loads, key=lambda load: load["start_ns"]), COLUMNS)

@@ -10,7 +10,7 @@ import numpy as np
 from ge_prof.analysis._columns.table import Array, Table, Text, repeat
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.host import EXECUTE, LAUNCH, LEVELS, LOAD
-from ge_prof.analysis._decode.spans import Spans, each_batch
+from ge_prof.analysis._decode.spans import Spans, Test, each_batch
 from ge_prof.analysis._store import abi
 from ge_prof.analysis._tables.definition import Definition
 
@@ -70,8 +70,8 @@ def _table(capture: Capture, spans: Spans) -> Table:
     )
 
 
-def _batches(capture: Capture) -> Iterator[Table]:
-    return each_batch(capture.host, partial(_table, capture))
+def _batches(capture: Capture, test: Test | None = None) -> Iterator[Table]:
+    return each_batch(capture.host, partial(_table, capture), test)
 
 
 TABLE = Definition(
@@ -80,3 +80,5 @@ TABLE = Definition(
     model="subject",
     order=("from_events",),
 )
+# It may leave out loads and executions, and so need not read pieces that hold nothing else.
+OTHERS = TABLE._replace(batches=partial(_batches, test=lambda kind: kind not in (EXECUTE, LOAD)))

@@ -118,7 +118,9 @@ def _from_dbg_files(capture: Capture, tasks: Table, models: Text) -> dict[str, C
     operators = []
     for model, task in (divmod(key, 2**32) for key in keys.tolist()):
         if model not in known:
-            known[model] = nano.read_operators(capture.host.folder, str(models.labels[model]))
+            known[model] = nano.read_operators(
+                capture.host.folder, capture.name_in_files(str(models.labels[model]))
+            )
         operators.append(known[model].get(task, nano.Operator(UNKNOWN, UNKNOWN, None, None)))
     return {
         "stream": np.array([operator.stream for operator in operators], np.int64)[codes],

@@ -177,6 +177,14 @@ def unload(model_id, /):
     return code
 
 
+@_in(mdl)
+def bundle_get_model_id(bundle_id, index, /):
+    if bundle_id not in _state.models or index > 1:
+        return 0, BAD_PARAMETER
+    _state.models.add(model_id := 100 * bundle_id + index)
+    return model_id, 0
+
+
 destroy_data_buffer = rt.free = _destroy
 mdl.destroy_desc = mdl.destroy_dataset = mdl.destroy_config_handle = _destroy
 rt.set_context = lambda context, /: 0
@@ -188,3 +196,9 @@ mdl.create_desc = mdl.create_config_handle = lambda: _new({})
 mdl.create_dataset = lambda: _new([])
 mdl.get_desc = lambda description, model_id, /: 0
 mdl.get_input_size_by_index = mdl.get_output_size_by_index = lambda *_: TENSOR_SIZE
+mdl.load_from_file_with_q = _load_file
+mdl.load_from_mem_with_q = mdl.bundle_load_from_mem = mdl.load_from_mem
+mdl.execute_v2 = lambda model_id, inputs, outputs, stream, config, /: execute(
+    model_id, inputs, outputs
+)
+mdl.bundle_unload = lambda bundle_id, /: unload(bundle_id)

@@ -1,0 +1,107 @@
+"""What `diff` compares: each measure of each model, once for each process."""
+
+from __future__ import annotations
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ge_prof.analysis._columns.groups import Tally
+from ge_prof.analysis._columns.table import text
+from ge_prof.analysis._output.executions import Failures
+from ge_prof.analysis._profile import Profile, reader_of
+
+NO_MODEL = "(no model)"
+LOAD, P50, P99, OPERATORS = "load", "execution p50", "execution p99", "operator time"
+
+Entry = dict[str, Any]
+
+
+class Sample(NamedTuple):
+    ns: int
+    count_behind: int
+
+
+def _name(entry: Entry) -> str:
+    name = entry.get("model") or entry.get("model_id")
+    return NO_MODEL if name is None else str(name)
+
+
+def _tallied(profile: Profile, progress: Callable[[float], object]) -> dict[str, list[Entry]]:
+    reader, keys = reader_of(profile), {"model": "model", "process": "process"}
+    tallies = {name: Tally(keys) for name in ("executions", "iterations")}
+    tallies["tasks"], failures = Tally(keys | {"name": "op_name"}), Failures(*keys)
+    for capture in reader.captures(progress):
+        for name, tally in tallies.items():
+            for batch in reader.of_capture(name, capture):
+                if name == "tasks":
+                    batch = batch[text(batch, "op_name").where(lambda op: op is not None)]
+                if name == "executions" and batch["failed"][0]:
+                    failures.add(batch)
+                elif len(batch):
+                    tally.add(tally.group(batch))
+    entries = {name: tally.entries() for name, tally in tallies.items()}
+    return entries | {"executions": failures.merged(entries["executions"])}
+
+
+class Runs:
+    """No measure grows with a capture's length. Keys are a model, and a measure or operator."""
+
+    def __init__(self, profile: Profile, progress: Callable[[float], object] = float) -> None:
+        self.identities = reader_of(profile).sources.identities
+        self.samples: dict[tuple[str, str], list[Sample]] = defaultdict(list)
+        self.operators: dict[tuple[str, str], list[Sample]] = defaultdict(list)
+        self.models: set[str] = set()
+        self.load_errors: dict[str, str] = {}
+        self.errors: dict[str, str] = {}
+        self.executed: Counter[str] = Counter()
+        self.failed: Counter[str] = Counter()
+        entries = _tallied(profile, progress)
+        self._take_loads(list(reader_of(profile).of_journals["loads"]))
+        self._take_executions(entries["executions"])
+        self._take_operators(entries["tasks"], entries["iterations"])
+
+    def _take_loads(self, loads: list[Entry]) -> None:
+        timed = defaultdict(list)
+        for load in loads:
+            self.models.add(model := _name(load))
+            if load["result"] != "ok":
+                self.load_errors[model] = load["error"] or load["result"]
+            elif load["duration_ns"]:
+                timed[model, load["process"]].append(load["duration_ns"])
+        for (model, _), times in timed.items():
+            self.samples[model, LOAD].append(Sample(round(statistics.median(times)), len(times)))
+
+    def _take_executions(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            self.models.add(model := _name(entry))
+            self.executed[model] += entry["count"]
+            self.failed[model] += entry["failed"]
+            if entry["failed"]:
+                self.errors.setdefault(model, entry["error"])
+            if successes := entry["count"] - entry["failed"]:
+                self.samples[model, P50].append(Sample(entry["p50_ns"], successes))
+                self.samples[model, P99].append(Sample(entry["p99_ns"], successes))
+
+    def _take_operators(self, operators: list[Entry], iterations: list[Entry]) -> None:
+        totals: Counter[tuple[str, str]] = Counter()
+        for op in operators:
+            self.models.add(model := _name(op))
+            totals[model, op["process"]] += op["total_ns"]
+            mean = op["total_ns"] // op["count"]
+            self.operators[model, op["name"]].append(Sample(mean, op["count"]))
+        for runs in iterations:
+            if total := totals[_name(runs), runs["process"]]:
+                sample = Sample(round(total / runs["count"]), runs["count"])
+                self.samples[_name(runs), OPERATORS].append(sample)
+
+    def rename(self, labels: dict[str, str]) -> None:
+        for measures in (self.samples, self.operators):
+            for model, measure in [key for key in measures if key[0] in labels]:
+                measures[labels[model], measure] = measures.pop((model, measure))
+        by_model: list[dict[str, Any]] = [self.load_errors, self.errors, self.executed, self.failed]
+        for values in by_model:
+            for model in labels.keys() & values.keys():
+                values[labels[model]] = values.pop(model)
+        self.models = {labels.get(model, model) for model in self.models}

@@ -1,0 +1,57 @@
+"""Each worker's start-up: from its process's start to the end of its first run of loads."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+LONGEST_PAUSE_NS = 10 * 10**9  # a load after a longer one is not part of the start-up
+
+Entry = dict[str, Any]
+
+
+def _end(step: Entry) -> int:
+    return int(step["start_ns"] + (step["duration_ns"] or 0))
+
+
+def _first_steps(steps: list[Entry]) -> list[Entry]:
+    kept: list[Entry] = []
+    loaded, reached = set(), steps[0]["start_ns"]
+    for step in steps:
+        if step["start_ns"] - reached > LONGEST_PAUSE_NS:
+            break
+        if step["result"] == "device" or step["name"] not in loaded:  # or else it is a swap
+            kept.append(step)
+            reached = max(reached, _end(step))
+        if step["result"] == "ok":
+            loaded.add(step["name"])
+    return kept
+
+
+def _start_up(began_ns: int | None, steps: list[Entry]) -> Entry:
+    start = reached = min(began_ns or steps[0]["start_ns"], steps[0]["start_ns"])
+    outside = 0
+    for step in steps:
+        outside += max(step["start_ns"] - reached, 0)
+        reached = max(reached, _end(step))
+    return {
+        "start_ns": start,
+        "is_from_process_start": began_ns is not None,
+        "duration_ns": reached - start,
+        "outside_ns": outside,
+        "steps": steps,
+    }
+
+
+def start_ups(loads: list[Entry], device_opens: list[Entry]) -> list[Entry]:
+    workers, began = defaultdict(list), {x["process"]: x["process_start_ns"] for x in loads}
+    named = [(x, x["model"] or str(x["model_id"]), x["result"]) for x in loads]
+    named += [(x, f"{x['call']}({x['device']})", "device") for x in device_opens]
+    for row, name, result in sorted(named, key=lambda item: item[0]["start_ns"]):
+        times = {key: row[key] for key in ("start_ns", "duration_ns")}
+        step = {"name": name, "result": result} | times
+        workers[row["host"], row["pid"], row["process"]].append(step)
+    return [
+        {"host": host, "pid": pid} | _start_up(began.get(process), _first_steps(steps))
+        for (host, pid, process), steps in workers.items()
+    ]
