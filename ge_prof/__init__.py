@@ -6,6 +6,7 @@ from ge_prof._instrument import instrument, uninstrument
 from ge_prof._loads import ModelLoad, model_load, models, report_model_load, report_model_unload
 from ge_prof._native import VERSION as __version__
 from ge_prof._paths import collector_path, get_include, library_path
+from ge_prof._requests import request
 from ge_prof._session import deinit, enabled, init, profiling, set_device, start, stop
 from ge_prof._snapshots import Model, Status
 from ge_prof._status import status
@@ -37,6 +38,7 @@ __all__ = [
     "range_start",
     "report_model_load",
     "report_model_unload",
+    "request",
     "set_device",
     "start",
     "status",

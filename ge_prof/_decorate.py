@@ -6,9 +6,12 @@ import functools
 import inspect
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
 
-from ge_prof._fast import Span
+
+class Span(Protocol):
+    def _fresh(self) -> AbstractContextManager[Any]: ...
 
 
 def decorate(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,6 +6,7 @@ import os
 from contextvars import ContextVar
 
 from ge_prof import _process
+from ge_prof._current import current
 from ge_prof._errors import describe_failure
 from ge_prof._native import (
     NO_DEVICE,
@@ -73,7 +74,9 @@ class ModelLoad:
         _process.start_if_armed(on_device=False)
         self._outer = unclaimed_load.get()
         unclaimed_load.set(self)
+        before = lib.ge_prof_request_adopt(current.get())
         self._load = self._begin()
+        lib.ge_prof_request_adopt(before)
         return self
 
     def __exit__(

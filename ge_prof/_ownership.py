@@ -90,7 +90,7 @@ def _folders(armed_config: str | None) -> set[Path]:
             lib.free(pointer)
         return {Path(name) for name in names if name and os.path.isdir(name)}
     config = describe_config(armed_config)
-    is_used = config["on"] or config["watch"] or config["attach"]
+    is_used = config["on"] or config["watch"] or config["attach"] or config["monitor"]
     folders = {Path(name) for name in (is_used and config["output"], config["journal"]) if name}
     for folder in folders:
         folder.mkdir(0o750, parents=True, exist_ok=True)
@@ -105,6 +105,8 @@ def hand_over(user: int, armed_config: str | None) -> None:
         if now.output and now.owner == "self" and os.path.isdir(now.output):
             _give_capture(Path(now.output), user)
         if now.journal:
-            _give(now.journal, user)
+            journal = Path(now.journal)
+            for path in journal.parent.glob(f"{journal.stem}.*"):  # the monitor's files too
+                _give(path, user)
     for folder in folders:
         _give_folder(folder, user)

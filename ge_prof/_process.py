@@ -6,10 +6,13 @@ Nothing here takes a lock: the library's calls may race, and a fork may come at 
 from __future__ import annotations
 
 import atexit
+import gc
 import os
 import sys
 
 from ge_prof._errors import Error
+from ge_prof._fast import is_monitoring, on_collection
+from ge_prof._instrument import follow_thread_pools
 from ge_prof._native import check, flush_log, lib, path_to_c, warn_once
 
 TYPE_CHECKING = False
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 class _State:
     def __init__(self) -> None:
         self.armed_config: str | None = None
+        self.judged_config: str | None = None
         self.closes_with_worker = self.follows_user = False
 
 
@@ -28,7 +32,7 @@ _state = _State()
 
 def arm(config: str | None) -> None:
     """Has `init` run at the process's first use of a model or a device."""
-    _state.armed_config = config
+    _state.armed_config, _state.judged_config = config, None
     _follow_user()
 
 
@@ -49,6 +53,17 @@ def start_if_armed(on_device: bool = True) -> None:
         begin()
 
 
+def start_if_monitored() -> bool:
+    """For a server, which needs no model to have requests. Returns whether the monitor is on."""
+    if (config := _state.armed_config) and config != _state.judged_config:
+        from ge_prof._describe import describe_config
+
+        if describe_config(config)["monitor"]:
+            start_if_armed(on_device=False)
+        _state.judged_config = config
+    return is_monitoring()
+
+
 class start_afterwards:
     """Holds the deferred start back until the end of a block."""
 
@@ -65,10 +80,14 @@ def begin() -> None:
     _state.armed_config = None
     _close_when_a_worker_ends()
     _follow_user()
+    if is_monitoring() and on_collection not in gc.callbacks:
+        gc.callbacks.append(on_collection)
+        follow_thread_pools()
 
 
 def end() -> None:
     _state.armed_config = None
+    gc.callbacks[:] = [callback for callback in gc.callbacks if callback is not on_collection]
     lib.ge_prof_deinit()
     flush_log()
 

@@ -48,6 +48,8 @@ def init(
     watch: bool | None = None,
     domains: Iterable[str] | None = None,
     folder_limit: str | None = None,
+    monitor: bool | None = None,
+    monitor_limit: str | None = None,
 ) -> Status:
     """Reads the config, and opens a capture if its switch is on.
 
@@ -71,6 +73,8 @@ def init(
         "watch": watch,
         "domains": domains,
         "folder_limit": folder_limit,
+        "monitor": monitor,
+        "monitor_limit": monitor_limit,
     }
     options = {name: value for name, value in given.items() if value is not None}
     check(lib.ge_prof_init_with(path, text, _to_json(options, "options") if options else ffi.NULL))

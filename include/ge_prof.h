@@ -156,7 +156,8 @@ void ge_prof_models_free(ge_prof_model **models);
 
 /* ---- Markers and executions: host time, for each request ----
  *
- * A range or an execution is recorded when it ends, and only if one capture saw both its ends.
+ * A range or an execution is recorded when it ends, and only if one capture saw both its ends. The
+ * monitor takes one that is never ended for a hang.
  * Text is cut at 1 MB. Where `domain` is NULL it is the one called "default". The macros cost one
  * branch while nothing is recorded, and then do not evaluate their arguments. */
 
@@ -199,9 +200,26 @@ typedef struct ge_prof_span {
 ge_prof_span ge_prof_execute_begin(void);
 void ge_prof_execute_end(ge_prof_span span, uint32_t model_id);
 
-/* The same, with the outcome: it failed if `code` is not 0 or `error` is not NULL. */
+/* The same beginning, for the monitor's sake: it can then name the model while it hangs, and show
+ * `shapes`, such as "3x512", which may be NULL. */
+ge_prof_span ge_prof_execute_begin_with(uint32_t model_id, const char *shapes);
+
+/* The same end, with the outcome: it failed if `code` is not 0 or `error` is not NULL. */
 void ge_prof_execute_end_with(ge_prof_span span, uint32_t model_id, int64_t code,
                               const char *error);
+
+/* ---- Requests: counted and explained by the "monitor" option, and ranges in a capture ----
+ *
+ * `route` is a template such as "POST /infer/{model}", of up to 200 bytes; never a user's data.
+ * `id` may be NULL, and is cut at 67 bytes. The loads, executions and ranges that this thread
+ * begins from now on belong to the request. Returns 0 if it will not be recorded. */
+uint64_t ge_prof_request_begin(const char *route, const char *id);
+
+/* Ends it, on any thread. It failed if `code` is not 0 or `error` is not NULL. */
+void ge_prof_request_end(uint64_t request, int64_t code, const char *error);
+
+/* Has this thread work for that request, or with 0 for none. Returns the one before. */
+uint64_t ge_prof_request_adopt(uint64_t request);
 
 /* For the macros alone: 0 while no marker can be recorded. */
 extern unsigned ge_prof_gate_flags;

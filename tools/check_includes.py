@@ -14,7 +14,7 @@ SOURCES = Path(__file__).resolve().parents[1] / "c_src"
 LAYERS = [
     ["python", "module/api"],
     ["module/session"],
-    ["module/models", "module/markers", "module/config", "module/folder"],
+    ["module/models", "module/markers", "module/config", "module/folder", "module/monitor"],
     ["module/link"],
     ["module/base", "direct"],
     ["module", "collector"],

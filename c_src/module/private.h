@@ -52,13 +52,28 @@ void ge_prof_private_mark(const ge_prof_domain *domain, const char *text, size_t
                           void *stream);
 uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *text, size_t size,
                                      void *stream);
-ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain);
+ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain, const char *text,
+                                        size_t size);
 void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
                               size_t size);
 
 /* Ends `count` executions that shared the span equally; or one, with the text of its `failure`. */
 void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
                                  const char *failure);
+
+/* For a span that will never be ended. */
+void ge_prof_private_span_abandon(ge_prof_span span);
+
+/* Requests, with no regard to the thread's own. One may have begun `ago_ns` before we hear of it,
+ * and may get its route later; that returns whether it is still in flight. */
+bool ge_prof_private_is_monitoring(void);
+uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64_t ago_ns);
+bool ge_prof_private_request_name(uint64_t request, const char *route, const char *id);
+void ge_prof_private_request_end(uint64_t request, const char *failure);
+
+/* Tells the monitor of something that has just ended on this thread. `request` may be 0. */
+enum ge_prof_private_cause { GE_PROF_COLLECTION, GE_PROF_STALL, GE_PROF_WAIT_FOR_THREAD };
+void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, uint64_t duration_ns);
 
 /* These return JSON, in which paths keep their bytes, and start or create nothing. */
 char *ge_prof_private_describe_config(const char *path, const char *bytes, size_t size);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -149,6 +150,15 @@ int file_save(int folder, const char *name, const char *text)
     if (error)
         unlinkat(folder, name, 0);
     return error;
+}
+
+int file_replace(int folder, const char *name, const char *text)
+{
+    char draft[PATH_MAX];
+    if ((size_t)snprintf(draft, sizeof draft, "%s~", name) >= sizeof draft)
+        return ENAMETOOLONG;
+    int error = file_save(folder, draft, text);
+    return error || renameat(folder, draft, folder, name) == 0 ? error : errno;
 }
 
 bool file_read_start(int folder, const char *name, char *text, size_t room)

@@ -27,7 +27,7 @@ PyObject *execution_new(PyObject *Py_UNUSED(module), PyObject *const *arguments,
     return span_new_execution(to_model_id(number));
 }
 
-void execution_begin(struct span_object *self, bool encloses)
+void execution_begin(struct span_object *self, bool encloses, PyObject *inputs)
 {
     Py_CLEAR(self->code);
     if (!GE_PROF_MAY_RECORD())
@@ -35,7 +35,13 @@ void execution_begin(struct span_object *self, bool encloses)
     self->run = (struct run){.model_id = self->model_id, .count = 1};
     if (encloses && set_enclosing)
         Py_XDECREF(fast_quietly(PyObject_CallFunctionObjArgs(set_enclosing, self, NULL)));
-    self->span = ge_prof_execute_begin();
+    char shapes[SHAPES_SIZE];
+    bool has_shapes = inputs && ge_prof_private_is_monitoring();
+    if (has_shapes)
+        shapes_describe(inputs, shapes);
+    uint64_t before = requests_adopt_current();
+    self->span = ge_prof_execute_begin_with(self->model_id, has_shapes ? shapes : NULL);
+    requests_restore(before);
 }
 
 void execution_end(struct span_object *self, ge_prof_span span, PyObject *error)
@@ -43,7 +49,9 @@ void execution_end(struct span_object *self, ge_prof_span span, PyObject *error)
     PyObject *failure = fast_failure_of(error && error != Py_None ? error : self->code);
     PyObject *cause = failure ? failure : self->failure;
     struct text text = cause ? text_read(cause) : (struct text){0};
-    ge_prof_private_execute_end(span, self->run.model_id, cause ? 1 : self->run.count, text.data);
+    ge_prof_private_execute_end(span, self->run.model_id,
+                                cause && self->run.count ? 1 : self->run.count,
+                                self->run.count ? text.data : NULL);
     text_release(text);
     Py_XDECREF(failure);
     Py_CLEAR(self->failure);
@@ -57,13 +65,24 @@ static bool may_be_one_model(uint32_t id, uint32_t other)
            (id >= FIRST_OWN_ID) != (other >= FIRST_OWN_ID);
 }
 
-/* The open execution that a hooked call counts as, or NULL. */
+static void finish(struct span_object *span)
+{
+    ge_prof_span begun = span->span;
+    span->span = (ge_prof_span){0};
+    execution_end(span, begun, NULL);
+}
+
+/* The open execution that a hooked call counts as, or NULL. A block with several such calls stands
+ * for the first, and so ends when the second begins. */
 static struct span_object *claim_enclosing(uint32_t model_id, uint32_t count)
 {
     PyObject *found = get_enclosing ? fast_quietly(PyObject_CallNoArgs(get_enclosing)) : NULL;
     struct span_object *span = found == Py_None ? NULL : (struct span_object *)found;
-    if (!span || !span->span.capture || (span->run.is_claimed && !span->run.inside) ||
-        !may_be_one_model(span->run.model_id, model_id)) {
+    bool fits = span && span->span.capture && may_be_one_model(span->run.model_id, model_id);
+    unsigned long thread = PyThread_get_thread_ident();
+    if (fits && span->run.is_claimed && !span->run.inside)
+        finish(span);
+    if (!fits || (span->run.is_claimed && !(span->run.inside && span->run.thread == thread))) {
         Py_XDECREF(found);
         return NULL;
     }
@@ -72,6 +91,7 @@ static struct span_object *claim_enclosing(uint32_t model_id, uint32_t count)
     if (span->run.model_id == GE_PROF_NO_MODEL_ID)
         span->run.model_id = model_id;
     span->run.is_claimed = true;
+    span->run.thread = thread;
     return span;
 }
 
@@ -85,19 +105,21 @@ static uint32_t lenient_id(PyObject *id)
     return to_model_id(number);
 }
 
-static struct span_object *begin_hooked(uint32_t model_id, uint32_t count, bool encloses)
+static struct span_object *begin_hooked(uint32_t model_id, uint32_t count, bool encloses,
+                                        PyObject *inputs)
 {
     struct span_object *span = (struct span_object *)fast_quietly(span_new_execution(model_id));
     if (span) {
-        execution_begin(span, encloses);
-        span->run = (struct run){model_id, count, .is_claimed = true};
+        execution_begin(span, encloses, inputs);
+        span->run = (struct run){model_id, count, .is_claimed = true,
+                                 .thread = PyThread_get_thread_ident()};
     }
     return span;
 }
 
 enum how { RAISES, RETURNS_CODE, ENCLOSES };
 
-static PyObject *call(PyObject *const *arguments, uint32_t count, enum how how)
+static PyObject *call(PyObject *const *arguments, PyObject *inputs, uint32_t count, enum how how)
 {
     if (!PyTuple_CheckExact(arguments[2]) || !PyDict_CheckExact(arguments[3]))
         return PyErr_Format(PyExc_TypeError, "this takes an id, a function, a tuple and a dict");
@@ -105,7 +127,7 @@ static PyObject *call(PyObject *const *arguments, uint32_t count, enum how how)
     if (GE_PROF_MAY_RECORD()) {
         uint32_t model_id = lenient_id(arguments[0]);
         if (!(span = claim_enclosing(model_id, count)))
-            span = own = begin_hooked(model_id, count, how == ENCLOSES);
+            span = own = begin_hooked(model_id, count, how == ENCLOSES, inputs);
     }
     if (!span)
         return PyObject_Call(arguments[1], arguments[2], arguments[3]);
@@ -120,11 +142,8 @@ static PyObject *call(PyObject *const *arguments, uint32_t count, enum how how)
     bool is_code = result && how == RETURNS_CODE && PyLong_Check(result);
     if (!span->failure)
         span->failure = fast_failure_of(is_code ? result : error);
-    if (own) {
-        ge_prof_span begun = own->span;
-        own->span = (ge_prof_span){0};
-        execution_end(own, begun, NULL);
-    }
+    if (own)
+        finish(own);
     Py_DECREF(span);
     if (!result)
         PyErr_Restore(kind, error, traceback);
@@ -133,43 +152,39 @@ static PyObject *call(PyObject *const *arguments, uint32_t count, enum how how)
     return result;
 }
 
-#define NEEDS(wanted)                                                                              \
-    if (count != (wanted))                                                                         \
-    return PyErr_Format(PyExc_TypeError, "this takes %d arguments", wanted)
-
 static PyObject *call_timed(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                             Py_ssize_t count)
 {
-    NEEDS(4);
-    return call(arguments, 1, RAISES);
+    NEEDS(5);
+    return call(arguments, arguments[4], 1, RAISES);
 }
 
 static PyObject *call_timed_for_code(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                                      Py_ssize_t count)
 {
     NEEDS(4);
-    return call(arguments, 1, RETURNS_CODE);
+    return call(arguments, NULL, 1, RETURNS_CODE);
 }
 
 static PyObject *call_timed_enclosing(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                                       Py_ssize_t count)
 {
-    NEEDS(5);
-    unsigned long executions = PyLong_AsUnsignedLong(arguments[4]);
-    return PyErr_Occurred() ? NULL : call(arguments, (uint32_t)executions, ENCLOSES);
+    NEEDS(6);
+    unsigned long executions = PyLong_AsUnsignedLong(arguments[5]);
+    return PyErr_Occurred() ? NULL : call(arguments, arguments[4], (uint32_t)executions, ENCLOSES);
 }
 
 static PyObject *begin_execution(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                                  Py_ssize_t count)
 {
-    NEEDS(1);
+    NEEDS(2);
     uint32_t model_id = lenient_id(arguments[0]);
-    struct span_object *span = NULL;
-    if (GE_PROF_MAY_RECORD() && !(span = claim_enclosing(model_id, 1)) &&
-        (span = begin_hooked(model_id, 1, false)))
-        return (PyObject *)span;
-    Py_XDECREF((PyObject *)span);
-    Py_RETURN_NONE;
+    if (!GE_PROF_MAY_RECORD())
+        Py_RETURN_NONE;
+    /* It outlasts a block around it, which then counts for nothing. */
+    Py_XDECREF((PyObject *)claim_enclosing(model_id, 0));
+    PyObject *span = (PyObject *)begin_hooked(model_id, 1, false, arguments[1]);
+    return span ? span : new_reference(Py_None);
 }
 
 static PyObject *expect_hooked_calls(PyObject *Py_UNUSED(module), PyObject *variable)

@@ -126,7 +126,9 @@ PyObject *fast_range_start(PyObject *self, PyObject *const *arguments, Py_ssize_
     if (!read_call("range_start", self, arguments, count, keywords, &call))
         return NULL;
     struct text text = text_read(call.text);
+    uint64_t before = requests_adopt_current();
     uint64_t id = ge_prof_private_range_start(call.domain, text.data, text.size, call.stream);
+    requests_restore(before);
     text_release(text);
     return fast_flush_log() ? PyLong_FromUnsignedLongLong(id) : NULL;
 }
@@ -199,8 +201,8 @@ PyMODINIT_FUNC PyInit__fast(void)
         return NULL;
     ge_prof_private_log_queue(nudge);
     PyObject *module = PyModule_Create(&definition);
-    if (module &&
-        !(domain_add_type(module) && span_add_type(module) && execution_add_functions(module)))
+    if (module && !(domain_add_type(module) && span_add_type(module) &&
+                    execution_add_functions(module) && requests_add_functions(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -33,6 +33,10 @@ static inline PyObject *fast_quietly(PyObject *result)
     return result;
 }
 
+#define NEEDS(wanted)                                                                              \
+    if (count != (wanted))                                                                         \
+    return PyErr_Format(PyExc_TypeError, "this takes %d arguments", wanted)
+
 #define FAST_CALL(function) (PyCFunction)(void (*)(void))(function)
 
 /* ---- arguments.c ---- */
@@ -90,7 +94,8 @@ struct span_object {
     struct run {
         uint32_t model_id, count;
         bool is_claimed; /* a hooked call has been counted as this execution */
-        unsigned inside; /* and is under way */
+        unsigned inside; /* and is under way, on this thread */
+        unsigned long thread;
     } run;
     PyObject *code, *failure; /* as the program set it; the text of a hooked call's. Or NULL */
 };
@@ -101,14 +106,34 @@ bool span_add_type(PyObject *module);
 
 /* ---- execution.c ---- */
 
-/* Where `encloses` is true, a hooked call within it counts as this same execution. */
-void execution_begin(struct span_object *self, bool encloses);
+/* Where `encloses` is true, a hooked call within it counts as this same execution. `inputs`
+ * is a dict or a list of arrays, or NULL. */
+void execution_begin(struct span_object *self, bool encloses, PyObject *inputs);
 /* `error` is the exception that ended it, None or NULL. */
 void execution_end(struct span_object *self, ge_prof_span span, PyObject *error);
 PyObject *execution_new(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
                         PyObject *keywords);
 /* Adds the functions that the hooks use. */
 bool execution_add_functions(PyObject *module);
+
+/* ---- requests.c ---- */
+
+/* These go around a call that begins work, which then belongs to this context's request. */
+uint64_t requests_adopt_current(void);
+
+static inline void requests_restore(uint64_t before)
+{
+    if (before != UINT64_MAX)
+        ge_prof_request_adopt(before);
+}
+
+bool requests_add_functions(PyObject *module);
+
+/* ---- shapes.c ---- */
+
+/* Such as "3x512,3x512", for the first few that have a shape. It raises nothing. */
+enum { SHAPES_SIZE = 64 };
+void shapes_describe(PyObject *inputs, char text[SHAPES_SIZE]);
 
 /* ---- fast.c ---- */
 

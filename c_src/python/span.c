@@ -58,8 +58,9 @@ static void pop(struct span_object *self)
 static void destroy(PyObject *object)
 {
     struct span_object *self = (struct span_object *)object;
-    while (self->outer)
-        pop(self);
+    for (; self->span.capture || self->outer; pop(self))
+        if (!self->stream)
+            ge_prof_private_span_abandon(self->span);
     Py_XDECREF(self->text);
     Py_XDECREF(self->code);
     Py_XDECREF(self->failure);
@@ -79,19 +80,20 @@ static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(nothing))
         self->span = (ge_prof_span){0};
     }
     if (!self->text) {
-        execution_begin(self, true);
+        execution_begin(self, true, NULL);
         return new_reference(object);
     }
     if (!GE_PROF_MAY_RECORD())
         Py_RETURN_NONE;
-    if (self->stream) {
-        struct text text = text_read(self->text);
+    struct text text = text_read(self->text);
+    uint64_t before = requests_adopt_current();
+    if (self->stream)
         self->span.capture =
             ge_prof_private_range_start(self->domain, text.data, text.size, self->stream);
-        text_release(text);
-    } else {
-        self->span = ge_prof_private_span_begin(self->domain);
-    }
+    else
+        self->span = ge_prof_private_span_begin(self->domain, text.data, text.size);
+    requests_restore(before);
+    text_release(text);
     Py_RETURN_NONE;
 }
 

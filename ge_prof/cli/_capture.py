@@ -13,10 +13,11 @@ from pathlib import Path
 
 from ge_prof._describe import describe_config, first_error
 from ge_prof._errors import ConfigError, Error
+from ge_prof._locks import lock
 from ge_prof.cli._plain import printable
 from ge_prof.cli._progress import progress
 from ge_prof.cli._request import FILE_NAME, Request
-from ge_prof.cli._workers import Worker, Workers, lock
+from ge_prof.cli._workers import Worker, Workers
 
 ANSWER_SECONDS = 3  # the time that a worker has to notice, on top of the capture's own
 CLOSE_SECONDS = 10  # and to close its capture

@@ -70,6 +70,8 @@ def _machine_lines(machine: Description) -> Iterator[str]:
     yield f"  Output:    {_folder_text(machine['output'])}"
     if machine["journal"]:
         yield f"  Journal:   {_folder_text(machine['journal'])}"
+    if machine["monitor"]:
+        yield "  Monitor:   on"
     if machine["folder_limit"] or machine["limit_note"]:
         yield f"  Limit:     {machine['limit_note'] or size(machine['folder_limit'])}"
     if not machine["works"]:

@@ -69,12 +69,13 @@ def forecast(config: Description) -> Description:
     collector, output = collector_facts(config["collector"]), folder_facts(config["output"])
     journal = folder_facts(config["journal"]) if config["journal"] else output
     records = config["on"] or config["attach"]
-    journals = records or config["watch"] or config["journal"]
+    journals = records or config["watch"] or config["monitor"] or config["journal"]
     can_record = collector["name"] is not None and not collector["inert"]
     can_record &= output["writable"] or config["attach"]
     sets_level = "task_time" in config["given"]["full"]
     return {
         "on": config["on"],
+        "monitor": config["monitor"],
         "why": _why(config),
         "collector": collector,
         "level_note": LEVEL_NOTE if sets_level and config["collector"] not in OURS else None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ge_prof.analysis import Profile
+    from ge_prof.analysis._decode.sources import Sources
 
 
 def _moment(text: str) -> int:
@@ -49,3 +50,10 @@ def read_chosen(options: argparse.Namespace, *folders: str) -> Profile:
         options.usage_error("--since must come before --until")
     chosen = {name: getattr(options, name) for name in ("since", "until", "pid", "model")}
     return read(*folders, **chosen)
+
+
+def why_nothing_served(sources: Sources) -> list[str]:
+    if not sources.all_monitors:
+        remedy = 'set "monitor": true in "ge_prof", and give the folder that the config names'
+        return [f"there are no files of the monitor's here; {remedy}", *sources.warnings]
+    return [sources.why_empty() or "no request or execution has ended yet", *sources.warnings]

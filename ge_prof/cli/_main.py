@@ -9,7 +9,7 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ge_prof._errors import Error
 from ge_prof._native import VERSION
@@ -17,6 +17,7 @@ from ge_prof.cli._filters import add_filters
 from ge_prof.cli._plain import printable
 from ge_prof.cli._request import MAX_SECONDS
 
+MAX_TOP, MAX_PORT = 100_000, 65535
 FOLDERS_HELP = "a capture, or any folder above captures and journals"
 
 
@@ -38,6 +39,35 @@ def _percent(text: str) -> float:
     if not 0 <= percent < math.inf or (0 < percent < 1 and text.strip()[-1] not in "%％"):
         raise argparse.ArgumentTypeError("give a percentage, such as 20%")
     return percent
+
+
+def _count(text: str) -> int:
+    if not text.strip().isdecimal() or not 0 < int(text[:12]) <= MAX_TOP:
+        raise argparse.ArgumentTypeError(f"give a whole number from 1 to {MAX_TOP}")
+    return int(text)
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.strip().replace("：", ":").rpartition(":")
+    if not port.isdecimal() or int(port[:12]) > MAX_PORT:
+        raise argparse.ArgumentTypeError("give a port, or a host and a port, such as 0.0.0.0:9464")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _add_monitors_commands(command: Callable[[str, str], argparse.ArgumentParser]) -> None:
+    slow = command("slow", "list slow, failed and hung requests, and where their time went")
+    top = command("top", "watch all workers' rates, latencies, memory and work in flight")
+    metrics = command("metrics", "give all workers' metrics in Prometheus's text format")
+    for parser in (slow, top, metrics):
+        parser.add_argument("folders", nargs="+", metavar="DIR", help="the output folder")
+    slow.add_argument("--top", type=_count, metavar="N", help="only the N slowest")
+    slow.add_argument("--json", action="store_true", help="print them as JSON")
+    add_filters(slow)
+    top.add_argument("--once", action="store_true", help="print one view, and exit")
+    top.add_argument("--json", action="store_true", help="print one view as JSON, and exit")
+    metrics.add_argument(
+        "--listen", type=_address, metavar="[HOST:]PORT", help="serve them; by default on loopback"
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -70,6 +100,8 @@ def _parser() -> argparse.ArgumentParser:
     capture = command("capture", 'ask the live workers of a config with "watch" for a capture')
     capture.add_argument("--config", default=config, required=not config, help=config_help)
     capture.add_argument("--seconds", type=_seconds, required=True, metavar="N", help="how long")
+
+    _add_monitors_commands(command)
 
     report = command("report", "show what captures and journals hold")
     report.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)

@@ -13,6 +13,7 @@ from ge_prof.analysis._columns.groups import Tally
 from ge_prof.analysis._columns.table import Array
 from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Figures, Summary
+from ge_prof.cli import _report_charts as charts
 from ge_prof.cli import _report_tables as tables
 from ge_prof.cli._plain import duration, printable
 from ge_prof.cli._report_tables import Column, Row
@@ -57,6 +58,8 @@ def _sections(summary: Summary) -> Iterator[Row]:
     def section(name: str, columns: list[Column], key: str, rows_of: tables.Shape = list) -> Row:
         return _table(name, columns, rows_of(summary[key][:MAX_ROWS]), len(summary[key]))
 
+    yield section("Served, by the monitor", tables.SERVED, "served", tables.served_rows)
+    yield section("In flight", tables.RUNNING, "running", tables.running_rows)
     yield section("Device time", tables.MODELS, "models", tables.model_rows)
     counts, columns = Counter(op["model"] for op in summary["ops"]), tables.OPS + tables.SPREAD[1:]
     for model in summary["models"][:MAX_MODELS]:
@@ -90,6 +93,8 @@ def page(figures: Figures, folders: list[str]) -> str:
         dates=tables.dates(summary),
         dropped=summary["dropped"],
         warnings=summary["warnings"][:MAX_ROWS],
+        requests=charts.slowest(figures.sources),
+        traffic=charts.traffic(figures.sources, summary),
         workers=_waterfalls(summary),
         latencies=[
             *_latencies("Latency, in host time", summary["executions"], tallies["executions"]),

@@ -72,6 +72,9 @@ START_UPS = [
 DEVICE_OPENS = [PID, DEVICE, Column("Call", "call"), TIME, Column("Result", "result")]
 FAILED = Column("Failed", "failed", "{:,}".format)
 EXECUTIONS = [MODEL, COUNT, FAILED, TOTAL, *SPREAD, Column("First error", "error")]
+SERVED = [Column("Kind", "kind"), Column("Name", "name"), COUNT, FAILED, *SPREAD]
+RUNNING = [PID, Column("Worker", "state"), *SERVED[:2], Column("Id", "id")]
+RUNNING += [Column("Began", "start_ns", time_of_day), Column("For", "duration_ns", duration)]
 MODELS = [
     MODEL,
     Column("Operator tasks", "tasks", "{:,}".format),
@@ -124,6 +127,17 @@ def model_rows(entries: list[Row]) -> list[Row]:
         row
         | {"model": row["model"] or NO_MODEL, "result": "failed" if row.get("failed") else ""}
         | {key: row.get(key) or None for key in ("iterations", "failed")}
+        for row in entries
+    ]
+
+
+def served_rows(entries: list[Row]) -> list[Row]:
+    return [row | {"failed": row["failed"] or None} for row in entries]
+
+
+def running_rows(entries: list[Row]) -> list[Row]:
+    return [
+        row | ({"state": "alive"} if row["alive"] else {"state": "gone", "result": "unfinished"})
         for row in entries
     ]
 

@@ -27,6 +27,8 @@ def print_report(summary: Summary) -> None:
     print_table("What each load added and cost", tables.COSTS, tables.cost_rows(loads))
     section("Start-up, from each process's start", tables.START_UPS, "start_ups")
     section("Devices opened", tables.DEVICE_OPENS, "device_opens")
+    section("Served, by the monitor", tables.SERVED, "served", tables.served_rows)
+    section("In flight", tables.RUNNING, "running", tables.running_rows)
     section("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
     section("Device time", tables.MODELS, "models", tables.model_rows)
     counts = Counter(op["model"] for op in summary["ops"])

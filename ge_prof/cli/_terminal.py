@@ -21,11 +21,12 @@ def print_line(text: str, style: str = "") -> None:
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
-def print_table(title: str, columns: list[Column], rows: list[Row]) -> None:
-    """Leaves out the columns that no row fills, and a table with no rows. Long text is folded."""
-    if not rows:
-        return
-    console = Console(width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else PIPE_WIDTH)
+def console() -> Console:
+    return Console(width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else PIPE_WIDTH)
+
+
+def make_table(columns: list[Column], rows: list[Row]) -> Table:
+    """Leaves out the columns that no row fills. Long text is folded."""
     columns = filled(columns, rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column in columns:
@@ -36,7 +37,14 @@ def print_table(title: str, columns: list[Column], rows: list[Row]) -> None:
     for row in rows:
         cells = (Text(column.cell(row)) for column in columns)
         table.add_row(*cells, style=STYLES.get(row.get("result", "")))
+    return table
+
+
+def print_table(title: str, columns: list[Column], rows: list[Row]) -> None:
+    """Leaves out a table with no rows."""
+    if not rows:
+        return
     print_line(title, "bold")
-    with console.capture() as rendered:
-        console.print(table)
+    with (out := console()).capture() as rendered:
+        out.print(make_table(columns, rows))
     print("".join(f"{line.rstrip()}\n" for line in rendered.get().splitlines()))

@@ -2,33 +2,13 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
-import struct
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-FLOCK = struct.Struct("hhqqi4x")
-
-
-def is_locked(path: Path) -> bool:
-    """Asks without taking the lock, so its owner is never in our way."""
-    try:
-        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except FileNotFoundError:
-        return False
-    try:
-        answer = fcntl.fcntl(fd, fcntl.F_OFD_GETLK, FLOCK.pack(fcntl.F_RDLCK, 0, 0, 0, 0))
-    finally:
-        os.close(fd)
-    return bool(FLOCK.unpack(answer)[0] != fcntl.F_UNLCK)
-
-
-def lock(fd: int) -> None:
-    """Holds the file until it is closed. Raises BlockingIOError if another process does."""
-    fcntl.fcntl(fd, fcntl.F_OFD_SETLK, FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
+from ge_prof._locks import is_locked
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Start-up hooks for servers. `ge_prof.hooks.prometheus` needs the `prometheus` extra."""
+"""Start-up hooks for servers."""
 
 from ge_prof.hooks._servers import gunicorn, lifespan
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from ge_prof import _process
 from ge_prof._fast import call_timed_enclosing
-from ge_prof._loads import model_load, whole_number
+from ge_prof._loads import ModelLoad, model_load, whole_number
 from ge_prof._native import lib
 from ge_prof._session import set_device
 from ge_prof.hooks._patching import (
@@ -41,30 +41,46 @@ def _of_ais_bench(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, .
 
 
 def _of_aclruntime(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
-    path, device, options = (argument(args, kwargs, place) for place in range(3))
-    return device, path, getattr(options, "acl_json_path", None)
+    names = ("modelPath", "deviceId", "options")
+    path, device, options = (argument(args, kwargs, *place) for place in enumerate(names))
+    return device or 0, path, getattr(options, "acl_json_path", None)
+
+
+@contextlib.contextmanager
+def _loading(device: Any, path: object, has_config: object) -> Iterator[ModelLoad]:
+    if outer := getattr(_thread, "load", None):
+        yield outer
+        return
+    # As with acl.init, a config of its own gets the first chance to open a capture.
+    order = _process.start_afterwards() if has_config else contextlib.nullcontext()
+    with order, reported(model_load(path_or_none(path), device=device)) as load:
+        _thread.load = load
+        try:
+            yield load
+        finally:
+            _thread.load = None
+    with quietly:
+        note_acl_init(bool(has_config))
+        set_device(device)
+        _devices.add(device)
 
 
 def _load(read: Reader, original: Function) -> Function:
     def wrapper(self: object, /, *args: Any, **kwargs: Any) -> None:
-        if outer := getattr(_thread, "load", None):
-            original(self, *args, **kwargs)
-            _sessions.add(self, outer)
-            return
-        device, path, has_config = read(args, kwargs)
-        # As with acl.init, a config of its own gets the first chance to open a capture.
-        order = _process.start_afterwards() if has_config else contextlib.nullcontext()
-        with order, reported(model_load(path_or_none(path), device=device)) as load:
-            _thread.load = load
-            try:
-                between_stops(original)(self, *args, **kwargs)
-            finally:
-                _thread.load = None
+        call = original if getattr(_thread, "load", None) else between_stops(original)
+        with _loading(*read(args, kwargs)) as load:
+            call(self, *args, **kwargs)
         _sessions.add(self, load)
-        with quietly:
-            note_acl_init(bool(has_config))
-            set_device(device)
-            _devices.add(device)
+
+    return wrapper
+
+
+def _make(original: Function) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with _loading(*_of_aclruntime(args, kwargs)) as load:
+            session = between_stops(original)(*args, **kwargs)
+        _sessions.add(session, load)
+        return session
 
     return wrapper
 
@@ -74,10 +90,10 @@ def _length(value: object) -> int | None:
 
 
 def _items_in_pipeline(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | None:
-    """Its first argument lists them; or in one of aclruntime's forms, names the outputs."""
+    """Its first argument lists them; or in one of aclruntime's forms, its second."""
     first = argument(args, kwargs, 1, "feeds_list" if "feeds_list" in kwargs else "infilelist")
-    are_names = _length(first) and isinstance(first[0], str)
-    return _length(argument(args, kwargs, 2) if are_names else first)
+    second = _length(argument(args, kwargs, 2))
+    return _length(first) if second is None else second
 
 
 def _iterations(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -90,7 +106,8 @@ def _execute(count_of: Reader | None, original: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         count = whole_number(count_of(args, kwargs), 0, MOST_AT_ONCE) if count_of else None
         model_id = id_of(args[0]) if args else None
-        return call(model_id, original, args, kwargs, 1 if count is None else count)
+        inputs = args[1] if len(args) > 1 else kwargs.get("feeds")
+        return call(model_id, original, args, kwargs, inputs, 1 if count is None else count)
 
     return wrapper
 
@@ -146,3 +163,4 @@ def patch(module: Any, patches: Patches) -> None:
         patches.wrap(session, method, partial(_execute, count_of))
     patches.wrap(session, "free_resource", _unload)
     patches.wrap(session, "finalize", _finalize)
+    patches.wrap(module, "model", _make)

@@ -42,7 +42,8 @@ def _run(original: Function) -> Function:
     id_of, call = _sessions.id_of, call_timed
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return call(id_of(args[0]) if args else None, original, args, kwargs)
+        inputs = args[2] if len(args) > 2 else kwargs.get("input_feed")
+        return call(id_of(args[0]) if args else None, original, args, kwargs, inputs)
 
     return wrapper
 
@@ -51,8 +52,11 @@ def _run_async(original: Function) -> Function:
     """The execution lasts until its callback, which one of the session's threads makes."""
 
     def wrapper(self: object, /, *args: Any, **kwargs: Any) -> Any:
-        callback = argument(args, kwargs, 2, "callback")
-        span = begin_execution(_sessions.id_of(self)) if callable(callback) else None
+        inputs, callback = (
+            argument(args, kwargs, 1, "input_feed"),
+            argument(args, kwargs, 2, "callback"),
+        )
+        span = begin_execution(_sessions.id_of(self), inputs) if callable(callback) else None
         if span is None:
             return original(self, *args, **kwargs)
 

@@ -10,6 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from ge_prof._fast import is_monitoring
 from ge_prof.hooks._patching import Patches, quietly
 
 # To add a loader, add its line and its file, which has `patch(module, patches)`.
@@ -19,7 +20,15 @@ HOOKS = {
     "ais_bench.infer.interface": "ge_prof.hooks._ais_bench",
     "onnxruntime": "ge_prof.hooks._onnxruntime",
     "uvicorn.server": "ge_prof.hooks._uvicorn",
+    "uvicorn.config": "ge_prof.hooks._asgi",
+    "starlette.applications": "ge_prof.hooks._asgi",
+    "starlette.routing": "ge_prof.hooks._asgi",
+    "fastapi.routing": "ge_prof.hooks._asgi",
+    "flask.app": "ge_prof.hooks._wsgi",
+    "gunicorn.workers.base": "ge_prof.hooks._wsgi",
+    "grpc": "ge_prof.hooks._grpc",
 }
+POOLS = dict.fromkeys(["concurrent.futures.thread", "multiprocessing.pool"], "ge_prof.hooks._pools")
 
 
 class _Loader:
@@ -42,18 +51,19 @@ class _Loader:
 class _Finder:
     def __init__(self) -> None:
         self.patches = Patches()
+        self.hooks: dict[str, str] = {}
         self._asking = threading.local()
 
     def patch(self, name: str, module: ModuleType) -> None:
-        if self in sys.meta_path:
+        if name in self.hooks:
             with quietly:
-                importlib.import_module(HOOKS[name]).patch(module, self.patches)
+                importlib.import_module(self.hooks[name]).patch(module, self.patches)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         # Another tool's finder may ask all the finders in turn, as this one does.
-        if name not in HOOKS or getattr(self._asking, "now", False):
+        if name not in self.hooks or getattr(self._asking, "now", False):
             return None
         self._asking.now = True
         try:
@@ -69,15 +79,19 @@ class _Finder:
 _finder = _Finder()
 
 
-def install() -> None:
+def install(hooks: dict[str, str]) -> None:
+    _finder.hooks |= hooks
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    for name in HOOKS:
+    for name in hooks:
         if (module := sys.modules.get(name)) is not None:
             _finder.patch(name, module)
 
 
 def uninstall() -> None:
+    _finder.hooks = {}
     if _finder in sys.meta_path:
         sys.meta_path.remove(_finder)
     _finder.patches.undo()
+    if is_monitoring():
+        install(POOLS)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import weakref
-from contextvars import ContextVar
 
+from ge_prof._current import enclosing
 from ge_prof._fast import expect_hooked_calls
 from ge_prof._loads import ModelLoad, report_model_unload
 from ge_prof.hooks._patching import quietly
@@ -12,7 +12,7 @@ from ge_prof.hooks._patching import quietly
 
 def count_each_call_once() -> None:
     """From now on, a hooked call within an `execute` block counts as that execution."""
-    expect_hooked_calls(ContextVar("enclosing_execution", default=None))
+    expect_hooked_calls(enclosing)
 
 
 class Sessions:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import ge_prof
+from prometheus_client import registry
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-try:
-    from prometheus_client import registry
-    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-except ImportError as error:
-    raise ImportError("this needs prometheus_client: install ge_prof's prometheus extra") from error
+import ge_prof
 
 __all__ = ["Collector"]
 

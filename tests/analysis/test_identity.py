@@ -50,6 +50,8 @@ def work(files):
         ),
         ([[("det.om", 1), ("det.onnx", 2)]], {"det.om": 1, "det.onnx": 2}),
         ([[("det.om", 1), ("det.om", 2)]], {"det": 3}),
+        ([[("a/det.om", 1), ("b/det.om", 2), ("b/det.om", 1)]], {"a/det": 1, "b/det": 5}),
+        ([[("a/model.om", 1), ("b/model.om", 1)]], {"a/model": 1, "b/model": 2}),
         ([[("a/det.om", 1), ("b/det.om", 1)], [("c/det.om", 1)]], {"det": 4}),
     ],
 )
@@ -89,6 +91,11 @@ def test_a_model_is_matched_across_releases_whatever_its_namesakes(old, new, exp
         return Identities(rows)
 
     assert counterparts(side(old), side(new)) == expected
+
+
+def test_a_lone_unnamed_model_is_matched_across_releases():
+    old, new = (Identities([{"name": f"memory-0000000{n}", "digest": n}]) for n in (1, 3))
+    assert counterparts(old, new) == {"memory-00000001": "memory-00000003"}
 
 
 @isolated

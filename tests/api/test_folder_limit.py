@@ -66,6 +66,13 @@ def test_what_is_live_stays_until_its_process_dies():
 
 
 @isolated
+def test_a_killed_workers_journal_outlasts_its_capture():
+    os.kill(pid := start_worker("killed", 1500), signal.SIGKILL), os.waitpid(pid, 0)
+    ge_prof.init(OFF, **LIMIT)
+    assert not captures() and [load["name"] for load in report()["loads"]] == ["killed"]
+
+
+@isolated
 def test_only_our_own_files_go_and_no_link_is_followed():
     for name in ("elsewhere", "first", "second"):
         in_fork(live_and_end, name, 1200, {})

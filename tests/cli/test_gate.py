@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+import ge_prof
 from ge_prof.cli import main
 from prof_folders import EXECUTE, LOAD, MODEL, ProfFolder
 
@@ -99,3 +100,18 @@ def test_the_terminal_shows_runs_and_their_spread(tmp_path, cli):
         run(tmp_path / "old", pid, execute=scale), run(tmp_path / "new", pid, execute=2 * scale)
     lines = [" ".join(line.split()) for line in cli("diff", "old", "new").stdout.splitlines()]
     assert "det execution p50 1.00 ms 3 ±10% 2.00 ms 3 ±10% +100.0% REGRESSED" in lines
+
+
+def load_five_times(output, failures):
+    with ge_prof.profiling({"profiler": {"switch": "on", "output": output}}):
+        for number in range(5):
+            with ge_prof.model_load(name="det") as load:
+                load.code = int(number < failures)
+        ge_prof.report_model_load(9, "other")
+        with ge_prof.execute(9):
+            pass
+
+
+def test_a_model_that_sometimes_failed_to_load_and_now_always_does(isolated, gate):
+    isolated(load_five_times, "old", 1), isolated(load_five_times, "new", 5)
+    assert gate()[1]["newly_failing"] == {"det": "code 1"}

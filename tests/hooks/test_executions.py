@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import importlib.util
 import queue
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -133,6 +134,18 @@ def test_one_tasks_block_takes_its_own_threads_call_and_no_other_tasks():
 
 
 @isolated
+def test_a_block_takes_a_pools_call_and_with_several_stands_for_the_first():
+    acl = ready()
+    model_id, _ = acl.mdl.load_from_file("det.om")
+    with ThreadPoolExecutor() as pool, ge_prof.execute(model_id):
+        pool.submit(acl.mdl.execute, model_id, 0, 0).result()
+    with pytest.raises(TypeError), ge_prof.execute(model_id):
+        acl.mdl.execute(model_id, 0, 0)
+        acl.mdl.execute(model_id)
+    assert outcomes()["det"][:2] == (3, 1)
+
+
+@isolated
 def test_a_bundles_members_are_named_after_it_and_go_with_it():
     acl = ready()
     image = ctypes.create_string_buffer(write_om(Path("m.om"), name=b"ocr").read_bytes())
@@ -174,11 +187,12 @@ def test_each_of_ais_benchs_calls_counts_its_executions_once(call, count):
 
 
 @isolated
-def test_aclruntime_is_hooked_where_it_is_used_directly():
+@pytest.mark.parametrize("maker", ["InferenceSession", "model"])
+def test_aclruntime_is_hooked_where_it_is_used_directly(maker):
     ready()
     import aclruntime
 
-    session = aclruntime.InferenceSession("det.om", 1, aclruntime.session_options())
+    session = getattr(aclruntime, maker)("det.om", 1, aclruntime.session_options())
     assert session.run(["y"], [1]) == [1]
     with pytest.raises(RuntimeError, match="general failure"):
         session.run(["y"], [])
@@ -198,7 +212,8 @@ def test_onnx_runtimes_async_runs_last_until_their_callbacks():
 
     session.run_async(None, X, callback, "first")
     assert done.get() == ("first", 1, False)
-    session.run_async(None, {"x": np.zeros((1, 5), np.float32)}, callback=callback, user_data=2)
+    with ge_prof.execute(None):
+        session.run_async(None, {"x": np.zeros((1, 5), np.float32)}, callback=callback, user_data=2)
     assert done.get() == (2, 0, True)
     count, failed, error = outcomes()["cls"]
     assert (count, failed, "invalid dimensions" in error) == (2, 1, True)

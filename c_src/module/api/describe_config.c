@@ -92,6 +92,7 @@ char *ge_prof_private_describe_config(const char *path, const char *bytes, size_
     buffer_format(&out, "{\"has_profiler\":%s,\"on\":%s,\"attach\":%s,\"watch\":%s",
                   truth(profiler->is_given), truth(profiler->on), truth(config->options.attach),
                   truth(config->options.watch));
+    buffer_format(&out, ",\"monitor\":%s", truth(config->options.monitor));
     buffer_format(&out, ",\"folder_limit\":%llu", (unsigned long long)config->options.folder_limit);
     buffer_add_path_member(&out, "output", profiler->output);
     buffer_add_path_member(&out, "journal", config->options.journal);

@@ -2,17 +2,68 @@
 #include "module/api/spans.h"
 #include "module/base/failure.h"
 #include "module/models/model_records.h"
+#include "module/models/models.h"
+#include "module/monitor/monitor.h"
 #include "module/private.h"
+
+#include <string.h>
+
+static uint16_t learn_series(uint32_t model_id, uint8_t *flags)
+{
+    KEEP_ERRNO;
+    ge_prof_model model = {0};
+    struct model_facts facts = models_describe(model_id, &model);
+    char number[16] = "(no model)";
+    if (model_id != GE_PROF_NO_MODEL_ID)
+        (void)snprintf(number, sizeof number, "%u", model_id);
+    uint16_t series = monitor_series(
+        &(struct series_key){false, model.name ? model.name : number, model.path, facts.digest});
+    model_clear(&model);
+    monitor_set_model(model_id, series);
+    *flags = facts.is_first_run ? WORK_IS_FIRST : 0;
+    return series;
+}
+
+static inline uint16_t series_of(uint32_t model_id, uint8_t *flags)
+{
+    uint16_t series = monitor_series_of_model(model_id);
+    return series == NO_SERIES ? learn_series(model_id, flags) : series;
+}
+
+ge_prof_span ge_prof_execute_begin_with(uint32_t model_id, const char *shapes)
+{
+    uint32_t ticket = 0;
+    if (may_record(GATE_MONITOR)) {
+        struct beginning run = {WORK_EXECUTION, .text = shapes,
+                                .size = shapes ? strlen(shapes) : 0};
+        run.series = series_of(model_id, &run.flags);
+        ticket = monitor_begin(&run);
+    }
+    /* Where the runtime reports executions itself, a failure is still ours to report. */
+    return span_begin(GATE_SPANS | GATE_MARKERS, ticket);
+}
 
 ge_prof_span ge_prof_execute_begin(void)
 {
-    /* Where the runtime reports executions itself, a failure is still ours to report. */
-    return may_record(GATE_SPANS | GATE_MARKERS) ? span_begin() : (ge_prof_span){0};
+    return ge_prof_execute_begin_with(GE_PROF_NO_MODEL_ID, NULL);
+}
+
+static void tell_monitor(uint32_t ticket, uint32_t model_id, uint32_t count, const char *failure)
+{
+    struct ending ending = {.count = count, .failure = failure};
+    ending.series = series_of(model_id, &ending.flags);
+    struct ended ended = monitor_end(ticket, ending);
+    if (ended.flags == WORK_IS_FIRST) {
+        KEEP_ERRNO;
+        models_journal_first_run(model_id, ended.duration_ns); /* for the keeper to write */
+    }
 }
 
 void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
                                  const char *failure)
 {
+    if (span_ticket(span))
+        tell_monitor(span_ticket(span), model_id, count, failure);
     struct gate_pass pass =
         span_enter(span, GATE_SPANS | (failure ? GATE_MARKERS : 0), count == 1 && !failure);
     if (!pass.library)
@@ -22,7 +73,7 @@ void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t 
         model_records_send_failure(pass.library, model_id, span.stamp, end, failure);
     for (uint32_t left = pass.library->traits->takes_spans ? count : 0; left; left--) {
         uint64_t next = left == 1 ? end : span.stamp + (end - span.stamp) / left;
-        model_records_send_execution(pass.library, model_id, span.stamp, next);
+        model_records_send_execution(pass.library, model_id, span.stamp, next, failure);
         span.stamp = next;
     }
     gate_leave(pass);

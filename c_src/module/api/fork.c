@@ -6,6 +6,7 @@
 #include "module/markers/open_ranges.h"
 #include "module/models/journal.h"
 #include "module/models/models.h"
+#include "module/monitor/monitor.h"
 #include "module/session/capture.h"
 #include "module/session/control.h"
 #include "module/session/devices.h"
@@ -18,8 +19,8 @@
  * disk, a collector or the host. Before them all come the session's lock, the journal file's, a
  * collector's life-cycle lock and libc_lock; of those, a fork waits only for the last. */
 static pthread_mutex_t *const LOCKS[] = {
-    &control_lock, &models_lock,      &journal_lock, &devices_lock,
-    &domains_lock, &open_ranges_lock, &status_lock,  &log_lock,
+    &control_lock,     &models_lock,  &journal_lock, &devices_lock, &domains_lock,
+    &open_ranges_lock, &monitor_lock, &status_lock,  &log_lock,
 };
 
 static bool cann_initialised; /* written with every lock held */

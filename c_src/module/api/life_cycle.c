@@ -9,6 +9,7 @@
 #include "module/session/control.h"
 #include "module/session/keeper.h"
 #include "module/session/limit.h"
+#include "module/session/monitoring.h"
 #include "module/session/session.h"
 
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static ge_prof_result init(const char *path, const char *text, const char *optio
                            enum caller caller)
 {
     keeper_stop(); /* a forked child has one for the session that it inherited */
+    gate_set_monitor(false);
     uint64_t began_ns = clock_wall_ns();
     ge_prof_result result = session_init(path, text, options, caller);
     if (!result)
@@ -80,6 +82,7 @@ ge_prof_result life_cycle_deinit(void)
     /* Our capture is closed first, so that its last records count towards the limit. */
     bool is_ours = session_config() && control_view().owner == OWNER_SELF;
     ge_prof_result result = is_ours ? capture_close() : GE_PROF_OK;
+    monitoring_end();
     limit_end();
     ge_prof_result rest = session_deinit();
     return result ? result : rest;

@@ -4,23 +4,39 @@
 #include "module/markers/domains.h"
 #include "module/markers/marker_records.h"
 #include "module/markers/open_ranges.h"
+#include "module/monitor/monitor.h"
 #include "module/private.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static inline bool may_mark(const ge_prof_domain *domain)
+static inline bool may_mark(const ge_prof_domain *domain, unsigned flags)
 {
-    return may_record(GATE_MARKERS) &&
+    return may_record(flags) &&
            atomic_load_explicit(&domain_or_default(domain)->enabled, memory_order_relaxed);
+}
+
+/* The monitor has a use for a range only within a request. */
+static inline ge_prof_span begin_range(const char *text, size_t size)
+{
+    bool is_monitored = monitor_request && gate_allows(GATE_MONITOR);
+    struct beginning range = {WORK_RANGE, NO_SERIES, .text = text, .size = size};
+    return span_begin(GATE_MARKERS, is_monitored ? monitor_begin(&range) : 0);
+}
+
+static inline unsigned flags_for_ranges(void)
+{
+    return GATE_MARKERS | (monitor_request ? GATE_MONITOR : 0);
 }
 
 /* Stamps the end of `range`, and reports it. A thread of 0 stands for this one. */
 static inline bool end_range(ge_prof_span span, struct marker range)
 {
+    if (span_ticket(span))
+        monitor_end(span_ticket(span), (struct ending){NO_SERIES, .count = 1});
     struct gate_pass pass = span_enter(span, GATE_MARKERS, marker_is_short(range.size));
     if (!pass.library)
-        return false;
+        return span_ticket(span) && !(uint32_t)span.capture;
     range.kind = MSPROF_MARKER_RANGE;
     range.thread = range.thread ? range.thread : gate_thread.tid;
     range.start = span.stamp;
@@ -41,7 +57,7 @@ static void mark_stream(uint64_t id, uint64_t flag, void *stream)
 
 void ge_prof_private_mark(const ge_prof_domain *domain, const char *text, size_t size, void *stream)
 {
-    if (!may_mark(domain))
+    if (!may_mark(domain, GATE_MARKERS))
         return;
     struct gate_pass pass = gate_enter(GATE_MARKERS, marker_is_short(size));
     if (!pass.library)
@@ -64,9 +80,9 @@ void(ge_prof_mark)(const ge_prof_domain *domain, const char *text)
     ge_prof_stream_mark(domain, text, NULL);
 }
 
-ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain)
+ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain, const char *text, size_t size)
 {
-    return may_mark(domain) ? span_begin() : (ge_prof_span){0};
+    return may_mark(domain, flags_for_ranges()) ? begin_range(text, size) : (ge_prof_span){0};
 }
 
 void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
@@ -79,17 +95,18 @@ void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, c
 uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *text, size_t size,
                                      void *stream)
 {
-    if (!may_mark(domain))
+    if (!may_mark(domain, flags_for_ranges()))
         return 0;
     KEEP_ERRNO;
     size = marker_text_limit(text, size);
     struct open_range *range = malloc(sizeof *range + size);
     uint64_t id = 0, dropped = 1;
     if (range) {
-        *range = (struct open_range){
-            .domain = domain, .stream = stream, .thread = gate_this_thread()->tid, .size = size};
+        *range =
+            (struct open_range){.domain = domain, .thread = gate_this_thread()->tid, .size = size};
         memcpy(range->text, text, size);
-        range->span = span_begin();
+        range->span = begin_range(text, size);
+        range->stream = stream = (uint32_t)range->span.capture ? stream : NULL;
         id = open_ranges_add(range, &dropped);
     }
     if (id && stream)

@@ -3,14 +3,17 @@
 #include "cann/libraries.h"
 #include "module/base/process.h"
 #include "module/base/status.h"
+#include "module/link/gate.h"
 #include "module/models/model_records.h"
 #include "module/models/models.h"
+#include "module/monitor/monitor.h"
 #include "module/private.h"
 #include "module/session/devices.h"
 #include "module/session/session.h"
 #include "posix/threads.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* ACL logs an error for a thread that has no device, so then it is not asked. */
 static struct memory measure_memory(void)
@@ -19,33 +22,51 @@ static struct memory measure_memory(void)
     return (struct memory){process_resident_bytes(), asks_acl ? cann_free_bytes() : -1};
 }
 
-static uint64_t add_load(const char *path, const void *data, size_t size, const char *name,
-                         int32_t device)
+static struct load *new_load(const char *path, const void *data, size_t size, const char *name,
+                             int32_t device)
 {
     session_resume();
     struct load *load = load_new(path, data, size, name, device < 0 ? devices_current() : device);
     if (!load)
         status_count_dropped(1);
-    return load ? models_begin(load) : 0;
+    return load;
 }
 
-static uint64_t start_timing(uint64_t load)
+static uint64_t begin_timed(struct load *load)
 {
+    if (!load)
+        return 0;
+    const char *name = load->model.name;
+    if (gate_allows(GATE_MONITOR))
+        load->ticket = monitor_begin(&(struct beginning){WORK_LOAD, NO_SERIES, .text = name,
+                                                         .size = name ? strlen(name) : 0});
+    uint64_t number = models_begin(load);
     journal_flush();
-    models_start_timing(load, measure_memory());
-    return load;
+    models_start_timing(number, measure_memory());
+    return number;
+}
+
+/* Returns the model's id, as models_end does. */
+static uint32_t end(uint64_t load, struct load_outcome outcome, bool *is_sent)
+{
+    uint32_t ticket = models_ticket(load), model_id = models_end(load, outcome);
+    bool failed = model_id == GE_PROF_NO_MODEL_ID;
+    monitor_end(ticket, (struct ending){NO_SERIES, 1, .failure = failed ? "failed" : NULL});
+    monitor_set_model(model_id, NO_SERIES);
+    *is_sent = !failed && model_records_send(model_id);
+    return model_id;
 }
 
 uint64_t ge_prof_load_begin(const char *path, const char *name, int32_t device)
 {
     KEEP_ERRNO;
-    return start_timing(add_load(path, NULL, 0, name, device));
+    return begin_timed(new_load(path, NULL, 0, name, device));
 }
 
 uint64_t ge_prof_load_begin_memory(const void *data, size_t size, const char *name, int32_t device)
 {
     KEEP_ERRNO;
-    return start_timing(add_load(NULL, data, size, name, device));
+    return begin_timed(new_load(NULL, data, size, name, device));
 }
 
 uint32_t ge_prof_load_end(uint64_t load, uint32_t model_id, int64_t code, const char *error)
@@ -53,24 +74,23 @@ uint32_t ge_prof_load_end(uint64_t load, uint32_t model_id, int64_t code, const 
     KEEP_ERRNO;
     FLUSH_JOURNAL;
     uint64_t now = clock_raw_ns();
-    model_id =
-        models_end(load, (struct load_outcome){model_id, code, error, now, measure_memory()});
-    if (model_id != GE_PROF_NO_MODEL_ID)
-        model_records_send(model_id);
-    return model_id;
+    bool is_sent;
+    return end(load, (struct load_outcome){model_id, code, error, now, measure_memory()}, &is_sent);
 }
 
-static bool end_untimed(uint64_t load, uint32_t model_id)
+static bool report_untimed(struct load *load, uint32_t model_id)
 {
-    model_id = models_end(load, (struct load_outcome){.model_id = model_id});
-    return model_id != GE_PROF_NO_MODEL_ID && model_records_send(model_id);
+    bool is_sent = false;
+    if (load)
+        end(models_begin(load), (struct load_outcome){.model_id = model_id}, &is_sent);
+    return is_sent;
 }
 
 bool model_calls_report_load(uint32_t model_id, const char *name)
 {
     KEEP_ERRNO;
     FLUSH_JOURNAL;
-    return end_untimed(add_load(NULL, NULL, 0, name, GE_PROF_NO_DEVICE), model_id);
+    return report_untimed(new_load(NULL, NULL, 0, name, GE_PROF_NO_DEVICE), model_id);
 }
 
 void ge_prof_model_report_member(uint32_t model_id, uint32_t bundle_id, uint32_t index)
@@ -78,9 +98,7 @@ void ge_prof_model_report_member(uint32_t model_id, uint32_t bundle_id, uint32_t
     KEEP_ERRNO;
     FLUSH_JOURNAL;
     session_resume();
-    struct load *member = models_new_member(model_id, bundle_id, index);
-    if (member)
-        end_untimed(models_begin(member), model_id);
+    report_untimed(models_new_member(model_id, bundle_id, index), model_id);
 }
 
 void ge_prof_model_report_load(uint32_t model_id, const char *name)

@@ -1,4 +1,6 @@
-/* How a span of time passes the gate, for ranges and executions alike. */
+/* How a span of time passes the gate, for ranges and executions alike. The low half of its
+ * `capture` is the capture in which it began, and the high half the monitor's ticket. Either may be
+ * 0. */
 #ifndef GE_PROF_SPANS_H
 #define GE_PROF_SPANS_H
 
@@ -13,18 +15,27 @@ static inline bool may_record(unsigned flags)
 }
 
 /* The clock needs no gate: unlike a report, it touches nothing that finalize frees. */
-static inline ge_prof_span span_begin(void)
+static inline ge_prof_span span_begin(unsigned flags, uint32_t ticket)
 {
-    uint32_t capture = atomic_load_explicit(&gate.capture, memory_order_acquire);
-    return (ge_prof_span){atomic_load_explicit(&gate.library, memory_order_acquire)->clock(),
-                          capture};
+    ge_prof_span span = {0, (uint64_t)ticket << 32};
+    if (gate_allows(flags)) {
+        span.capture |= atomic_load_explicit(&gate.capture, memory_order_acquire);
+        span.stamp = atomic_load_explicit(&gate.library, memory_order_acquire)->clock();
+    }
+    return span;
+}
+
+static inline uint32_t span_ticket(ge_prof_span span)
+{
+    return (uint32_t)(span.capture >> 32);
 }
 
 /* Enters the gate, if the capture in which `span` began is still the open one. */
 static inline struct gate_pass span_enter(ge_prof_span span, unsigned flags, bool one_record)
 {
-    struct gate_pass pass = span.capture ? gate_enter(flags, one_record) : (struct gate_pass){0};
-    if (span.capture == atomic_load_explicit(&gate.capture, memory_order_relaxed))
+    uint32_t capture = (uint32_t)span.capture;
+    struct gate_pass pass = capture ? gate_enter(flags, one_record) : (struct gate_pass){0};
+    if (capture == atomic_load_explicit(&gate.capture, memory_order_relaxed))
         return pass;
     gate_leave(pass);
     return (struct gate_pass){0};

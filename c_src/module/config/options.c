@@ -116,6 +116,10 @@ static void read_option(struct options *options, const char *base, const struct 
         options->attach = given && read_flag(member);
     } else if (word_is(name, "watch")) {
         options->watch = given && read_flag(member);
+    } else if (word_is(name, "monitor")) {
+        options->monitor = given && read_flag(member);
+    } else if (word_is(name, "monitor_limit")) {
+        options->monitor_limit = given ? config_value_size(member) : 0;
     } else if (word_is(name, "folder_limit")) {
         options->folder_limit = given ? config_value_size(member) : 0;
     } else {

@@ -10,9 +10,9 @@
 struct options {
     char *collector; /* a keyword or an absolute path; NULL stands for "auto" */
     char *journal;   /* absolute, or NULL */
-    bool attach, watch;
-    uint64_t folder_limit; /* in bytes, or 0 */
-    char **domains;        /* ended by NULL; NULL for all */
+    bool attach, watch, monitor;
+    uint64_t folder_limit, monitor_limit; /* in bytes, or 0 */
+    char **domains;                       /* ended by NULL; NULL for all */
 };
 
 /* Changes those that `section` has, if it is an object. Relative paths start at `base`. */

@@ -15,7 +15,8 @@
 #include <unistd.h>
 
 #define LEDGER "ge_prof.json"
-#define PROCESS_FILE "ge_prof_+([0-9])_+([A-Z])?(.old).jsonl"
+#define PROCESS_FILE                                                                               \
+    "ge_prof_+([0-9])_+([A-Z])@(?(.old).jsonl|.+([0-9]).@(totals.json?(~)|+([0-9]).ndjson))"
 #define UNLOCKED_YET_NS (60 * NS_PER_S)
 #define UNSEEN_RING_NS (7 * 24 * 3600 * NS_PER_S)
 

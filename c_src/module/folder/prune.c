@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,11 +51,17 @@ static void add_folder(struct list *list, const char *folder)
         closedir(listing);
 }
 
+/* A journal tells its captures' models apart, so it outlasts them. */
+static uint64_t turn_of(const struct holding *holding)
+{
+    return holding->modified_ns + (strstr(holding->name, ".jsonl") ? 2 * PRUNE_TOUCH_NS : 0);
+}
+
 static int oldest_first(const void *one, const void *other)
 {
     const struct holding *first = one, *second = other;
-    if (first->modified_ns != second->modified_ns)
-        return first->modified_ns < second->modified_ns ? -1 : 1;
+    if (turn_of(first) != turn_of(second))
+        return turn_of(first) < turn_of(second) ? -1 : 1;
     return strcmp(first->name, second->name);
 }
 
@@ -84,12 +91,34 @@ static bool is_spared(const struct pruning *pruning, const struct holding *holdi
     return false;
 }
 
-static bool try_to_delete(const struct holding *holding)
+/* The lock on the note is the turn. A process that has it is about to delete these itself. */
+static int delete_totals(const struct pruning *pruning, int folder, const struct holding *holding)
+{
+    struct descriptor note;
+    note_pruning(folder, holding->modified_ns);
+    int fd = file_open(&note, folder, NOTE_NAME, O_NONBLOCK), error = fd < 0 ? errno : 0;
+    if (!error && fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
+        error = pruning->save_totals(folder, holding->name);
+        error = error ? error : holding_delete(folder, holding);
+        /* A child that was forked meanwhile would keep the lock. */
+        fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    }
+    descriptor_close(&note);
+    return error;
+}
+
+static int discard(const struct pruning *pruning, int folder, const struct holding *holding)
+{
+    bool are_totals = fnmatch("*.totals.json", holding->name, 0) == 0;
+    return are_totals ? delete_totals(pruning, folder, holding) : holding_delete(folder, holding);
+}
+
+static bool try_to_delete(const struct pruning *pruning, const struct holding *holding)
 {
     struct descriptor opened;
     int folder = descriptor_open(&opened, AT_FDCWD, holding->folder, O_RDONLY | O_DIRECTORY);
     bool deletes = folder >= 0 && !holding_is_live(folder, holding);
-    int error = deletes ? holding_delete(folder, holding) : 0;
+    int error = deletes ? discard(pruning, folder, holding) : 0;
     if (deletes && !error)
         note_pruning(folder, holding->modified_ns);
     descriptor_close(&opened);
@@ -108,7 +137,7 @@ static bool are_one(const char *path, const char *other)
 
 bool prune(const struct pruning *pruning)
 {
-    struct list list = {.size = OVERHEAD};
+    struct list list = {.size = OVERHEAD + pruning->overhead};
     add_folder(&list, pruning->output);
     if (!are_one(pruning->output, pruning->journals))
         add_folder(&list, pruning->journals);
@@ -119,7 +148,7 @@ bool prune(const struct pruning *pruning)
     for (; next < list.count && list.size > pruning->limit; next++) {
         if (clock_raw_ns() - began_ns > LONGEST_NS)
             break;
-        if (!is_spared(pruning, &list.items[next]) && try_to_delete(&list.items[next]))
+        if (!is_spared(pruning, &list.items[next]) && try_to_delete(pruning, &list.items[next]))
             list.size -= list.items[next].size;
     }
     free(list.items);

@@ -6,10 +6,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* How often a live journal's time is renewed. */
+#define PRUNE_TOUCH_NS 500000000ull
+
 struct pruning {
     const char *output, *journals; /* absolute folders, which may be one */
     uint64_t limit;
     const char *spared[2]; /* paths that count as live, or NULL */
+    /* Given a monitor's totals before they go, by one process at a time. Returns 0 or an errno. */
+    int (*save_totals)(int folder, const char *name);
+    uint64_t overhead; /* the size of what that has saved */
 };
 
 /* Deletes the oldest that is not live, until the rest fits. Returns false if it stopped to let its

@@ -9,6 +9,8 @@
 #define DRAIN_LIMIT_NS (500 * NS_PER_MS) /* longer than a call waits for a stalled disk */
 #define DRAIN_STEP_NS (20 * NS_PER_US)
 
+enum { OF_CAPTURE = GATE_RECORDING | GATE_TASK_TIME | GATE_MARKERS | GATE_SPANS };
+
 struct gate gate;
 unsigned ge_prof_gate_flags;
 FAST_THREAD_LOCAL struct gate_thread gate_thread;
@@ -33,19 +35,24 @@ void gate_open(const struct library *library, bool task_time)
     if (!gate_allows(GATE_RECORDING))
         gate.capture++;
     gate.library = library;
-    replace_flags(~(unsigned)GATE_FORKED, GATE_RECORDING | (task_time ? GATE_TASK_TIME : 0) |
-                                              (library->traits->takes_markers ? GATE_MARKERS : 0) |
-                                              (library->traits->takes_spans ? GATE_SPANS : 0));
+    replace_flags(OF_CAPTURE, GATE_RECORDING | (task_time ? GATE_TASK_TIME : 0) |
+                                  (library->traits->takes_markers ? GATE_MARKERS : 0) |
+                                  (library->traits->takes_spans ? GATE_SPANS : 0));
 }
 
 void gate_close(void)
 {
-    replace_flags(~(unsigned)GATE_FORKED, 0);
+    replace_flags(OF_CAPTURE, 0);
 }
 
 void gate_set_forked(bool forked)
 {
     replace_flags(GATE_FORKED, forked ? GATE_FORKED : 0);
+}
+
+void gate_set_monitor(bool is_on)
+{
+    replace_flags(GATE_MONITOR, is_on ? GATE_MONITOR : 0);
 }
 
 void gate_drain(void)
@@ -59,7 +66,7 @@ void gate_drain(void)
 
 void gate_count_lost(const struct library *library, uint64_t records)
 {
-    if (library->extension)
+    if (library && library->extension)
         library->extension->count_dropped(records);
     else
         status_count_dropped(records);

@@ -12,6 +12,7 @@ enum {
     GATE_MARKERS = 4,
     GATE_SPANS = 8,
     GATE_FORKED = 16, /* the process is a child that has yet to open what its parent had open */
+    GATE_MONITOR = 32,
 };
 
 #define GATE_COUNTERS 64
@@ -83,6 +84,7 @@ void gate_open(const struct library *library, bool task_time);
 void gate_close(void);
 
 void gate_set_forked(bool forked);
+void gate_set_monitor(bool is_on);
 
 /* After gate_close, waits briefly for the calls that are still inside. */
 void gate_drain(void);

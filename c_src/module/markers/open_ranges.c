@@ -35,7 +35,7 @@ uint64_t open_ranges_add(struct open_range *range, uint64_t *dropped)
     *dropped = 0;
     while (ranges.oldest &&
            (ranges.count == MAX_OPEN || ranges.text_bytes + range->size > MAX_TEXT_BYTES)) {
-        *dropped += ranges.oldest->span.capture == range->span.capture;
+        *dropped += (uint32_t)ranges.oldest->span.capture == (uint32_t)range->span.capture;
         free(unlink_range(ranges.oldest->id));
     }
     range->id = FIRST_RANGE_ID + ranges.issued++;

@@ -12,7 +12,8 @@
 typedef struct FailureInfo {
     uint64_t endTime;
     uint32_t modelId;
-    uint32_t hasSpan; /* 1: our span has the same start. 0: the runtime's, if any, lies within */
+    /* 1: our own span has FAILURE_TYPE in its `reserve`. 0: the runtime's, if any, lies within. */
+    uint32_t hasSpan;
     char error[FAILURE_ERROR_SIZE];
 } FailureInfo;
 

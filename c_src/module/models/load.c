@@ -190,3 +190,11 @@ bool load_journal(struct load *load)
         write_event(load, ++load->journaled);
     return true;
 }
+
+void load_journal_first_run(const struct load *load, uint64_t duration_ns)
+{
+    struct buffer members = {0};
+    buffer_format(&members, ",\"load\":\"%s-%" PRIu64 "\",\"duration_ns\":%" PRIu64, load->process,
+                  load->number, duration_ns);
+    journal_add("first_run", clock_now(), &members);
+}

@@ -25,6 +25,8 @@ struct load {
     uint32_t thread, digest;
     uint32_t bundle_id; /* of which it is a member, or GE_PROF_NO_MODEL_ID */
     bool has_members;
+    bool awaits_first_run; /* and the monitor will see it */
+    uint32_t ticket;       /* the monitor's, while it loads */
     struct memory before, after;
     uint64_t start_raw_ns; /* the moment of model.start_ns */
     uint64_t begin_raw_ns; /* where its duration starts: after our own writing */
@@ -46,6 +48,8 @@ void load_free(struct load *load);
 
 /* Writes the events that the journal lacks. Returns false if it is closed. */
 bool load_journal(struct load *load);
+
+void load_journal_first_run(const struct load *load, uint64_t duration_ns);
 
 /* Gives `copy` strings of its own. */
 void model_copy(ge_prof_model *copy, const ge_prof_model *model);

@@ -102,13 +102,14 @@ void model_records_send_all(void)
 }
 
 void model_records_send_execution(const struct library *library, uint32_t model_id, uint64_t begin,
-                                  uint64_t end)
+                                  uint64_t end, bool failed)
 {
     MsprofApi record = {
         .magicNumber = MSPROF_MAGIC,
         .level = MSPROF_LEVEL_MODEL,
         .type = MSPROF_MODEL_EXECUTE,
         .threadId = gate_thread.tid,
+        .reserve = failed ? FAILURE_TYPE : 0,
         .beginTime = begin,
         .endTime = end,
         .itemId = model_id,

@@ -12,7 +12,7 @@ void model_records_send_all(void);
 /* Call these two inside the gate. The times are the collector's. */
 struct library;
 void model_records_send_execution(const struct library *library, uint32_t model_id, uint64_t begin,
-                                  uint64_t end);
+                                  uint64_t end, bool failed);
 void model_records_send_failure(const struct library *library, uint32_t model_id, uint64_t begin,
                                 uint64_t end, const char *error);
 

@@ -182,6 +182,7 @@ uint32_t models_end(uint64_t number, struct load_outcome outcome)
         return GE_PROF_NO_MODEL_ID;
     }
     load->model.model_id = id;
+    load->awaits_first_run = gate_allows(GATE_MONITOR);
     tsearch(load, &models.by_id, by_id);
     journal(load);
     return id;
@@ -209,6 +210,33 @@ struct load *models_new_member(uint32_t model_id, uint32_t bundle_id, uint32_t i
         return NULL;
     bundle->has_members = true;
     return load_new_member(bundle, index);
+}
+
+uint32_t models_ticket(uint64_t number)
+{
+    HOLD(&models_lock);
+    const struct load *load = find_begun(number);
+    return load ? load->ticket : 0;
+}
+
+struct model_facts models_describe(uint32_t model_id, ge_prof_model *copy)
+{
+    HOLD(&models_lock);
+    struct load *load = find_loaded(model_id);
+    if (!load)
+        return (struct model_facts){0};
+    struct model_facts facts = {load->digest, load->awaits_first_run};
+    load->awaits_first_run = false;
+    model_copy(copy, &load->model);
+    return facts;
+}
+
+void models_journal_first_run(uint32_t model_id, uint64_t duration_ns)
+{
+    HOLD(&models_lock);
+    struct load *load = find_loaded(model_id);
+    if (load && journal(load))
+        load_journal_first_run(load, duration_ns);
 }
 
 uint64_t models_failures(void)

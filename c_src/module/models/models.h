@@ -27,6 +27,18 @@ void models_unload(uint32_t model_id);
 /* A load to be begun; or NULL, if the bundle is not loaded or that member is. */
 struct load *models_new_member(uint32_t model_id, uint32_t bundle_id, uint32_t index);
 
+/* The monitor's ticket for a load in progress, or 0. */
+uint32_t models_ticket(uint64_t number);
+
+struct model_facts {
+    uint32_t digest;
+    bool is_first_run; /* true once for each load */
+};
+
+/* For a model that is being run. If it is loaded, this fills in `copy`, to be cleared. */
+struct model_facts models_describe(uint32_t model_id, ge_prof_model *copy);
+void models_journal_first_run(uint32_t model_id, uint64_t duration_ns);
+
 /* The loads that have failed in this process. */
 uint64_t models_failures(void);
 

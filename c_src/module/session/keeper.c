@@ -7,6 +7,7 @@
 #include "module/private.h"
 #include "module/session/control.h"
 #include "module/session/limit.h"
+#include "module/session/monitoring.h"
 #include "module/session/session.h"
 #include "module/session/watch.h"
 #include "posix/threads.h"
@@ -53,6 +54,7 @@ static void take_turn(void)
         session_resume_locked();
         lock_release(&session_lock);
     }
+    monitoring_tend();
     watch_look(take_session);
     journal_tend();
     if (lock_take_within(&session_lock, 0)) {
@@ -95,22 +97,24 @@ static bool dismiss(void)
 static void start_thread(void)
 {
     const struct config *config = session_config();
-    if (!config || !(config->options.watch || config->options.folder_limit))
+    if (!config ||
+        !(config->options.watch || config->options.folder_limit || config->options.monitor))
         return;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     int error =
         thread_start(&keeper.thread, "ge_prof_keeper", run, (void *)(uintptr_t)keeper.number);
     keeper.is_running = !error;
     if (error)
-        status_warn(
-            "cannot start a thread (%s), so \"watch\" and \"folder_limit\" are not followed",
-            strerror(error));
+        status_warn("cannot start a thread (%s), so \"watch\", \"monitor\" and \"folder_limit\" "
+                    "are not followed",
+                    strerror(error));
 }
 
 void keeper_start(uint64_t read_at_ns)
 {
     watch_begin(read_at_ns);
     limit_begin();
+    monitoring_begin();
     start_thread();
 }
 
@@ -136,6 +140,7 @@ void keeper_forked(void)
     keeper.is_running = keeper.is_helper = false;
     claim_release();
     watch_forked();
+    monitoring_forked();
     start_thread();
 }
 
@@ -148,6 +153,8 @@ void ge_prof_private_note_helper(void)
 __attribute__((destructor)) static void halt_at_exit(void)
 {
     dismiss();
-    if (lock_take_within(&session_lock, TURN_NS))
+    if (lock_take_within(&session_lock, TURN_NS)) {
+        monitoring_end();
         lock_release(&session_lock);
+    }
 }

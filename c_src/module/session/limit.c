@@ -2,10 +2,13 @@
 
 #include "module/base/status.h"
 #include "module/folder/prune.h"
+#include "module/monitor/archive.h"
 #include "module/session/session.h"
 #include "posix/clocks.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define LEAST_PAUSE_NS NS_PER_S
 #define MOST_PAUSE_NS (30 * NS_PER_S)
@@ -22,7 +25,9 @@ static void enforce(const char *capture, const char *journal)
     bool is_done = prune(&(struct pruning){config->profiler->output,
                                            config_journal_folder(config),
                                            config->options.folder_limit,
-                                           {capture, journal}});
+                                           {capture, journal},
+                                           archive_add,
+                                           archive_size(config_journal_folder(config))});
     uint64_t pause_ns = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) * PAUSE_PER_WORK;
     pause_ns = pause_ns < LEAST_PAUSE_NS ? LEAST_PAUSE_NS : pause_ns;
     next_ns = clock_raw_ns() + (!is_done ? 0 : pause_ns < MOST_PAUSE_NS ? pause_ns : MOST_PAUSE_NS);
@@ -33,8 +38,21 @@ void limit_begin(void)
     enforce(NULL, NULL);
 }
 
+static void touch_journal(void)
+{
+    static uint64_t touched_ns;
+    if (!session_config()->options.folder_limit || clock_raw_ns() < touched_ns + PRUNE_TOUCH_NS)
+        return;
+    touched_ns = clock_raw_ns();
+    char *journal = status_copy(STATUS_JOURNAL);
+    if (journal)
+        utimensat(AT_FDCWD, journal, NULL, AT_SYMLINK_NOFOLLOW);
+    free(journal);
+}
+
 void limit_tend(void)
 {
+    touch_journal();
     if (clock_raw_ns() >= next_ns)
         enforce(NULL, NULL);
 }

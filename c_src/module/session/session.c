@@ -36,7 +36,8 @@ bool session_is_initialised(void)
 
 static bool journal_stays_on(const struct config *config)
 {
-    return config->options.journal || config->options.watch || config->options.attach;
+    return config->options.journal || config->options.watch || config->options.attach ||
+           config->options.monitor;
 }
 
 static ge_prof_result open_journal(const struct config *config)

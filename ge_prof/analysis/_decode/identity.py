@@ -9,11 +9,13 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from math import inf
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 REPOSITORY_FILE = "model"  # as in <name>/<version>/model.om
 VERSION = re.compile(r"v?\d+(\.\d+)*")
+UNNAMED = re.compile(r"memory-([0-9a-f]{8}|\d+B)")
 MEMBER = re.compile(r"(.*)(\[\d+\])", re.DOTALL)
 
 Load = Mapping[str, Any]
@@ -82,6 +84,14 @@ def _labels(name: str, groups: list[list[Source]]) -> list[str]:
     ]
 
 
+def _sign_of_copies(first: Source) -> object:
+    """From the first file at a path, since a later one may be another model's that was promoted.
+    A digest's samples can miss a fine-tune, so a file called `model` goes by its folder too."""
+    if first.digest and first.name == REPOSITORY_FILE:
+        return first.digest, first.parts[-2:]
+    return first.digest
+
+
 def _with_sizes(loads: Iterable[tuple[Source, Load]]) -> Iterator[tuple[Source, object]]:
     """Release 0.1 stored no digest. There a file of the same size is taken for a copy, unless it is
     called `model`, or one process loaded both."""
@@ -97,11 +107,14 @@ def _with_sizes(loads: Iterable[tuple[Source, Load]]) -> Iterator[tuple[Source, 
 
 class Identities:
     def __init__(self, loads: Iterable[Load]) -> None:
-        unique = {(self._key(x), x.get("pid"), x.get("size")): x for x in loads if x.get("name")}
+        in_order = sorted((x for x in loads if x.get("name")), key=lambda x: x.get("start_ns", inf))
+        unique = {(self._key(x), x.get("pid"), x.get("size")): x for x in in_order}
         known = [(self._key(load), *_source_of(load), load) for load in unique.values()]
         signs: dict[str, dict[Source, set[object]]] = defaultdict(lambda: defaultdict(set))
+        firsts: dict[tuple[str, ...], Source] = {}
         for _, source, _, _ in known:
-            signs[source.name][source] |= {source.parts, source.digest} - {(), None}
+            first = firsts.setdefault(source.parts, source) if source.parts else source
+            signs[source.name][source] |= {source.parts, _sign_of_copies(first)} - {(), None}
         for source, sign in _with_sizes((source, load) for _, source, _, load in known):
             signs[source.name][source].add(sign)
         labels: dict[Source, str] = {}
@@ -118,6 +131,7 @@ class Identities:
         for key, source, index, load in known:
             self.sources[self._labels[key]].add(source._replace(name=source.name + index))
             self._aliases[self._labels[key]] |= {load["name"], source.name, labels[source]}
+            self._aliases[self._labels[key]].add(labels[source].removesuffix(f"/{REPOSITORY_FILE}"))
 
     @staticmethod
     def _key(load: Load) -> tuple[Any, ...]:
@@ -153,4 +167,9 @@ def counterparts(old: Identities, new: Identities) -> dict[str, str]:
     for _, label, new_label in sorted(candidates, reverse=True):
         if label not in pairs and new_label not in pairs.values():
             pairs[label] = new_label
-    return pairs
+    # A model with no name but its digest is followed only where there is no other to take it for.
+    gone, come = (
+        [label for label in one.sources.keys() - other.sources.keys() if UNNAMED.fullmatch(label)]
+        for one, other in ((old, new), (new, old))
+    )
+    return pairs | (dict(zip(gone, come)) if len(gone) == len(come) == 1 else {})

@@ -13,6 +13,7 @@ from ge_prof.analysis._decode.identity import Identities
 from ge_prof.analysis._store.clock import Anchor, Steps
 from ge_prof.analysis._store.find import find
 from ge_prof.analysis._store.journal import Journal, read_journals
+from ge_prof.analysis._store.monitor import MonitorFiles, read_monitors
 from ge_prof.analysis._store.selection import EVERYTHING, Selection, shown
 from ge_prof.analysis._store.window import ALWAYS
 
@@ -28,15 +29,31 @@ def _listed(values: Iterable[Any]) -> str:
 class Sources:
     """`captures` and `journals` are those that the selection may want."""
 
-    def __init__(self, paths: Sequence[str | os.PathLike[str]], selection: Selection) -> None:
+    @classmethod
+    def of_monitors(cls, paths: Sequence[str | os.PathLike[str]]) -> Sources:
+        """For those who look again and again, and have no use for the captures."""
+        return cls(paths, EVERYTHING, with_captures=False)
+
+    def __init__(
+        self,
+        paths: Sequence[str | os.PathLike[str]],
+        selection: Selection,
+        with_captures: bool = True,
+    ) -> None:
         found, self.selection = find(paths), selection
+        found.captures *= with_captures
         self._warnings: list[Any] = list(found.warnings)
         self.all_journals = read_journals(found.journals, self._warnings)
         self._captures = [Capture(path, self._warnings) for path in found.captures]
         self._adopt(read_journals(found.neighbours, []))
         self._settle_clocks()
-        self.identities = Identities(x for j in self.all_journals for x in j.loads.values())
-        for load in (x for journal in self.all_journals for x in journal.loads.values()):
+        self.folders, self.was_pruned = found.walked, bool(found.pruned)
+        self.all_monitors = read_monitors(found.monitors, self._warnings)
+        self.monitors = [m for m in self.all_monitors if selection.has_pid(m.pid)]
+        served = [x for m in self.all_monitors for x in m.series.values() if x["kind"] != "request"]
+        loads = [x for journal in self.all_journals for x in journal.loads.values()]
+        self.identities = Identities(served + loads)
+        for load in loads:
             load["model"] = self.identities.label(load)
         since = selection.window.since
         self.journals = [j for j in self.all_journals if selection.has_pid(j.pid)]
@@ -55,9 +72,14 @@ class Sources:
             for folder, until in found.pruned.items()
             if since <= until
         ]
-        self._warn_of_absent(found.walked - found.pruned.keys())
+        self._warn_of_absent(found.walked - found.pruned.keys() if with_captures else set())
         self._warn_of_copies()
-        if not self._captures and not self.all_journals:
+        self._warnings += [
+            f'process {monitor.pid}: its oldest minutes were deleted under "monitor_limit"'
+            for monitor in self.monitors
+            if monitor.has_lost_minutes
+        ]
+        if not (self._captures or self.all_journals or self.all_monitors or found.pruned):
             self._warnings.append(
                 f"no capture (PROF_*) or journal in {', '.join(map(str, paths))}; "
                 'give the folder that the config names as "output"'
@@ -121,15 +143,29 @@ class Sources:
     def dropped(self) -> int:
         return sum(c.dropped for c in self.captures) + sum(j.dropped for j in self.journals)
 
+    def warn(self, text: str) -> None:
+        self._warnings.append(text)
+
+    def name_in(self, monitor: MonitorFiles, entry: dict[str, Any]) -> str | None:
+        """The route or the model's label, for anything of the monitor's that has a series."""
+        series = monitor.series.get(entry.get("series"), entry)
+        name = (
+            self.identities.label(series) if series["kind"] == "execution" else series.get("name")
+        )
+        return name if isinstance(name, str) else None
+
     def has_model(self, label: str | None) -> bool:
         return not self.selection.models or self.identities.is_called(label, self.selection.models)
 
     def why_empty(self) -> str | None:
         """What there is to choose from, if a choice has been made."""
-        if self.selection == EVERYTHING or not (self._captures or self.all_journals):
+        if self.selection == EVERYTHING or not (
+            self._captures or self.all_journals or self.all_monitors
+        ):
             return None
         times = [time for capture in self._captures for time in capture.extent()]
         times += [event["time_ns"] for journal in self.all_journals for event in journal.events]
+        times += [monitor.time_ns for monitor in self.all_monitors]
         times = times or [capture.host.folder.start_ns for capture in self._captures]
         asked, facts = [], [f"the data covers {shown(min(times))} to {shown(max(times))}"]
         for word, time, default in zip(("since", "until"), self.selection.window, ALWAYS):

@@ -12,6 +12,7 @@ from ge_prof.analysis._output.noise import INCONCLUSIVE, REGRESSED, judge_failur
 from ge_prof.analysis._output.runs import LOAD, OPERATORS, Runs, Sample
 
 ENOUGH_RUNS = 3  # with fewer a side, their spread says little
+CLEAR_MARGIN = 1.5  # a ratio that noise seldom gives a p50
 NOISY_MARGIN = 2  # a ratio that noise does not give one load, or one p99
 LEAST_LOAD_CHANGE_NS, LEAST_LONE_LOAD_CHANGE_NS = 10**6, 30 * 10**6
 LEAST_COUNT_FOR_P99 = 1000
@@ -35,7 +36,11 @@ class Comparison:
 def _verdict(measure: str, old: list[Sample], new: list[Sample], limit: float) -> str:
     before, after = ([sample.ns for sample in side] for side in (old, new))
     is_tail = measure.endswith(" p99")
-    verdict = judge_times(before, after, limit, NOISY_MARGIN if is_tail or measure == LOAD else 1)
+    # A run whose own executions vary was on a machine whose next run may well differ.
+    wobble = min(max(sample.tail_ns / max(sample.ns, 1) for sample in old), CLEAR_MARGIN)
+    verdict = judge_times(
+        before, after, limit, NOISY_MARGIN if is_tail or measure == LOAD else wobble
+    )
     is_thin = False
     if is_tail:
         is_thin = (
@@ -94,6 +99,11 @@ def _failures(model: str, old: Runs, new: Runs) -> Entry:
     )
 
 
+def _loads_fail_more(model: str, old: Runs, new: Runs) -> bool:
+    before, after = ((side.failed_loads[model], side.loads[model]) for side in (old, new))
+    return judge_failures(before, after) == REGRESSED
+
+
 def compare(old: Runs, new: Runs, percent: float) -> Comparison:
     old.rename(counterparts(old.identities, new.identities))
     changes, operators = (
@@ -102,7 +112,7 @@ def compare(old: Runs, new: Runs, percent: float) -> Comparison:
     )
     operators.sort(key=lambda change: change["old_ns"] - change["new_ns"])
     failing = {m: error for m, error in new.errors.items() if not old.failed[m]}
-    failing |= {m: error for m, error in new.load_errors.items() if m not in old.load_errors}
+    failing |= {m: error for m, error in new.load_errors.items() if _loads_fail_more(m, old, new)}
     present = new.models - new.load_errors.keys() - new.errors.keys()
     return Comparison(
         changes=sorted(changes + _heavy(operators, old, new), key=lambda change: change["model"]),

@@ -73,7 +73,7 @@ class FirstRuns:
         self._watched: dict[str, list[_Watched]] = defaultdict(list)
         began = {c.path.name: c.host.folder.start_ns for c in sources.captures if not c.dropped}
         for load in loads:
-            load |= {"first_run_ns": None, "later_p50_ns": None}
+            load["later_p50_ns"] = None
             end = load["start_ns"] + (load["duration_ns"] or 0)
             if load["result"] == "ok" and began.get(load["capture"], LATEST) <= end:
                 self._watched[load["capture"]].append(_Watched(load))
@@ -91,5 +91,5 @@ class FirstRuns:
         for one in (one for watched in self._watched.values() for one in watched):
             durations = one.durations.tolist()
             later = sorted(durations[1:])
-            one.load["first_run_ns"] = durations[0] if durations else None
+            one.load["first_run_ns"] = durations[0] if durations else one.load["first_run_ns"]
             one.load["later_p50_ns"] = later[(len(later) - 1) // 2] if later else None

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ge_prof.analysis._columns.groups import Tally
 from ge_prof.analysis._columns.table import text
+from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.executions import Failures
+from ge_prof.analysis._output.served import add_series, series_of
 from ge_prof.analysis._profile import Profile, reader_of
 
 NO_MODEL = "(no model)"
-LOAD, P50, P99, OPERATORS = "load", "execution p50", "execution p99", "operator time"
+LOAD, OPERATORS = "load", "operator time"
 
 Entry = dict[str, Any]
 
@@ -21,6 +23,7 @@ Entry = dict[str, Any]
 class Sample(NamedTuple):
     ns: int
     count_behind: int
+    tail_ns: int = 0  # of a p50, the same run's p99
 
 
 def _name(entry: Entry) -> str:
@@ -45,6 +48,18 @@ def _tallied(profile: Profile, progress: Callable[[float], object]) -> dict[str,
     return entries | {"executions": failures.merged(entries["executions"])}
 
 
+def _served(sources: Sources) -> Iterator[Entry]:
+    """The monitor keeps no error's message."""
+    items = (
+        ((*key, monitor.process), series)
+        for monitor in sources.monitors
+        for key, series in series_of(sources, monitor, sources.selection.window)
+    )
+    for (kind, name, process), one in add_series(items, sources.warn).items():
+        whose = {"kind": kind, "model": name, "process": process}
+        yield whose | one.figures() | {"error": "see ge-prof slow"}
+
+
 class Runs:
     """No measure grows with a capture's length. Keys are a model, and a measure or operator."""
 
@@ -57,23 +72,32 @@ class Runs:
         self.errors: dict[str, str] = {}
         self.executed: Counter[str] = Counter()
         self.failed: Counter[str] = Counter()
+        self.loads: Counter[str] = Counter()
+        self.failed_loads: Counter[str] = Counter()
         entries = _tallied(profile, progress)
         self._take_loads(list(reader_of(profile).of_journals["loads"]))
-        self._take_executions(entries["executions"])
+        self._take_executions(entries["executions"], "execution")
+        # A process with a capture is known exactly, and is not counted again from its monitor.
+        captured = {entry["process"] for entry in entries["executions"]}
+        for entry in _served(reader_of(profile).sources):
+            if entry["kind"] == "request" or entry["process"] not in captured:
+                self._take_executions([entry], entry["kind"])
         self._take_operators(entries["tasks"], entries["iterations"])
 
     def _take_loads(self, loads: list[Entry]) -> None:
         timed = defaultdict(list)
         for load in loads:
             self.models.add(model := _name(load))
+            self.loads[model] += 1
             if load["result"] != "ok":
+                self.failed_loads[model] += 1
                 self.load_errors[model] = load["error"] or load["result"]
             elif load["duration_ns"]:
                 timed[model, load["process"]].append(load["duration_ns"])
         for (model, _), times in timed.items():
             self.samples[model, LOAD].append(Sample(round(statistics.median(times)), len(times)))
 
-    def _take_executions(self, entries: list[Entry]) -> None:
+    def _take_executions(self, entries: list[Entry], kind: str) -> None:
         for entry in entries:
             self.models.add(model := _name(entry))
             self.executed[model] += entry["count"]
@@ -81,8 +105,10 @@ class Runs:
             if entry["failed"]:
                 self.errors.setdefault(model, entry["error"])
             if successes := entry["count"] - entry["failed"]:
-                self.samples[model, P50].append(Sample(entry["p50_ns"], successes))
-                self.samples[model, P99].append(Sample(entry["p99_ns"], successes))
+                self.samples[model, f"{kind} p50"].append(
+                    Sample(entry["p50_ns"], successes, entry["p99_ns"])
+                )
+                self.samples[model, f"{kind} p99"].append(Sample(entry["p99_ns"], successes))
 
     def _take_operators(self, operators: list[Entry], iterations: list[Entry]) -> None:
         totals: Counter[tuple[str, str]] = Counter()
@@ -101,7 +127,7 @@ class Runs:
             for model, measure in [key for key in measures if key[0] in labels]:
                 measures[labels[model], measure] = measures.pop((model, measure))
         by_model: list[dict[str, Any]] = [self.load_errors, self.errors, self.executed, self.failed]
-        for values in by_model:
+        for values in (*by_model, self.loads, self.failed_loads):
             for model in labels.keys() & values.keys():
                 values[labels[model]] = values.pop(model)
         self.models = {labels.get(model, model) for model in self.models}

@@ -11,12 +11,24 @@ from ge_prof.analysis._columns.groups import MAX_GROUPS, OTHER, Grouped, Tally
 from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import Table, extend, text
 from ge_prof.analysis._output.executions import Failures, FirstRuns
+from ge_prof.analysis._output.served import running, served, times_of
 from ge_prof.analysis._output.start_ups import start_ups
 from ge_prof.analysis._profile import Profile, reader_of
+from ge_prof.analysis._store.window import ALWAYS
 from ge_prof.analysis._tables.spans import OTHERS
 
 VERSION = 1
-SECTIONS = ("loads", "device_opens", "executions", "markers", "apis", "ops", "tasks", "models")
+SECTIONS: tuple[str, ...] = (
+    "loads",
+    "device_opens",
+    "executions",
+    "markers",
+    "apis",
+    "ops",
+    "tasks",
+    "models",
+)
+SECTIONS += ("served", "running")
 SAME_START_NS = 10**9
 FEW_TEXTS = 100_000
 REPEATS = {("model", "ModelLoad"), ("model", "ModelExecute")}
@@ -87,6 +99,7 @@ class Figures:
     ) -> None:
         self._is_brief, most_texts = is_brief, FEW_TEXTS if is_brief else MAX_GROUPS
         self._profile, self._reader = profile, reader_of(profile)
+        self.sources = self._reader.sources
         marker_keys = {"domain": "domain", "name": "name"}
         self.tallies = {
             "executions": Tally({"model": "model"}),
@@ -105,9 +118,7 @@ class Figures:
         first_runs = FirstRuns(self._reader.sources, self._rows["loads"])
         for groups, times, executions in ahead(self._group, self._batches(progress)):
             if executions:
-                first_runs.add(executions)
-                if executions["failed"][0]:
-                    self._failures.add(executions)
+                (self._failures if executions["failed"][0] else first_runs).add(executions)
             self._times = [pick(self._times + times) for pick in (min, max)]
             for name, grouped in groups.items():
                 self.tallies[name].add(grouped)
@@ -143,6 +154,17 @@ class Figures:
         groups = {key: self.tallies[key].group(part) for key, part in parts.items()}
         return groups, self._span_of(table), table if name == "executions" else None
 
+    def _add_monitors(self, summary: Summary) -> None:
+        sources = self._reader.sources
+        summary |= {"served": served(sources), "running": running(sources)}
+        if summary["served"] or summary["running"]:
+            self._times += times_of(sources)
+        usual = {x["name"]: x for x in summary["served"] if x["kind"] == "execution"}
+        for load in summary["loads"]:
+            if load["first_run_ns"] and not load["later_p50_ns"] and load["model"] in usual:
+                own = usual[load["model"]]
+                load["later_p50_ns"] = own["p50_ns"] if own["count"] > 2 else None
+
     def _summary(self, most_texts: int) -> Summary:
         entries = {name: tally.entries() for name, tally in self.tallies.items()}
         halves = {(half["domain"], half["name"]): half for half in entries.pop("halves")}
@@ -156,8 +178,10 @@ class Figures:
         entries["executions"] = self._failures.merged(entries["executions"])
         for name, rows in self._rows.items():
             summary[name] = [{k: v for k, v in row.items() if k != "capture"} for row in rows]
-        summary["start_ups"] = start_ups(summary["loads"], summary["device_opens"])
+        is_whole = not self.sources.selection.models and self.sources.selection.window == ALWAYS
+        summary["start_ups"] = start_ups(summary["loads"], summary["device_opens"]) * is_whole
         summary |= entries | {"models": _models(entries["ops"], runs)}
+        self._add_monitors(summary)
         summary["first_ns"] = min(self._times, default=None)
         summary["last_ns"] = max(self._times, default=None)
         summary |= {

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ge_prof.analysis._store.monitor import FILE_NAME as MONITOR_NAME
+
 JOURNAL_NAME = re.compile(r"ge_prof_\d+_[A-Z]+(\.old)?\.jsonl")
 JOURNAL_START = re.compile(rb'(\xef\xbb\xbf)?\{"version": ?\d+, ?"event": ?"')
 PRUNED = "ge_prof_pruned.json"
@@ -22,6 +24,7 @@ class Found:
     journals: list[Path] = field(default_factory=list)
     # Journals that lie beside a capture which was named directly. Only its own is wanted.
     neighbours: list[Path] = field(default_factory=list)
+    monitors: list[Path] = field(default_factory=list)
     walked: set[Path] = field(default_factory=set)
     pruned: dict[Path, int] = field(default_factory=dict)  # up to when, in each such folder
     warnings: list[str] = field(default_factory=list)
@@ -79,6 +82,8 @@ def _walk(top: Path, found: Found) -> None:
         if PRUNED in files and os.path.isfile(real / PRUNED):
             _note_pruning(real / PRUNED, found)
         folders.sort()
+        found.monitors += [real / name for name in files if MONITOR_NAME.fullmatch(name)]
+        files = [name for name in files if not MONITOR_NAME.match(name)]
         found.journals += _journals_among(real, files, found.warnings)
         if folder.name.startswith("PROF_") and not folders and not files:
             found.warnings.append(f"{folder}: it is empty")

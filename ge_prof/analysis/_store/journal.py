@@ -42,6 +42,8 @@ NUMBER_FIELDS = (
     "age_ns",
 )
 
+LOAD_EVENTS = ("load_begin", "load_end", "first_run", "unload")
+
 Event = dict[str, Any]
 
 
@@ -91,7 +93,7 @@ class Journal:
         """With those that it inherited."""
         loads: dict[str, dict[str, Any]] = {}
         for event in self.events:
-            if event["event"] in ("load_begin", "load_end", "unload") and event.get("load"):
+            if event["event"] in LOAD_EVENTS and event.get("load"):
                 _take_load(loads.setdefault(event["load"], {"result": "unfinished"}), event)
         return loads
 
@@ -100,6 +102,9 @@ def _take_load(load: dict[str, Any], event: Event) -> None:
     kind = event["event"]
     if kind == "unload":
         load["unload_ns"] = event["time_ns"]
+        return
+    if kind == "first_run":
+        load["first_run_ns"] = event.get("duration_ns")
         return
     load.update(event)
     if kind == "load_begin":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ge_prof.analysis._columns.table import Array
 from ge_prof.analysis._store.clock import NS_PER_US, Clock
@@ -20,9 +20,8 @@ class Window(NamedTuple):
     since: int = EARLIEST
     until: int = LATEST
 
-    def holds(self, times: Array) -> Array:
-        inside: Array = (times >= self.since) & (times < self.until)
-        return inside
+    def holds(self, times: Array | int) -> Any:
+        return (times >= self.since) & (times < self.until)
 
     def ticks(self, clock: Clock) -> tuple[int, int]:
         """A little wider, for rounding."""

@@ -42,18 +42,21 @@ def _errors(records: Array) -> Text:
 
 
 def _batches(capture: Capture) -> Iterator[Table]:
-    claimed = []  # the times at which the failures' own spans may begin
+    claimed = []  # the times at which the runtime's spans of the failures may begin
     for piece in capture.host.pieces(FAILURE_STREAMS, FAILURE, MARGIN):
         records = piece.records()
         threads, begin, end = (
             records[name].copy() for name in ("threadId", "timeStamp", "endTime")
         )
         yield _table(capture, threads, records["modelId"].copy(), begin, end, _errors(records))
-        claimed.append((threads, begin - np.uint64(1), np.where(records["hasSpan"], begin, end)))
+        if (rows := records["hasSpan"] == 0).any():
+            claimed.append((threads[rows], begin[rows] - np.uint64(1), end[rows]))
     failures = Intervals(*map(np.concatenate, zip(*claimed))) if claimed else None
 
     def table(spans: Spans) -> Table:
         records = spans.where(EXECUTE.__eq__)
+        if spans.piece and (is_marked := records["reserve"] == abi.FAILURE_TYPE).any():
+            records = select(records, ~is_marked)
         if failures:
             rows = failures.around(records["threadId"].copy(), records["beginTime"].copy())
             records = select(records, rows < 0)

@@ -35,6 +35,7 @@ COLUMNS: dict[str, type] = {
     "device_bytes": int,
     "memory_note": str,
     "process_start_ns": int,
+    "first_run_ns": int,
     "capture": str,
     "process": str,
 }

@@ -33,3 +33,9 @@ class InferenceSession:
     @staticmethod
     def finalize():
         inspect.unwrap(acl.finalize)()
+
+
+def model(modelPath, deviceId=0, options=None):
+    session = InferenceSession.__new__(InferenceSession)
+    inspect.unwrap(InferenceSession.__init__)(session, modelPath, deviceId, options)
+    return session

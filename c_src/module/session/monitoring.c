@@ -1,0 +1,60 @@
+#include "module/session/monitoring.h"
+
+#include "module/base/status.h"
+#include "module/link/gate.h"
+#include "module/models/models.h"
+#include "module/monitor/monitor.h"
+#include "module/monitor/store.h"
+#include "module/session/session.h"
+
+#define USUAL_LIMIT 100000000
+#define TURN_WAIT_NS NS_PER_S
+
+/* At an exit with no deinit, the keeper may still be writing. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+static void write_with(void (*write)(const struct store_facts *))
+{
+    if (!gate_allows(GATE_MONITOR) || !session_is_initialised())
+        return;
+    const struct config *config = session_config();
+    char token[JOURNAL_TOKEN_SIZE];
+    journal_process_token(token);
+    write(&(struct store_facts){
+        .folder = config_journal_folder(config),
+        .token = token,
+        .limit = config->options.monitor_limit ? config->options.monitor_limit : USUAL_LIMIT,
+        .failed_loads = models_failures(),
+        .dropped = status_all_dropped(),
+        .is_recording = gate_allows(GATE_RECORDING),
+    });
+}
+
+void monitoring_begin(void)
+{
+    monitor_clear(true);
+    gate_set_monitor(session_config()->options.monitor);
+}
+
+void monitoring_end(void)
+{
+    bool has_turn = lock_take_within(&turn, TURN_WAIT_NS);
+    if (has_turn)
+        write_with(store_finish);
+    gate_set_monitor(false);
+    if (has_turn)
+        lock_release(&turn);
+}
+
+void monitoring_tend(void)
+{
+    HOLD(&turn);
+    write_with(store_tend);
+}
+
+void monitoring_forked(void)
+{
+    lock_renew(&turn, false);
+    monitor_clear(true);
+    store_forget();
+}

@@ -1,0 +1,140 @@
+/* The monitor's calls, for ge_prof._requests and the servers' hooks. A request is its handle. */
+#include "python/fast.h"
+
+#include "posix/clocks.h"
+
+#define LEAST_COLLECTION_NS (100 * NS_PER_US)
+
+static PyObject *get_current; /* of the ContextVar that holds the current request */
+
+uint64_t requests_adopt_current(void)
+{
+    if (!get_current || !ge_prof_private_is_monitoring())
+        return UINT64_MAX;
+    PyObject *current = fast_quietly(PyObject_CallNoArgs(get_current));
+    uint64_t request = current ? PyLong_AsUnsignedLongLongMask(current) : 0;
+    Py_XDECREF(current);
+    return request ? ge_prof_request_adopt(request) : UINT64_MAX;
+}
+
+/* From checked text, or None. */
+static struct text text_or_none(PyObject *text)
+{
+    return text == Py_None ? (struct text){0} : text_read(text);
+}
+
+static bool check_texts(PyObject *const *texts, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (texts[i] != Py_None && !text_check(texts[i]))
+            return false;
+    return true;
+}
+
+static uint64_t ns_of(PyObject *seconds)
+{
+    double number = PyFloat_AsDouble(seconds);
+    return number > 0 ? (uint64_t)(number * (double)NS_PER_S) : 0;
+}
+
+static PyObject *begin(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(3);
+    uint64_t ago_ns = ns_of(arguments[2]);
+    if (PyErr_Occurred() || !check_texts(arguments, 2))
+        return NULL;
+    struct text route = text_or_none(arguments[0]), id = text_or_none(arguments[1]);
+    uint64_t request = ge_prof_private_request_begin(route.data, id.data, ago_ns);
+    text_release(route);
+    text_release(id);
+    return PyLong_FromUnsignedLongLong(request);
+}
+
+static PyObject *name(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(3);
+    uint64_t request = PyLong_AsUnsignedLongLong(arguments[0]);
+    if (PyErr_Occurred() || !check_texts(arguments + 1, 2))
+        return NULL;
+    struct text route = text_or_none(arguments[1]), id = text_or_none(arguments[2]);
+    bool is_open = ge_prof_private_request_name(request, route.data, id.data);
+    text_release(route);
+    text_release(id);
+    return PyBool_FromLong(is_open);
+}
+
+static PyObject *end(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(2);
+    uint64_t request = PyLong_AsUnsignedLongLong(arguments[0]);
+    if (PyErr_Occurred() || !check_texts(arguments + 1, 1))
+        return NULL;
+    struct text failure = text_or_none(arguments[1]);
+    ge_prof_private_request_end(request, failure.data);
+    text_release(failure);
+    return fast_flush_log() ? new_reference(Py_None) : NULL;
+}
+
+static PyObject *note(enum ge_prof_private_cause cause, PyObject *const *arguments,
+                      Py_ssize_t count)
+{
+    NEEDS(2);
+    uint64_t request = PyLong_AsUnsignedLongLong(arguments[0]), ns = ns_of(arguments[1]);
+    if (PyErr_Occurred())
+        return NULL;
+    ge_prof_private_note(cause, request, ns);
+    Py_RETURN_NONE;
+}
+
+static PyObject *note_stall(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                            Py_ssize_t count)
+{
+    return note(GE_PROF_STALL, arguments, count);
+}
+
+static PyObject *note_wait(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                           Py_ssize_t count)
+{
+    return note(GE_PROF_WAIT_FOR_THREAD, arguments, count);
+}
+
+/* In C, since a signal's exception would be lost in a callback that ran bytecode. */
+static PyObject *on_collection(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                               Py_ssize_t count)
+{
+    static uint64_t began_ns;
+    NEEDS(2);
+    uint64_t now = clock_raw_ns();
+    bool is_start = PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0;
+    if (!is_start && began_ns && now - began_ns >= LEAST_COLLECTION_NS)
+        ge_prof_private_note(GE_PROF_COLLECTION, 0, now - began_ns);
+    began_ns = is_start ? now : 0;
+    Py_RETURN_NONE;
+}
+
+static PyObject *is_monitoring(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return PyBool_FromLong(ge_prof_private_is_monitoring());
+}
+
+static PyObject *follow_requests(PyObject *Py_UNUSED(module), PyObject *variable)
+{
+    get_current = PyObject_GetAttrString(variable, "get");
+    return get_current ? new_reference(Py_None) : NULL;
+}
+
+bool requests_add_functions(PyObject *module)
+{
+    static PyMethodDef functions[] = {
+        {"request_begin", FAST_CALL(begin), METH_FASTCALL, NULL},
+        {"request_name", FAST_CALL(name), METH_FASTCALL, NULL},
+        {"request_end", FAST_CALL(end), METH_FASTCALL, NULL},
+        {"note_stall", FAST_CALL(note_stall), METH_FASTCALL, NULL},
+        {"note_wait", FAST_CALL(note_wait), METH_FASTCALL, NULL},
+        {"on_collection", FAST_CALL(on_collection), METH_FASTCALL, NULL},
+        {"is_monitoring", is_monitoring, METH_NOARGS, NULL},
+        {"follow_requests", follow_requests, METH_O, NULL},
+        {0},
+    };
+    return PyModule_AddFunctions(module, functions) == 0;
+}

@@ -1,0 +1,205 @@
+"""Requests on other real servers, and a real Prometheus."""
+
+import asyncio
+import contextlib
+import http.client
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import ge_prof
+from helpers import LOADERS, OFF, ON, counts, wait_until
+from isolation import environment
+from live_server import start
+from monitored import parse_metrics, served, slow
+from om_files import write_om
+
+GE_PROF = [sys.executable, "-m", "ge_prof"]
+RUN = [*GE_PROF, "run", "--config", "acl.json", "--"]
+GUNICORN = [sys.executable, "-m", "gunicorn", "--bind=fd://{fd}"]
+ENV = environment({"PYTHONPATH": f"{LOADERS}:{Path(__file__).with_name('apps')}"})
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_om(tmp_path / "decoder.om")
+    (tmp_path / "acl.json").write_text(json.dumps(ON | {"ge_prof": {"monitor": True}}))
+    return tmp_path
+
+
+def get(server, route):
+    with contextlib.closing(server.connect()) as connection:
+        connection.request("GET", f"/alice/{route}", headers={"X-Request-ID": route})
+        response = connection.getresponse()
+        response.read()
+        return response.status
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [*RUN, *GUNICORN, "others:app", "--worker-class=gevent"],
+        [*RUN, *GUNICORN, "others:wsgi", "--threads=2", "--preload"],
+        [*RUN, sys.executable, "-m", "uvicorn", "others:asgi", "--fd={fd}"],
+        [*GUNICORN, "others:app", "--config=hook.py"],
+    ],
+    ids=["flask on gevent", "plain wsgi", "plain asgi", "flask with the one-line hook"],
+)
+def test_requests_with_their_routes_streams_and_failures(folder, command):
+    hook = 'import ge_prof.hooks\npost_fork, worker_exit = ge_prof.hooks.gunicorn("acl.json")'
+    (folder / "hook.py").write_text(hook)
+    with start(folder, command, ENV) as server:
+        assert [get(server, route) for route in ("ok", "stream", "fail")] == [200, 200, 500]
+        server.stop()
+    kept = {request["id"]: request for request in slow(folder)}
+    results = {name: (request["result"], request["error"]) for name, request in kept.items()}
+    assert results == {"ok": ("ok", None), "stream": ("ok", None), "fail": ("failed", "KeyError")}
+    (runs,) = (part for part in kept["stream"]["parts"] if part["name"] == "decoder")
+    assert (kept["stream"]["duration_ns"] >= 2e8, runs["whose"], runs["count"]) == (True, "own", 2)
+    routes = {f"GET /<user>/{name}": 1 for name in kept}
+    assert counts(folder) == (routes if "others:app" in command else {"(no route)": 3})
+
+
+@pytest.mark.isolated
+def test_a_request_block_names_the_hooked_request_around_it():
+    ge_prof.instrument()
+    import flask
+
+    app = flask.Flask("app")
+    app.route("/<model>")(ge_prof.request("/infer", id="mine")(lambda model: "ok"))
+    assert app.test_client().get("/det").text == "ok"  # before init
+    with ge_prof.profiling(OFF, monitor=True):
+        assert app.test_client().get("/det").text == "ok"
+    assert (served(), slow()[0]["id"]) == ({"/infer": (1, 0)}, "mine")
+
+
+def grpc_handlers(grpc, is_async):
+    def infer(request, context):
+        with ge_prof.execute(1):
+            return {b"ok": b"done"}[request]
+
+    def stream(request, context):
+        for _ in range(2):
+            time.sleep(0.05)
+            yield request
+
+    def refuse(request, context):
+        return context.abort(getattr(grpc.StatusCode, request.decode()), "alice")
+
+    async def infer_async(request, context):
+        return infer(request, context)
+
+    async def stream_async(request, context):
+        for item in stream(request, context):
+            yield item
+
+    async def refuse_async(request, context):
+        await refuse(request, context)
+
+    methods = {
+        "Infer": grpc.unary_unary_rpc_method_handler(infer_async if is_async else infer),
+        "Stream": grpc.unary_stream_rpc_method_handler(stream_async if is_async else stream),
+        "Refuse": grpc.unary_unary_rpc_method_handler(refuse_async if is_async else refuse),
+    }
+    return [grpc.method_handlers_generic_handler("Model", methods)]
+
+
+def call_grpc(grpc, port):
+    with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
+        infer, refuse = map(channel.unary_unary, ("/Model/Infer", "/Model/Refuse"))
+        assert infer(b"ok") == b"done"
+        assert list(channel.unary_stream("/Model/Stream")(b"x", metadata=[("x-request-id", "s")]))
+        for call, request in [(infer, b"bad"), (refuse, b"NOT_FOUND"), (refuse, b"UNAVAILABLE")]:
+            with pytest.raises(grpc.RpcError):
+                call(request)
+
+
+@pytest.mark.isolated
+@pytest.mark.parametrize("is_async", [False, True])
+def test_grpc_calls_fail_only_where_it_is_the_servers_fault(is_async):
+    ge_prof.instrument()
+    import grpc
+
+    async def serve_async():
+        server = grpc.aio.server(handlers=grpc_handlers(grpc, True))
+        port = server.add_insecure_port("127.0.0.1:0")
+        await server.start()
+        await asyncio.to_thread(call_grpc, grpc, port)
+        await server.stop(5)
+
+    with ge_prof.profiling(OFF, monitor=True), ThreadPoolExecutor(2) as pool:
+        if is_async:
+            asyncio.run(serve_async())
+        else:
+            server = grpc.server(pool, grpc_handlers(grpc, False), [])
+            port = server.add_insecure_port("127.0.0.1:0")
+            server.start(), call_grpc(grpc, port), server.stop(5).wait()
+    expected = {"/Model/Infer": (2, 1), "/Model/Refuse": (2, 1), "/Model/Stream": (1, 0)}
+    assert served() == expected | {"1": (2, 1)}
+    assert {request["error"] for request in slow()} == {None, "KeyError", "UNAVAILABLE"}
+    assert next(x for x in slow() if x["id"] == "s")["duration_ns"] >= 1e8
+
+
+@contextlib.contextmanager
+def running(command, folder):
+    with subprocess.Popen(
+        command, cwd=folder, env=ENV, stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def query(port, expression):
+    url = f"http://127.0.0.1:{port}/api/v1/query?query={urllib.parse.quote(expression)}"
+    with contextlib.suppress(OSError, http.client.HTTPException), DIRECT.open(url) as answer:
+        return [float(row["value"][1]) for row in json.load(answer)["data"]["result"]]
+
+
+def test_prometheus_sees_four_recycled_workers_as_one(folder, cli):
+    if not (prometheus := shutil.which("prometheus")):
+        assert not os.environ.get("CI"), "CI must have Prometheus"
+        pytest.skip("needs prometheus on PATH")
+    failing = "import acl, os\nacl.mdl.load_from_file('missing.om')\nfrom others import app"
+    (folder / "site_app.py").write_text(failing)
+    command = [*RUN, *GUNICORN, "site_app:app", "--workers=4", "--preload", "--max-requests=10"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(start(folder, command, ENV))
+        exporter = stack.enter_context(running([*GE_PROF, "metrics", "prof", "--listen=0"], folder))
+        target = re.fullmatch(
+            r"Serving http://(127.0.0.1:\d+)/metrics\n", exporter.stderr.readline()
+        )
+        job = {"job_name": "ge_prof", "scrape_interval": "500ms"}
+        job["static_configs"] = [{"targets": [target[1]]}]
+        (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
+        flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=error"]
+        stack.enter_context(
+            running([prometheus, *flags, f"--web.listen-address=127.0.0.1:{port}"], folder)
+        )
+        count = 'ge_prof_request_duration_seconds_count{route="GET /<user>/ok"}'
+        for total in (30, 60):
+            for route in ["ok"] * 30 + ["fail"]:
+                get(server, route)
+            wait_until(lambda: query(port, count) == [total], 60)  # noqa: B023
+        wait_until(lambda: query(port, "sum(ge_prof_request_failures_total)") == [2])
+        assert query(port, f"resets({count}[5m])") == [0]
+        assert query(port, "ge_prof_model_load_failures_total") == [1]
+        median = 'histogram_quantile(0.5, ge_prof_request_duration_seconds_bucket{route=~".*ok"})'
+        assert 0 < query(port, median)[0] < 10
+    assert len(list(folder.glob("prof/*.totals.json"))) > 5
+    printed = parse_metrics(cli("metrics", "prof").stdout)
+    assert printed["ge_prof_request_duration_seconds_count", "GET /<user>/ok"] == 60
