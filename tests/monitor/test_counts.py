@@ -329,3 +329,18 @@ def test_diff_uses_the_monitors_counts_where_there_is_no_capture(isolated, cli):
 def test_with_no_monitor_each_command_says_what_to_set(cli, command):
     done = cli(command, ".")
     assert done.returncode == 1 and 'set "monitor": true' in done.stderr
+
+
+@isolated
+def test_a_journal_that_outlasts_its_totals_does_not_count_its_failures_again():
+    def live():
+        with ge_prof.profiling(OFF, monitor=True), ge_prof.model_load(name="broken") as load:
+            load.code = 1
+
+    in_fork(live)
+    (old,) = Path("prof").glob("*.totals.json")
+    old.write_text(old.read_text() + " " * 10**6)
+    with ge_prof.profiling(OFF, folder_limit="1MB"):
+        wait_until(lambda: not old.exists())
+    assert old.with_name(old.name.split(".")[0] + ".jsonl").exists()
+    assert metrics()["ge_prof_model_load_failures_total",] == 1

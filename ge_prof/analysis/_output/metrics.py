@@ -21,7 +21,7 @@ from ge_prof.analysis._decode.identity import Identities
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.served import Key, Sum, add_series, running
 from ge_prof.analysis._store.journal import Journal
-from ge_prof.analysis._store.monitor import ARCHIVE, read_totals
+from ge_prof.analysis._store.monitor import ARCHIVE, FILE_NAME, read_totals
 
 BOUNDS = [float(f"{digits}e{power}") for power in range(-4, 2) for digits in (1, 2.5, 5)] + [100.0]
 LABELS = {"execution": "model", "request": "route"}
@@ -83,7 +83,8 @@ def _is_recording(journal: Journal) -> bool:
 
 def _loads(sources: Sources, totals: list[Entry]) -> Iterator[Metric]:
     """A worker with no monitor is known from its journal, for as long as that is kept."""
-    monitored = {monitor.process for monitor in sources.monitors}
+    pruned = (FILE_NAME.fullmatch(str(name)) for one in totals for name in one.get("latest", ()))
+    monitored = {m.process for m in sources.monitors} | {name[3] for name in pruned if name}
     others = [journal for journal in sources.journals if journal.token not in monitored]
     failed = sum(x["result"] == "failed" for journal in others for x in journal.loads.values())
     live = [
