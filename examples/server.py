@@ -4,7 +4,7 @@
     GET  /health          this worker's models, and what it is recording
 
 docs/servers.md shows how to run it. It is profiled by `ge-prof run`; it imports ge_prof only for
-its health page and to mark its requests.
+its health page.
 """
 
 from __future__ import annotations
@@ -69,7 +69,6 @@ app = FastAPI(lifespan=lifespan)
 
 
 @app.post("/infer/{name}")
-@ge_prof.range("request")
 async def infer(name: str, request: Request) -> Response:
     data = await request.body()
     model = served[name].current() if name in served else None

@@ -10,7 +10,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["startup", "markers", "server", "direct", "analysis", "scale"]
+BENCHMARKS = ["startup", "markers", "server", "monitor", "direct", "analysis", "scale"]
 
 
 def main() -> int:

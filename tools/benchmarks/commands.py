@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 # From a small parent, since a child's peak starts at its parent's.
 MEASURE = """
@@ -30,3 +32,7 @@ class Command:
 
 def ge_prof(*words: str | Path | int) -> Command:
     return Command(sys.executable, "-m", "ge_prof", *words)
+
+
+def json_of(*words: str | Path) -> Any:
+    return json.loads(subprocess.check_output(ge_prof(*words, "--json").words))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import ge_prof
+from benchmarks.commands import json_of
 from benchmarks.markers import recording, statement
 from benchmarks.measure import Result, interleave
 from ge_prof.analysis import read
@@ -20,7 +21,8 @@ from live_server import EXAMPLES, Server, exchange, serve
 
 WIDTH, LAYERS = 128, 12
 BATCH = bytes(4 * WIDTH * 128)
-REQUESTS, ROUNDS, LIVES = 20, 100, 7
+REQUESTS, ROUNDS, LIVES = 20, 100, 8
+SENT = LIVES * (ROUNDS + 1) * (REQUESTS + 1)
 
 
 def _hooked_execute(folder: Path) -> Result:
@@ -60,10 +62,11 @@ def _request_ns(server: Server) -> float:
 def _one_life(folder: Path, life: int) -> dict[str, float]:
     """Two processes of one program differ by a percent or two, so each is started several times."""
     configs = [("plain", None), ("again", None), ("profiled", "on.json")]
+    configs += [("monitored", "monitor.json")]
     with contextlib.ExitStack() as stack:
         servers = {
             name: stack.enter_context(serve(folder, config=config))
-            for name, config in configs[life % 3 :] + configs[: life % 3]
+            for name, config in configs[life % 4 :] + configs[: life % 4]
         }
         for server in servers.values():
             server.wait_for_workers(1)
@@ -82,17 +85,21 @@ def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     yield _hooked_execute(folder)
     (folder / "models").mkdir()
     write_model(folder / "models/model.onnx", WIDTH, LAYERS)
-    config = {
+    config: object = {
         "profiler": {"switch": "on", "output": "served"},
         "ge_prof": {"collector": "embedded"},
     }
     (folder / "on.json").write_text(json.dumps(config))
+    config = {"profiler": {"switch": "off", "output": "counted"}, "ge_prof": {"monitor": True}}
+    (folder / "monitor.json").write_text(json.dumps(config))
     lives = [_one_life(folder, life) for life in range(LIVES)]
-    if len(read(folder / "served").executions) != LIVES * (ROUNDS + 1) * (REQUESTS + 1):
-        raise RuntimeError("the profiled server did not record every request")
+    counts = [served["count"] for served in json_of("report", folder / "counted")["served"]]
+    if [len(read(folder / "served").executions), *counts] != [SENT] * 3:
+        raise RuntimeError("a profiled server did not record every request")
     plain = statistics.median(life["plain"] for life in lives)
     for what, name, limit in (
         ("recording", "profiled", 1.02),
+        ("with the monitor", "monitored", 1.02),
         ("a second unprofiled server", "again", None),
     ):
         ratio = statistics.median(life[name] / life["plain"] for life in lives)
