@@ -45,9 +45,12 @@ class Pulse:
 
 def pulse(now: float) -> Pulse | None:
     """That of the running loop, if there is one."""
+    found: Pulse | None = getattr(_thread, "pulse", None)
+    if found and now < found.due < math.inf:  # asking for the loop costs a system call
+        found.used = now
+        return found
     if (loop := asyncio._get_running_loop()) is None:
         return None
-    found: Pulse | None = getattr(_thread, "pulse", None)
     if found is None or found.loop is not loop:
         found = _thread.pulse = Pulse(loop)
     found.used = now

@@ -58,14 +58,17 @@ class _Exchange:
         current.set(request)
         unclaimed.add(request)
 
-    async def send(self, message: dict[str, Any]) -> None:
-        await self._send(message)
-        kind = message["type"]
-        if kind == "http.response.start":
+    def send(self, message: dict[str, Any]) -> Any:
+        if message["type"] == "http.response.start":
             self._status = message["status"]
         # Background tasks come after this. A server error may be followed by its exception.
         elif self._status < FIRST_SERVER_ERROR and not message.get("more_body"):
-            self.end(None)
+            return self._send_last(message)
+        return self._send(message)
+
+    async def _send_last(self, message: dict[str, Any]) -> None:
+        await self._send(message)
+        self.end(None)
 
     def end(self, error: BaseException | None) -> None:
         request, self.request = self.request, 0
@@ -124,7 +127,8 @@ def _application(original: Function) -> Function:
             exchange.end(error)
             raise
         else:
-            exchange.end(None)
+            if exchange.request:
+                exchange.end(None)
             return result
         finally:
             scope.pop(KEY, None)

@@ -22,33 +22,36 @@ KEPT = re.compile(rb'"start_ns": ?(\d{1,19}), ?"duration_ns": ?(\d{1,19}), ?"res
 CLOCK_SLACK_NS = 3600 * 10**9  # between a file's time and its lines'
 
 Entry = dict[str, Any]
-TEXT, NUMBER = (str, type(None)), (int,)
+TEXT, NUMBER, LIST = (str, type(None)), (int,), (list,)
 SERIES: Entry = {"kind": (str,), "name": (str,), "buckets": (str,), "path": TEXT}
 SERIES |= dict.fromkeys(["series", "count", "failed", "total_ns", "max_ns"], NUMBER)
 SPAN = {"kind": (str,), "whose": (str,), "at_ns": NUMBER, "for_ns": NUMBER, "text": TEXT}
-WORK = {"kind": (str,), "result": (str,), "start_ns": NUMBER, "duration_ns": NUMBER, "id": TEXT}
-TOTALS = dict.fromkeys(["failed_loads", "dropped"], NUMBER)
+WORK: Entry = {"kind": (str,), "result": (str,), "id": TEXT, "spans": LIST}
+WORK |= {"start_ns": NUMBER, "duration_ns": NUMBER}
+TOTALS = {"failed_loads": NUMBER, "dropped": NUMBER, "series": LIST}
+MINUTE_SHAPE = {"start_ns": NUMBER, "end_ns": NUMBER, "number": NUMBER, "series": LIST}
 
 
-def _fits(entry: Any, shape: dict[str, Any], **lists: dict[str, Any]) -> bool:
-    """Whether it has those members, of those types; and lists of things with those shapes."""
-    if not isinstance(entry, dict):
+def _fits(entry: Any, shape: dict[str, Any]) -> bool:
+    """Whether it has those members, of those types."""
+    if type(entry) is not dict:
         return False
-    for name, kinds in shape.items():
+    for name, kinds in shape.items():  # noqa: SIM110 - all() takes twice as long
         if type(entry.get(name)) not in kinds:
             return False
-    return all(
-        isinstance(entry.get(name), list) and all(_fits(item, inner) for item in entry[name])
-        for name, inner in lists.items()
-    )
+    return True
 
 
 def _is_work(entry: Any) -> bool:
-    return _fits(entry, WORK, spans=SPAN)
+    return _fits(entry, WORK) and all(_fits(span, SPAN) for span in entry["spans"])
+
+
+def _has_series(entry: Any, shape: dict[str, Any]) -> bool:
+    return _fits(entry, shape) and all(_fits(series, SERIES) for series in entry["series"])
 
 
 def _is_minute(entry: Any) -> bool:
-    return _fits(entry, dict.fromkeys(["start_ns", "end_ns", "number"], NUMBER), series=SERIES)
+    return _has_series(entry, MINUTE_SHAPE)
 
 
 def _parse(text: bytes) -> Any:
@@ -74,7 +77,7 @@ def read_totals(path: Path, warnings: list[str]) -> Entry | None:
     totals: Entry = _parse(text)
     if _fits(totals, {"version": NUMBER}) and totals["version"] > VERSION:
         warnings.append(f"{path}: written by a newer ge_prof; upgrade to be sure of reading it all")
-    if _fits(totals, TOTALS, series=SERIES):
+    if _has_series(totals, TOTALS):
         return totals
     warnings.append(f"{path}: cut or damaged, and skipped")
     return None
