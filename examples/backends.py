@@ -1,16 +1,17 @@
-"""A model on pyACL, or on ONNX Runtime's CPU provider where `acl` does not import.
+"""A model on pyACL, or on ONNX Runtime where `acl` does not import or $ON_CPU is set.
 
 Nothing here knows of ge_prof: its hooks see these calls.
 """
 
 import functools
 import importlib.util
+import os
 from pathlib import Path
 from typing import Any, Union
 
 import numpy as np
 
-HAS_ACL = importlib.util.find_spec("acl") is not None
+HAS_ACL = importlib.util.find_spec("acl") is not None and "ON_CPU" not in os.environ
 HUGE_FIRST, TO_DEVICE, TO_HOST = 0, 1, 2
 
 

@@ -30,8 +30,11 @@ def write_model(path: Path, width: int, layers: int) -> Path:
     return path
 
 
-if __name__ == "__main__":
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "models")
+def write_models(folder: Path) -> list[Path]:
     folder.mkdir(exist_ok=True)
-    print(write_model(folder / "classifier.onnx", width=256, layers=4))
-    print(write_model(folder / "detector.onnx", width=256, layers=48))
+    layers = {"classifier": 4, "detector": 48}
+    return [write_model(folder / f"{name}.onnx", 256, count) for name, count in layers.items()]
+
+
+if __name__ == "__main__":
+    print(*write_models(Path(sys.argv[1] if len(sys.argv) > 1 else "models")), sep="\n")

@@ -39,7 +39,7 @@ def site(tmp_path):
     for name in ("cls", "det"):
         write_model(tmp_path / f"models/{name}.onnx", WIDTH, layers=1)
         write_om(tmp_path / f"models/{name}.om")
-    (tmp_path / "on.json").write_text(json.dumps(ON))
+    (tmp_path / "on.json").write_text(json.dumps(ON | {"ge_prof": {"monitor": True}}))
     (tmp_path / "watch.json").write_text(json.dumps(OFF | {"ge_prof": {"watch": True}}))
     return tmp_path
 
@@ -65,7 +65,10 @@ def test_four_workers_have_their_loads_and_every_request_is_counted(site, flags,
     assert [model["name"] for model in health["models"]] == ["cls", "det"]
     assert "Traceback" not in server.log.read_text()
     assert executions(site) == {"det": 120, "cls": 40}
-    assert (counts(site), report(site)["warnings"]) == ({"request": 160}, [])
+    assert (counts(site), report(site)["warnings"]) == (
+        {"POST /infer/{name}": 160, "GET /health": 1},
+        [],
+    )
     loaded = loads("pid", "name", folder=site)
     loaders = {pid for pid, _ in loaded}
     master_loads = bool(flags) and not env

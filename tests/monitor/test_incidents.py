@@ -6,6 +6,8 @@ import os
 import re
 import shutil
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from ge_prof.cli._words import why
-from helpers import LOADERS, OFF, report, wait_until
+from helpers import LOADERS, OFF, ROOT, report, wait_until
 from isolation import environment
 from live_server import serve
 from monitored import metrics, served, slow
@@ -168,3 +170,10 @@ def look_at_on_a_phone(path):
         assert page.locator(".plot .period").count() and page.locator(".plot .load").count()
         heights = page.locator("td:not(.long)").evaluate_all("all => all.map(x => x.offsetHeight)")
         assert max(heights) < 40  # one line each
+
+
+def test_the_demo_prints_the_loads_and_blames_the_big_input(tmp_path):
+    command = [sys.executable, ROOT / "tools/demo_traffic.py"]
+    output = subprocess.check_output(command, env=environment({"TMPDIR": tmp_path}), text=True)
+    assert len(re.findall(r"(classifier|detector) .* ok\b", output)) == 4
+    assert re.search(r"POST /infer/{name} .*usually .* detector ran .* on 4096×256", output)

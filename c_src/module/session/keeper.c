@@ -155,6 +155,9 @@ __attribute__((destructor)) static void halt_at_exit(void)
     dismiss();
     if (lock_take_within(&session_lock, TURN_NS)) {
         monitoring_end();
+        if (keeper.is_running) /* or a host's sanitizer would report it as a leak */
+            pthread_detach(keeper.thread);
+        keeper.is_running = false;
         lock_release(&session_lock);
     }
 }
