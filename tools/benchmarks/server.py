@@ -27,16 +27,16 @@ SENT = LIVES * (ROUNDS + 1) * (REQUESTS + 1)
 
 def _hooked_execute(folder: Path) -> Result:
     def empty_wrapper(*args: Any, **kwargs: Any) -> Any:
-        return max(*args, **kwargs)
+        return min(*args, **kwargs)
 
     acl = types.ModuleType("acl")
-    models = vars(acl)["mdl"] = types.SimpleNamespace(execute=max)  # a C function, as pyACL's is
+    models = vars(acl)["mdl"] = types.SimpleNamespace(execute=min)  # in C, and gives 0, as pyACL's
     sys.modules["acl"] = acl
     ge_prof.instrument()
     trials = {
-        "bare": statement("call(1, 2, 3)", call=max),
-        "wrapped": statement("call(1, 2, 3)", call=empty_wrapper),
-        "hooked": statement("call(1, 2, 3)", call=models.execute),
+        "bare": statement("call(1, 2, 0)", call=min),
+        "wrapped": statement("call(1, 2, 0)", call=empty_wrapper),
+        "hooked": statement("call(1, 2, 0)", call=models.execute),
         "span": statement("with call(1): pass", call=ge_prof.execute),
     }
     with recording(folder):
