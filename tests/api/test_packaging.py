@@ -96,6 +96,7 @@ def check_records_from_python_and_c_and_reports(prefix, folder):
     assert loads == {(7, "det", "ok"), (8, "from C", "ok")}
 
 
+@pytest.mark.builds
 def test_an_sdist_builds_one_wheel_for_every_python_which_works(repository, tmp_path):
     """pip installs an sdist by way of its wheel, so one build shows both."""
     run(sys.executable, "-c", BUILD_SDIST, cwd=repository)
@@ -108,6 +109,7 @@ def test_an_sdist_builds_one_wheel_for_every_python_which_works(repository, tmp_
     check_records_from_python_and_c_and_reports(install(wheel, tmp_path / "venv"), tmp_path)
 
 
+@pytest.mark.builds
 def test_an_install_from_a_git_url_works(repository, tmp_path):
     prefix = install(f"git+{repository.as_uri()}", tmp_path / "venv")
     shutil.rmtree(repository)

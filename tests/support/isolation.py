@@ -119,21 +119,28 @@ def _jsonable(value):
     raise TypeError(f"{value!r} cannot be returned through JSON")
 
 
-def _import_with_explained_asserts(path):
+@functools.cache
+def _compile_with_explained_asserts(path):
     source = path.read_bytes()
     tree = ast.parse(source, str(path))
     rewrite_asserts(tree, source, str(path))
+    return compile(tree, str(path), "exec")
+
+
+def _import(path):
     module = sys.modules[path.stem] = types.ModuleType(path.stem)
     module.__file__ = str(path)
-    exec(compile(tree, str(path), "exec"), vars(module))
+    exec(_compile_with_explained_asserts(path), vars(module))
     return module
 
 
 def _wait_for_a_job():
     """Returns only in a child. The nursery itself ends when its parent does."""
     for line in sys.stdin:
+        job = json.loads(line)
+        _compile_with_explained_asserts(Path(job[0]))  # here, so that it is done once
         if (child := os.fork()) == 0:
-            return json.loads(line)
+            return job
         print(child, flush=True)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
     sys.exit()
@@ -150,7 +157,7 @@ def _serve(path, name, scratch, cwd, env):
     root = Path(__file__).resolve().parents[2]
     sys.path += [str(root / "tests"), str(root / "tools")]
     faulthandler.enable()
-    func = getattr(_import_with_explained_asserts(Path(path)), name)
+    func = getattr(_import(Path(path)), name)
     args, kwargs = pickle.loads(Path(scratch, "arguments").read_bytes())
     result = func(*args, **kwargs)
     Path(scratch, "result").write_text(json.dumps(result, default=_jsonable))
