@@ -15,6 +15,7 @@ from ge_prof.cli._report_tables import Row
 from ge_prof.cli._words import describe_part, how_long, why
 
 MAX_CHARTS, MAX_MARKS, MAX_REQUESTS, MAX_PARTS = 12, 200, 6, 6
+LEAST_SHARE = 0.002  # of a request, for a part to be drawn
 
 
 def _moment(ns: int) -> str:
@@ -67,14 +68,15 @@ def _step(part: Row, whole_ns: int) -> Row:
     """What is not explained has no one place, and is drawn from the start."""
     offset = min(part.get("offset_ns", 0), whole_ns - part["duration_ns"])
     name = part["name"] or "not explained"
-    name = "event loop" if part["kind"] == "event_loop" else name
+    name = {"event_loop": "event loop", "load": f"loading {name}"}.get(part["kind"], name)
     return part | {"name": name, "offset": offset, "words": describe_part(part)}
 
 
 def slowest(sources: Sources) -> list[Row]:
     cards = []
     for request in slow_requests(sources, MAX_REQUESTS, with_failures=True):
-        parts = request["parts"][:MAX_PARTS]
+        least_ns = LEAST_SHARE * request["duration_ns"]
+        parts = [part for part in request["parts"][:MAX_PARTS] if part["duration_ns"] >= least_ns]
         parts.sort(key=lambda part: part.get("offset_ns", math.inf))
         words = {"when": time_of_day(request["start_ns"]), "how_long": how_long(request)}
         steps = [_step(part, request["duration_ns"]) for part in parts]
