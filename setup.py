@@ -1,4 +1,4 @@
-"""Builds the native parts: three plain C libraries, and the extension modules that link to one."""
+"""Builds the native parts: four plain C libraries, and the extension modules that link to one."""
 
 import re
 import sys
@@ -83,7 +83,7 @@ setup(
     version=re.findall(r'GE_PROF_VERSION "(.+)"', Path("include/ge_prof.h").read_text())[0],
     packages=[*find_packages(include=["ge_prof*"]), "ge_prof.include", "ge_prof.schemas"],
     package_dir={"ge_prof.include": "include"},
-    package_data={"": ["py.typed", "*.pyi", "*.h", "*.json", "templates/*"]},
+    package_data={"": ["py.typed", "*.pyi", "*.h", "*.hpp", "*.json", "templates/*"]},
     ext_modules=[
         Library("libge_prof", "module", "cann", "text", "posix"),
         Library("libge_prof_collector", "collector", "text", "posix"),
@@ -96,6 +96,7 @@ setup(
             "posix",
             without="embedded.c",
         ),
+        Library("libge_prof_preload", "preload"),
         Extension(
             "ge_prof._fast",
             sorted(map(str, Path("c_src/python").glob("*.c"))),

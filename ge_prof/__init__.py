@@ -5,7 +5,7 @@ from ge_prof._fast import Domain, domain, execute, mark, range, range_end, range
 from ge_prof._instrument import instrument, uninstrument
 from ge_prof._loads import ModelLoad, model_load, models, report_model_load, report_model_unload
 from ge_prof._native import VERSION as __version__
-from ge_prof._paths import collector_path, get_include, library_path
+from ge_prof._paths import collector_path, get_include, library_path, preload_path
 from ge_prof._requests import request
 from ge_prof._session import deinit, enabled, init, profiling, set_device, start, stop
 from ge_prof._snapshots import Model, Status
@@ -32,6 +32,7 @@ __all__ = [
     "mark",
     "model_load",
     "models",
+    "preload_path",
     "profiling",
     "range",
     "range_end",

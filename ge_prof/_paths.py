@@ -20,3 +20,8 @@ def library_path() -> str:
 def collector_path() -> str:
     """The path of the embedded collector, which exports libprofapi's ABI."""
     return os.path.join(_PACKAGE, "lib", "libge_prof_collector.so")
+
+
+def preload_path() -> str:
+    """The path of the library that, in LD_PRELOAD, hooks a program's calls to ACL."""
+    return os.path.join(_PACKAGE, "lib", "libge_prof_preload.so")

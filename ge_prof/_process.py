@@ -10,10 +10,9 @@ import gc
 import os
 import sys
 
-from ge_prof._errors import Error
 from ge_prof._fast import is_monitoring, on_collection
 from ge_prof._instrument import follow_thread_pools
-from ge_prof._native import check, flush_log, lib, path_to_c, warn_once
+from ge_prof._native import flush_log, lib, path_to_c, warn_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 class _State:
     def __init__(self) -> None:
-        self.armed_config: str | None = None
+        self.armed_config: str | None = None  # until Python has seen the start
         self.judged_config: str | None = None
         self.closes_with_worker = self.follows_user = False
 
@@ -33,32 +32,29 @@ _state = _State()
 def arm(config: str | None) -> None:
     """Has `init` run at the process's first use of a model or a device."""
     _state.armed_config, _state.judged_config = config, None
+    lib.ge_prof_private_arm(path_to_c(config))
     _follow_user()
 
 
 def armed_config() -> str | None:
-    return _state.armed_config
+    return _state.armed_config if lib.ge_prof_private_is_armed() else None
 
 
 def start_if_armed(on_device: bool = True) -> None:
-    """A start that fails, as on a config that is being edited, is tried again at the next call."""
-    config = _state.armed_config
-    if config is None:
+    if _state.armed_config is None:
         return
-    try:
-        check(lib.ge_prof_private_init_for_hook(path_to_c(config), on_device))
-    except Error as error:
-        warn_once(f"profiling is off: {error}")
-    else:
+    lib.ge_prof_private_start_if_armed(on_device)
+    flush_log()
+    if not lib.ge_prof_private_is_armed():
         begin()
 
 
 def start_if_monitored() -> bool:
     """For a server, which needs no model to have requests. Returns whether the monitor is on."""
-    if (config := _state.armed_config) and config != _state.judged_config:
+    if (config := _state.armed_config) and (config != _state.judged_config or is_monitoring()):
         from ge_prof._describe import describe_config
 
-        if describe_config(config)["monitor"]:
+        if is_monitoring() or describe_config(config)["monitor"]:
             start_if_armed(on_device=False)
         _state.judged_config = config
     return is_monitoring()
@@ -68,10 +64,10 @@ class start_afterwards:
     """Holds the deferred start back until the end of a block."""
 
     def __enter__(self) -> None:
-        self._config, _state.armed_config = _state.armed_config, None
+        lib.ge_prof_private_hold_start(1)
 
     def __exit__(self, *exception: object) -> None:
-        _state.armed_config = self._config
+        lib.ge_prof_private_hold_start(-1)
         start_if_armed()
 
 
@@ -118,7 +114,7 @@ def _hand_over(user: int) -> None:
         from ge_prof import _ownership
 
         if user > 0 and not _ownership.is_about_to_exec():
-            _ownership.hand_over(user, _state.armed_config)
+            _ownership.hand_over(user, armed_config())
     except Exception as error:
         warn_once(f"cannot give its files to user {user}, who may be unable to record: {error}")
 

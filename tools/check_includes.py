@@ -12,7 +12,7 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parents[1] / "c_src"
 # Each folder may use those on the lines below it, and none on its own line.
 LAYERS = [
-    ["python", "module/api"],
+    ["python", "preload", "module/api"],
     ["module/session"],
     ["module/models", "module/markers", "module/config", "module/folder", "module/monitor"],
     ["module/link"],
@@ -24,12 +24,15 @@ LAYERS = [
 ]
 DEPTH = {folder: depth for depth, folders in enumerate(LAYERS) for folder in folders}
 EXTENSION = "collector/extension"  # all that the module may know of our collectors
+ACL_CALLS = "module/acl_calls"  # and all that the preloaded library may know of the module
 
 
 def may_use(unit: Path, used: Path) -> bool:
     libraries = {path.parts[0] for path in (unit, used)}
     if "module" in libraries and libraries & {"collector", "direct"}:
         return str(used) == EXTENSION
+    if "preload" in libraries and "module" in libraries:
+        return str(used) == ACL_CALLS
     return unit.parent == used.parent or DEPTH[str(unit.parent)] < DEPTH[str(used.parent)]
 
 

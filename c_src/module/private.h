@@ -17,11 +17,15 @@ bool ge_prof_private_is_initialised(void);
 /* The config's output folder, or its journal's; NULL before init. It opens nothing in a child. */
 char *ge_prof_private_folder(bool of_journal);
 
-/* For the hooks. As ge_prof_init, but a second call is silent, and a collector's failure is a
- * warning that leaves the journal on. Where a load on the CPU has set it off, perhaps in a server's
- * master, ge_prof is not the first to initialise CANN until a device is opened or start is called.
- */
-ge_prof_result ge_prof_private_init_for_hook(const char *path, bool on_device);
+/* The deferred start, which any init or deinit cancels. A collector's failure is then a warning
+ * that leaves the journal on; after any other, such as a config that is being edited, it stays
+ * armed. Where a load on the CPU has set it off, perhaps in a server's master, ge_prof is not the
+ * first to initialise CANN until a device is opened or start is called. A thread holds it back with
+ * 1, until -1. */
+void ge_prof_private_arm(const char *path);
+bool ge_prof_private_is_armed(void);
+void ge_prof_private_start_if_armed(bool on_device);
+void ge_prof_private_hold_start(int change);
 
 /* After aclInit, CANN may be there to listen to, or to record with again. If it had a config, it
  * may also have opened a capture. */
@@ -37,11 +41,12 @@ bool ge_prof_private_turnstile_enter(void);
 void ge_prof_private_turnstile_wait(void);
 void ge_prof_private_turnstile_leave(void);
 
+/* As acl_calls.h's after_open, for a caller that has passed the turnstile by itself. */
+void ge_prof_private_note_open(uint64_t began_ns, int32_t device, bool with_context,
+                               uint64_t context, int64_t code);
+
 /* For ge_prof.direct: the extension's `steer`. */
 ge_prof_result ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds);
-
-/* `members` is JSON, with a comma before each member. */
-void ge_prof_private_journal(const char *event, uint64_t ago_ns, const char *members);
 
 /* The marker calls, for text with a length, which may hold NULs. A range that begins and ends in
  * one place needs no id: its caller keeps the span. */
@@ -56,6 +61,13 @@ ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain, const char
                                         size_t size);
 void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
                               size_t size);
+
+/* For a hook: unlike the program's own beginning, this does not stand for a later call to ACL. */
+ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes);
+
+/* With 1 before a hooked call that is reported, and -1 after it: the preloaded library then leaves
+ * out this thread's executions, and with `on_any_thread` that model's too. */
+void ge_prof_private_cover(uint32_t model_id, bool on_any_thread, int change);
 
 /* Ends `count` executions that shared the span equally; or one, with the text of its `failure`. */
 void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,

@@ -16,5 +16,10 @@ def declarations(header: str) -> str:
 builder = FFI()
 builder.cdef(declarations("include/ge_prof.h"))
 builder.cdef(declarations("c_src/module/private.h"))
+builder.cdef(declarations("c_src/module/acl_calls.h"))
 builder.cdef("void free(void *);")
-builder.set_source("ge_prof._ffi", '#include "module/private.h"', include_dirs=["include", "c_src"])
+builder.set_source(
+    "ge_prof._ffi",
+    '#include "module/acl_calls.h"\n#include "module/private.h"',
+    include_dirs=["include", "c_src"],
+)

@@ -27,7 +27,10 @@ PyObject *execution_new(PyObject *Py_UNUSED(module), PyObject *const *arguments,
     return span_new_execution(to_model_id(number));
 }
 
-void execution_begin(struct span_object *self, bool encloses, PyObject *inputs)
+/* Where `encloses` is true, a hooked call within it counts as this same execution. `inputs` is a
+ * dict or a list of arrays, or NULL. */
+static void begin(struct span_object *self, bool encloses, PyObject *inputs,
+                  ge_prof_span (*begin_span)(uint32_t, const char *))
 {
     Py_CLEAR(self->code);
     if (!GE_PROF_MAY_RECORD())
@@ -40,8 +43,13 @@ void execution_begin(struct span_object *self, bool encloses, PyObject *inputs)
     if (has_shapes)
         shapes_describe(inputs, shapes);
     uint64_t before = requests_adopt_current();
-    self->span = ge_prof_execute_begin_with(self->model_id, has_shapes ? shapes : NULL);
+    self->span = begin_span(self->model_id, has_shapes ? shapes : NULL);
     requests_restore(before);
+}
+
+void execution_begin(struct span_object *self)
+{
+    begin(self, true, NULL, ge_prof_execute_begin_with);
 }
 
 void execution_end(struct span_object *self, ge_prof_span span, PyObject *error)
@@ -110,7 +118,7 @@ static struct span_object *begin_hooked(uint32_t model_id, uint32_t count, bool 
 {
     struct span_object *span = (struct span_object *)fast_quietly(span_new_execution(model_id));
     if (span) {
-        execution_begin(span, encloses, inputs);
+        begin(span, encloses, inputs, ge_prof_private_execute_begin);
         span->run = (struct run){model_id, count, .is_claimed = true,
                                  .thread = PyThread_get_thread_ident()};
     }
@@ -131,8 +139,12 @@ static PyObject *call(PyObject *const *arguments, PyObject *inputs, uint32_t cou
     }
     if (!span)
         return PyObject_Call(arguments[1], arguments[2], arguments[3]);
+    uint32_t covered = span->run.model_id;
+    bool has_threads = count != 1; /* as ais_bench's pipelines have */
     span->run.inside++;
+    ge_prof_private_cover(covered, has_threads, 1);
     PyObject *result = PyObject_Call(arguments[1], arguments[2], arguments[3]);
+    ge_prof_private_cover(covered, has_threads, -1);
     span->run.inside--;
     PyObject *kind = NULL, *error = NULL, *traceback = NULL;
     if (!result) {

@@ -106,10 +106,8 @@ bool span_add_type(PyObject *module);
 
 /* ---- execution.c ---- */
 
-/* Where `encloses` is true, a hooked call within it counts as this same execution. `inputs`
- * is a dict or a list of arrays, or NULL. */
-void execution_begin(struct span_object *self, bool encloses, PyObject *inputs);
-/* `error` is the exception that ended it, None or NULL. */
+/* Of the program's own block. A hooked call within it counts as this same execution. */
+void execution_begin(struct span_object *self);
 void execution_end(struct span_object *self, ge_prof_span span, PyObject *error);
 PyObject *execution_new(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
                         PyObject *keywords);

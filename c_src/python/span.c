@@ -80,7 +80,7 @@ static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(nothing))
         self->span = (ge_prof_span){0};
     }
     if (!self->text) {
-        execution_begin(self, true, NULL);
+        execution_begin(self);
         return new_reference(object);
     }
     if (!GE_PROF_MAY_RECORD())

@@ -12,7 +12,7 @@ from typing import Any
 
 from ge_prof._current import current, unclaimed
 from ge_prof._event_loop import LEAST_STALL, pulse
-from ge_prof._fast import is_monitoring, note_stall, request_begin, request_end, request_name
+from ge_prof._fast import note_stall, request_begin, request_end, request_name
 from ge_prof._process import start_if_monitored
 from ge_prof.hooks._http import FIRST_SERVER_ERROR, KEY, route_name, trace_id
 from ge_prof.hooks._patching import Function, Patches, quietly
@@ -117,7 +117,7 @@ def _stepping(exchange: _Exchange, work: Awaitable[Any]) -> Generator[Any, Any, 
 
 def _application(original: Function) -> Function:
     async def wrapper(self: object, scope: Scope, receive: Function, send: Function) -> Any:
-        if not (is_monitoring() or start_if_monitored()) or scope["type"] != "http" or KEY in scope:
+        if not start_if_monitored() or scope["type"] != "http" or KEY in scope:
             return await original(self, scope, receive, send)
         outer = current.get()
         scope[KEY] = exchange = _Exchange(scope, send)

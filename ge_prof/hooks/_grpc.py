@@ -10,7 +10,7 @@ from typing import Any
 
 from ge_prof._current import current, unclaimed
 from ge_prof._event_loop import pulse
-from ge_prof._fast import is_monitoring, request_begin, request_end
+from ge_prof._fast import request_begin, request_end
 from ge_prof._process import start_if_monitored
 from ge_prof.hooks._http import trace_id
 from ge_prof.hooks._patching import Function, Patches, quietly
@@ -82,7 +82,7 @@ def _timed(behaviour: Function, details: Any, streams: bool) -> Function:
 
 
 def _followed(grpc: Any, handler: Any, details: Any) -> Any:
-    if handler is not None and (is_monitoring() or start_if_monitored()):
+    if handler is not None and start_if_monitored():
         with quietly:
             kind = KINDS[2 * bool(handler.request_streaming) + bool(handler.response_streaming)]
             behaviour = _timed(getattr(handler, kind), details, handler.response_streaming)

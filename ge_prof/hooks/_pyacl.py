@@ -18,21 +18,20 @@ PATH_OPTION = 2  # ACL_MDL_PATH_PTR
 MAX_CONFIGS = 1024
 
 _paths: dict[int, str] = {}  # by config handle
-_loaded: set[int] = set()
 
 
 def _from_memory(args: Arguments) -> ModelLoad:
     address, size = (whole_number(argument(args, {}, i), 0, 2**64) or 0 for i in (0, 1))
-    return MemoryLoad(address, size, devices.current())
+    return MemoryLoad(address, size, None)
 
 
 def _from_file(args: Arguments) -> ModelLoad:
-    return ModelLoad(path_or_none(argument(args, {}, 0)), None, devices.current())
+    return ModelLoad(path_or_none(argument(args, {}, 0)), None, None)
 
 
 def _from_config(args: Arguments) -> ModelLoad:
     handle = whole_number(argument(args, {}, 0), 0, 2**64)
-    return ModelLoad(_paths.get(handle or 0), None, devices.current())
+    return ModelLoad(_paths.get(handle or 0), None, None)
 
 
 def _load(describe: Callable[[Arguments], ModelLoad], original: Function) -> Function:
@@ -41,8 +40,9 @@ def _load(describe: Callable[[Arguments], ModelLoad], original: Function) -> Fun
             result = original(*args, **kwargs)
             if isinstance(result, tuple) and len(result) == 2:
                 load.model_id, load.code = result
-                if load.code == 0 and isinstance(load.model_id, int):
-                    _loaded.add(load.model_id)
+                if load.code == 0:
+                    with quietly:
+                        devices.module.after_load((load._load, True), load.model_id, 0)
         return result
 
     return wrapper
@@ -69,23 +69,12 @@ def _member(original: Function) -> Function:
     return wrapper
 
 
-def _unloaded(args: Arguments) -> None:
-    _loaded.discard(args[0])
-    report_model_unload(args[0])
-
-
 def _option_set(args: Arguments) -> None:
     handle, option, value = args[:3]
     if isinstance(value, str) and (option == PATH_OPTION or handle not in _paths):
         if len(_paths) >= MAX_CONFIGS:
             del _paths[next(iter(_paths))]
         _paths[handle] = value
-
-
-def _finalized(args: Arguments) -> None:
-    while _loaded:
-        report_model_unload(_loaded.pop())
-    devices.close_all()
 
 
 LOADS = {
@@ -115,8 +104,7 @@ def patch(acl: Any, patches: Patches) -> None:
     for name in ("execute", "execute_async", "execute_v2"):
         patches.wrap(models, name, _execute)
     for name in ("unload", "bundle_unload"):
-        patches.wrap(models, name, after(_unloaded))
+        patches.wrap(models, name, after(lambda args: report_model_unload(args[0])))
     patches.wrap(models, "set_config_opt", after(_option_set))
     patches.wrap(models, "destroy_config_handle", after(lambda args: _paths.pop(args[0], None)))
-    patches.wrap(acl, "finalize", after(_finalized))
     devices.patch(acl, patches)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ge_prof._current import current, unclaimed
-from ge_prof._fast import is_monitoring, request_begin, request_end, request_name
+from ge_prof._fast import request_begin, request_end, request_name
 from ge_prof._process import start_if_monitored
 from ge_prof.hooks._http import KEY, route_name, trace_id
 from ge_prof.hooks._patching import Function, Patches, quietly
@@ -74,7 +74,7 @@ class _Body:
 
 
 def _serve(app: Function, environ: Environ, start_response: Function) -> Any:
-    if KEY in environ or not (is_monitoring() or start_if_monitored()):
+    if KEY in environ or not start_if_monitored():
         return app(environ, start_response)
     environ[KEY] = exchange = _Exchange(environ, start_response)
     try:

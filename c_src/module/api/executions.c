@@ -1,4 +1,5 @@
-/* The calls around a model's execution. */
+#include "module/api/executions.h"
+
 #include "module/api/spans.h"
 #include "module/base/failure.h"
 #include "module/models/model_records.h"
@@ -7,6 +8,17 @@
 #include "module/private.h"
 
 #include <string.h>
+
+enum { COVER_PLACES = 64 };
+
+/* What the preloaded library must not report a second time. */
+static FAST_THREAD_LOCAL struct {
+    int depth;    /* of hooked calls that are under way */
+    bool is_open; /* the program has begun an execution, which stands for its next call to ACL */
+    uint32_t model_id;
+    int64_t code; /* of that call */
+} outer;
+static atomic_int covered_models[COVER_PLACES];
 
 static uint16_t learn_series(uint32_t model_id, uint8_t *flags)
 {
@@ -30,7 +42,7 @@ static inline uint16_t series_of(uint32_t model_id, uint8_t *flags)
     return series == NO_SERIES ? learn_series(model_id, flags) : series;
 }
 
-ge_prof_span ge_prof_execute_begin_with(uint32_t model_id, const char *shapes)
+ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes)
 {
     uint32_t ticket = 0;
     if (may_record(GATE_MONITOR)) {
@@ -41,6 +53,15 @@ ge_prof_span ge_prof_execute_begin_with(uint32_t model_id, const char *shapes)
     }
     /* Where the runtime reports executions itself, a failure is still ours to report. */
     return span_begin(GATE_SPANS | GATE_MARKERS, ticket);
+}
+
+ge_prof_span ge_prof_execute_begin_with(uint32_t model_id, const char *shapes)
+{
+    ge_prof_span span = ge_prof_private_execute_begin(model_id, shapes);
+    outer.is_open = span.capture != 0;
+    outer.model_id = model_id;
+    outer.code = 0;
+    return span;
 }
 
 ge_prof_span ge_prof_execute_begin(void)
@@ -59,8 +80,7 @@ static void tell_monitor(uint32_t ticket, uint32_t model_id, uint32_t count, con
     }
 }
 
-void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
-                                 const char *failure)
+static inline void end(ge_prof_span span, uint32_t model_id, uint32_t count, const char *failure)
 {
     if (span_ticket(span))
         tell_monitor(span_ticket(span), model_id, count, failure);
@@ -68,15 +88,35 @@ void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t 
         span_enter(span, GATE_SPANS | (failure ? GATE_MARKERS : 0), count == 1 && !failure);
     if (!pass.library)
         return;
-    uint64_t end = pass.library->clock();
+    uint64_t now = pass.library->clock();
     if (failure)
-        model_records_send_failure(pass.library, model_id, span.stamp, end, failure);
+        model_records_send_failure(pass.library, model_id, span.stamp, now, failure);
     for (uint32_t left = pass.library->traits->takes_spans ? count : 0; left; left--) {
-        uint64_t next = left == 1 ? end : span.stamp + (end - span.stamp) / left;
+        uint64_t next = left == 1 ? now : span.stamp + (now - span.stamp) / left;
         model_records_send_execution(pass.library, model_id, span.stamp, next, failure);
         span.stamp = next;
     }
     gate_leave(pass);
+}
+
+static __attribute__((cold)) void end_with_code(ge_prof_span span, uint32_t model_id, int64_t code)
+{
+    KEEP_ERRNO;
+    char text[32];
+    failure_describe(text, sizeof text, code, NULL);
+    end(span, model_id, 1, text);
+}
+
+void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
+                                 const char *failure)
+{
+    int64_t code = outer.code;
+    outer.is_open = false;
+    outer.code = 0;
+    if (code && count && !failure)
+        end_with_code(span, model_id, code);
+    else
+        end(span, model_id, count, failure);
 }
 
 void ge_prof_execute_end(ge_prof_span span, uint32_t model_id)
@@ -90,4 +130,36 @@ void ge_prof_execute_end_with(ge_prof_span span, uint32_t model_id, int64_t code
     char text[256];
     bool failed = span.capture && failure_describe(text, sizeof text, code, error);
     ge_prof_private_execute_end(span, model_id, 1, failed ? text : NULL);
+}
+
+void ge_prof_private_cover(uint32_t model_id, bool on_any_thread, int change)
+{
+    outer.depth += change;
+    if (on_any_thread)
+        covered_models[model_id % COVER_PLACES] += change;
+}
+
+/* Not a span's, since it has a stamp and neither a capture nor a ticket. */
+static const ge_prof_span OF_PROGRAM = {.stamp = 1};
+
+ge_prof_span executions_before_call(uint32_t model_id)
+{
+    if (outer.depth ||
+        atomic_load_explicit(&covered_models[model_id % COVER_PLACES], memory_order_relaxed))
+        return (ge_prof_span){0};
+    if (outer.is_open && (outer.model_id == model_id || outer.model_id >= FIRST_OWN_ID)) {
+        outer.is_open = false;
+        return OF_PROGRAM;
+    }
+    return ge_prof_private_execute_begin(model_id, NULL);
+}
+
+void executions_after_call(ge_prof_span span, uint32_t model_id, int64_t code)
+{
+    if (span.capture && code)
+        end_with_code(span, model_id, code);
+    else if (span.capture)
+        end(span, model_id, 1, NULL);
+    else if (span.stamp == OF_PROGRAM.stamp)
+        outer.code = code;
 }

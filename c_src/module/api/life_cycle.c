@@ -2,11 +2,13 @@
 #include "module/api/life_cycle.h"
 
 #include "module/base/log.h"
+#include "module/base/status.h"
 #include "module/link/gate.h"
 #include "module/models/journal.h"
 #include "module/private.h"
 #include "module/session/capture.h"
 #include "module/session/control.h"
+#include "module/session/deferred.h"
 #include "module/session/keeper.h"
 #include "module/session/limit.h"
 #include "module/session/monitoring.h"
@@ -27,9 +29,11 @@ static ge_prof_result init(const char *path, const char *text, const char *optio
     gate_set_monitor(false);
     uint64_t began_ns = clock_wall_ns();
     ge_prof_result result = session_init(path, text, options, caller);
-    if (!result)
-        keeper_start(began_ns);
-    return result;
+    if (result)
+        return result;
+    deferred_set(NULL);
+    keeper_start(began_ns);
+    return GE_PROF_OK;
 }
 
 ge_prof_result ge_prof_init_with(const char *path, const char *text, const char *options)
@@ -51,13 +55,56 @@ ge_prof_result ge_prof_init(const char *path)
     return ge_prof_init_with(path, NULL, NULL);
 }
 
-ge_prof_result ge_prof_private_init_for_hook(const char *path, bool on_device)
+void ge_prof_private_arm(const char *path)
 {
     IN_SESSION;
+    deferred_set(path);
+}
+
+void life_cycle_arm_by_default(void)
+{
+    IN_SESSION;
+    const char *path = getenv("GE_PROF_CONFIG");
+    if (path && *path && !deferred_was_ever_set())
+        deferred_set(path);
+}
+
+bool ge_prof_private_is_armed(void)
+{
+    return deferred_is_set();
+}
+
+void ge_prof_private_hold_start(int change)
+{
+    deferred_hold(change);
+}
+
+void ge_prof_private_start_if_armed(bool on_device)
+{
+    if (!deferred_is_due() || locks.held)
+        return;
+    IN_SESSION;
     if (session_is_initialised())
-        return GE_PROF_OK;
+        deferred_set(NULL);
+    if (!deferred_is_set())
+        return;
+    char *before = status_copy(STATUS_WHY_IDLE);
     capture_hold_cann_back(!on_device);
-    return init(path, NULL, NULL, BY_OURSELVES);
+    if (init(deferred_config(), NULL, NULL, BY_OURSELVES) &&
+        (!before || strcmp(before, ge_prof_error_message()) != 0))
+        log_warning("profiling is off: %s", ge_prof_error_message());
+    free(before);
+}
+
+/* The journal and the monitor go on, since the program's destructors may still have work. */
+void life_cycle_before_exit(void)
+{
+    if (locks.held || !session_is_initialised()) /* as by exit in a signal's handler */
+        return;
+    IN_SESSION;
+    keeper_stop();
+    if (control_view().owner == OWNER_SELF)
+        capture_close();
 }
 
 bool ge_prof_private_is_initialised(void)
@@ -77,6 +124,7 @@ char *ge_prof_private_folder(bool of_journal)
 ge_prof_result life_cycle_deinit(void)
 {
     IN_SESSION;
+    deferred_set(NULL);
     keeper_stop();
     log_deliver();
     /* Our capture is closed first, so that its last records count towards the limit. */

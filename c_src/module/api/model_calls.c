@@ -90,7 +90,31 @@ bool model_calls_report_load(uint32_t model_id, const char *name)
 {
     KEEP_ERRNO;
     FLUSH_JOURNAL;
-    return report_untimed(new_load(NULL, NULL, 0, name, GE_PROF_NO_DEVICE), model_id);
+    struct load *load = new_load(NULL, NULL, 0, name, GE_PROF_NO_DEVICE);
+    if (!load || !models_name_acls(load, model_id))
+        return report_untimed(load, model_id);
+    load_free(load);
+    monitor_set_model(model_id, NO_SERIES);
+    return model_records_send(model_id);
+}
+
+struct ge_prof_private_acl_load model_calls_before_acl(const struct ge_prof_private_source *source)
+{
+    KEEP_ERRNO;
+    session_resume();
+    struct load *load =
+        source->is_member ? models_new_member(GE_PROF_NO_MODEL_ID, source->bundle_id, source->index)
+                          : NULL;
+    if (!load &&
+        !(load = new_load(source->path, source->data, source->size, NULL, GE_PROF_NO_DEVICE)))
+        return (struct ge_prof_private_acl_load){0};
+    uint64_t programs = models_claim_for_acl(load);
+    if (programs) {
+        load_free(load);
+        return (struct ge_prof_private_acl_load){programs, true};
+    }
+    load->is_acls = true;
+    return (struct ge_prof_private_acl_load){begin_timed(load), false};
 }
 
 void ge_prof_model_report_member(uint32_t model_id, uint32_t bundle_id, uint32_t index)
@@ -110,7 +134,7 @@ void ge_prof_model_report_unload(uint32_t model_id)
 {
     KEEP_ERRNO;
     FLUSH_JOURNAL;
-    models_unload(model_id);
+    models_unload(model_id, 0);
 }
 
 ge_prof_model **ge_prof_models_get(void)
@@ -124,14 +148,4 @@ void ge_prof_models_free(ge_prof_model **models)
     for (ge_prof_model **model = models; model && *model; model++)
         model_clear(*model);
     free(models);
-}
-
-void ge_prof_private_journal(const char *event, uint64_t ago_ns, const char *members)
-{
-    FLUSH_JOURNAL;
-    struct instant now = clock_now();
-    struct buffer copy = {0};
-    buffer_add_text(&copy, members);
-    session_resume();
-    models_journal_other(event, (struct instant){now.wall_ns - ago_ns, now.raw_ns - ago_ns}, &copy);
 }

@@ -99,6 +99,7 @@ struct load *load_new_member(const struct load *bundle, uint32_t index)
         load->model.soc = copy_or_null(whole->soc);
         load->digest = bundle->digest;
         load->bundle_id = whole->model_id;
+        load->is_acls = bundle->is_acls;
     }
     return load;
 }
@@ -189,6 +190,14 @@ bool load_journal(struct load *load)
     while (load->journaled < load->stage)
         write_event(load, ++load->journaled);
     return true;
+}
+
+void load_journal_name(const struct load *load)
+{
+    struct buffer members = {0};
+    buffer_format(&members, ",\"load\":\"%s-%" PRIu64 "\"", load->process, load->number);
+    buffer_add_member(&members, "name", load->model.name);
+    journal_add("load_name", clock_now(), &members);
 }
 
 void load_journal_first_run(const struct load *load, uint64_t duration_ns)

@@ -25,6 +25,9 @@ struct load {
     uint32_t thread, digest;
     uint32_t bundle_id; /* of which it is a member, or GE_PROF_NO_MODEL_ID */
     bool has_members;
+    bool is_acls; /* a hook has seen ACL load it, so aclFinalize ends it */
+    uint32_t acl_id;
+    int64_t acl_code;
     bool awaits_first_run; /* and the monitor will see it */
     uint32_t ticket;       /* the monitor's, while it loads */
     struct memory before, after;
@@ -49,6 +52,7 @@ void load_free(struct load *load);
 /* Writes the events that the journal lacks. Returns false if it is closed. */
 bool load_journal(struct load *load);
 
+void load_journal_name(const struct load *load);
 void load_journal_first_run(const struct load *load, uint64_t duration_ns);
 
 /* Gives `copy` strings of its own. */

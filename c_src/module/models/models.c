@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FIRST_OWN_ID 0xF0000000u /* the runtime counts from 1, and from 2^31 for dynamic models */
 enum { MAX_LIVE = 65536, MAX_ENDED = 1024 };
 
 struct list {
@@ -163,6 +162,10 @@ uint32_t models_end(uint64_t number, struct load_outcome outcome)
     struct load *load = find_begun(number);
     if (!load)
         return GE_PROF_NO_MODEL_ID;
+    if (outcome.model_id == GE_PROF_NO_MODEL_ID && load->is_acls)
+        outcome.model_id = load->acl_id;
+    if (outcome.model_id == GE_PROF_NO_MODEL_ID && !outcome.code && !outcome.error)
+        outcome.code = load->acl_code;
     bool failed = outcome.code || outcome.error;
     uint32_t id =
         failed || outcome.model_id != GE_PROF_NO_MODEL_ID ? outcome.model_id : new_own_id();
@@ -188,11 +191,18 @@ uint32_t models_end(uint64_t number, struct load_outcome outcome)
     return id;
 }
 
-void models_unload(uint32_t model_id)
+uint64_t models_number_of(uint32_t model_id)
+{
+    HOLD(&models_lock);
+    const struct load *load = find_loaded(model_id);
+    return load ? load->number : 0;
+}
+
+void models_unload(uint32_t model_id, uint64_t number)
 {
     HOLD(&models_lock);
     struct load *load = find_loaded(model_id);
-    if (!load)
+    if (!load || (number && load->number != number))
         return;
     for (struct load *later = load->has_members ? load->newer : NULL, *next; later; later = next) {
         next = later->newer;
@@ -200,6 +210,67 @@ void models_unload(uint32_t model_id)
             unload(later);
     }
     unload(load);
+}
+
+static bool may_be_twin(const struct load *load, const struct load *twin)
+{
+    const char *path = load->model.path, *other = twin->model.path;
+    return load->stage == LOAD_BEGUN && !load->is_acls &&
+           (load->thread == twin->thread || (path && other && strcmp(path, other) == 0));
+}
+
+uint64_t models_claim_for_acl(const struct load *twin)
+{
+    HOLD(&models_lock);
+    struct load *found = NULL;
+    for (struct load *load = models.live.newest; load; load = load->older)
+        if (may_be_twin(load, twin) &&
+            (!found || (found->thread != twin->thread && load->thread == twin->thread)))
+            found = load;
+    if (!found)
+        return 0;
+    found->is_acls = true;
+    found->acl_id = GE_PROF_NO_MODEL_ID;
+    return found->number;
+}
+
+void models_note_acls_answer(uint64_t number, uint32_t model_id, int64_t code)
+{
+    HOLD(&models_lock);
+    struct load *load = find_begun(number);
+    if (!load)
+        return;
+    load->is_acls = !code; /* so that it also stands for another try */
+    load->acl_id = model_id;
+    load->acl_code = code;
+}
+
+bool models_name_acls(const struct load *report, uint32_t model_id)
+{
+    HOLD(&models_lock);
+    struct load *load = find_loaded(model_id);
+    if (!load || !load->is_acls)
+        return false;
+    const char *old = load->model.name, *given = report->model.name;
+    char *name = given && (!old || strcmp(old, given) != 0) ? strdup(given) : NULL;
+    if (!name)
+        return true;
+    free((char *)old);
+    load->model.name = name;
+    load->record_capture = 0;
+    if (journal(load))
+        load_journal_name(load);
+    return true;
+}
+
+void models_unload_acls(void)
+{
+    HOLD(&models_lock);
+    for (struct load *load = models.live.oldest, *next; load; load = next) {
+        next = load->newer;
+        if (load->is_acls && load->stage == LOAD_ENDED)
+            unload(load);
+    }
 }
 
 struct load *models_new_member(uint32_t model_id, uint32_t bundle_id, uint32_t index)
@@ -285,6 +356,8 @@ static bool claim(struct load *load, struct model_record *record)
         return false;
     if (record->wants_span)
         load->span_capture = capture;
+    else if (load->is_acls) /* a new name must have a later time than the first */
+        record->end_raw_ns += 2;
     if (record->wants_record)
         load->record_capture = capture;
     record->name = model->name ? strdup(model->name) : NULL;

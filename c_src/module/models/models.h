@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+#define FIRST_OWN_ID 0xF0000000u /* the runtime counts from 1, and from 2^31 for dynamic models */
+
 /* Takes over `load`, and returns its number. */
 uint64_t models_begin(struct load *load);
 /* Our own writing is no part of the load, so its time starts after that. */
@@ -21,8 +23,19 @@ struct load_outcome {
 
 /* Returns the model's id, or GE_PROF_NO_MODEL_ID if the load failed or is unknown. */
 uint32_t models_end(uint64_t number, struct load_outcome outcome);
-/* A bundle's members go with it. */
-void models_unload(uint32_t model_id);
+/* That of the loaded model, or 0. */
+uint64_t models_number_of(uint32_t model_id);
+/* A bundle's members go with it. Unless `number` is 0, it must be that load. */
+void models_unload(uint32_t model_id, uint64_t number);
+
+/* Finds the program's own report of the load that a hook has made `twin` for: one in progress, on
+ * that thread or of that file, which stands for no other call yet. Returns its number, or 0. */
+uint64_t models_claim_for_acl(const struct load *twin);
+/* What ACL said of a load in progress, which serves where its end says nothing. */
+void models_note_acls_answer(uint64_t number, uint32_t model_id, int64_t code);
+/* If a hook has reported that model, gives it the name of the program's later `report`. */
+bool models_name_acls(const struct load *report, uint32_t model_id);
+void models_unload_acls(void);
 
 /* A load to be begun; or NULL, if the bundle is not loaded or that member is. */
 struct load *models_new_member(uint32_t model_id, uint32_t bundle_id, uint32_t index);

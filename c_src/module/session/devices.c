@@ -66,9 +66,19 @@ bool devices_select(uint32_t id)
     return is_open;
 }
 
+void devices_set_threads_own(int32_t id)
+{
+    last_opened = id;
+}
+
 void devices_remove(uint32_t id)
 {
     HOLD(&devices_lock);
+    devices_remove_locked(id);
+}
+
+void devices_remove_locked(uint32_t id)
+{
     unsigned place = place_of(id);
     if (place == devices.count)
         return;

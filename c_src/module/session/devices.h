@@ -16,7 +16,9 @@ struct device devices_translate(uint32_t id);
 void devices_add(struct device device);
 /* If the device is open already, makes it this thread's and returns true. */
 bool devices_select(uint32_t id);
+void devices_set_threads_own(int32_t id);
 void devices_remove(uint32_t id);
+void devices_remove_locked(uint32_t id);
 
 /* Copies the open devices, oldest first, and returns their number. */
 unsigned devices_list(struct device out[MSPROF_MAX_DEVICES]);

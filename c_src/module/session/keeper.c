@@ -153,7 +153,8 @@ void ge_prof_private_note_helper(void)
 __attribute__((destructor)) static void halt_at_exit(void)
 {
     dismiss();
-    if (lock_take_within(&session_lock, TURN_NS)) {
+    /* A signal's handler may exit from under one of our locks. */
+    if (!locks.held && lock_take_within(&session_lock, TURN_NS)) {
         monitoring_end();
         if (keeper.is_running) /* or a host's sanitizer would report it as a leak */
             pthread_detach(keeper.thread);

@@ -42,7 +42,7 @@ NUMBER_FIELDS = (
     "age_ns",
 )
 
-LOAD_EVENTS = ("load_begin", "load_end", "first_run", "unload")
+LOAD_EVENTS = ("load_begin", "load_end", "first_run", "load_name", "unload")
 
 Event = dict[str, Any]
 
@@ -105,6 +105,9 @@ def _take_load(load: dict[str, Any], event: Event) -> None:
         return
     if kind == "first_run":
         load["first_run_ns"] = event.get("duration_ns")
+        return
+    if kind == "load_name":
+        load["name"] = event.get("name")
         return
     load.update(event)
     if kind == "load_begin":

@@ -1,0 +1,63 @@
+/* How the module is told of a program's calls to ACL, by the preloaded library and by the Python
+ * hooks alike. It is no stable interface: both sides must be of one release. */
+#ifndef GE_PROF_ACL_CALLS_H
+#define GE_PROF_ACL_CALLS_H
+
+#include "ge_prof.h"
+
+/* A model's file, or its bytes, or its place in a bundle. */
+struct ge_prof_private_source {
+    const char *path;
+    const void *data;
+    size_t size;
+    bool is_member;
+    uint32_t bundle_id, index;
+};
+
+/* What a hook keeps from the beginning of a load to its end. */
+struct ge_prof_private_acl_load {
+    uint64_t number;
+    bool is_programs; /* the program, or an outer hook, is reporting it */
+};
+
+struct ge_prof_private_acl {
+    /* For the preloaded library's first call: defers a start on $GE_PROF_CONFIG, unless the program
+     * or the Python hooks have had their say. */
+    void (*arm)(void);
+    /* While CANN's libraries still stand. */
+    void (*before_exit)(void);
+
+    /* aclInit goes before our start, so that a capture which its own config asks for is its own. */
+    void (*before_init)(void);
+    void (*after_init)(bool had_config);
+    void (*finalized)(void);
+
+    /* Around a call that sets a device or creates a context; `context` is 0 for the first kind. */
+    uint64_t (*before_open)(void);
+    void (*after_open)(uint64_t began_ns, int32_t device, bool with_context, uint64_t context,
+                       int64_t code);
+    void (*reset)(int32_t device, bool by_force);
+    void (*context_set)(uint64_t context);
+    void (*context_destroyed)(uint64_t context);
+
+    struct ge_prof_private_acl_load (*before_load)(const struct ge_prof_private_source *source);
+    void (*after_load)(struct ge_prof_private_acl_load load, uint32_t model_id, int64_t code);
+    void (*member)(uint32_t model_id, uint32_t bundle_id, uint32_t index);
+    /* Another thread's load may be given the id before we hear of its unload. */
+    uint64_t (*before_unload)(uint32_t model_id);
+    void (*unloaded)(uint32_t model_id, uint64_t load);
+
+    ge_prof_span (*before_execute)(uint32_t model_id);
+    void (*after_execute)(ge_prof_span span, uint32_t model_id, int64_t code);
+
+    /* How many unloads and calls on devices this thread has told of. If that has changed during a
+     * call, a hook further in has seen it. */
+    uint32_t (*told)(void);
+    void (*warn_of_missing)(const char *function);
+};
+
+#pragma GCC visibility push(default)
+extern const struct ge_prof_private_acl ge_prof_private_acl;
+#pragma GCC visibility pop
+
+#endif

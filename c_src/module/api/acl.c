@@ -1,0 +1,185 @@
+/* Follows a program's calls to ACL, for the hooks. See module/acl_calls.h. */
+#include "module/acl_calls.h"
+
+#include "cann/libraries.h"
+#include "module/api/executions.h"
+#include "module/api/life_cycle.h"
+#include "module/api/model_calls.h"
+#include "module/base/status.h"
+#include "module/models/models.h"
+#include "module/private.h"
+#include "module/session/deferred.h"
+#include "module/session/device_uses.h"
+#include "module/session/session.h"
+#include "posix/clocks.h"
+#include "posix/threads.h"
+
+#include <inttypes.h>
+
+static FAST_THREAD_LOCAL uint32_t calls_told;
+
+/* While we start or stop a collector, CANN's callbacks run on our thread, and may call ACL too. */
+static bool is_within_us(void)
+{
+    return locks.held != 0;
+}
+
+static void before_init(void)
+{
+    deferred_hold(1);
+}
+
+static void after_init(bool had_config)
+{
+    deferred_hold(-1);
+    if (is_within_us())
+        return;
+    ge_prof_private_note_acl_init(had_config ? GE_PROF_ACL_WITH_CONFIG : GE_PROF_ACL_BARE);
+    ge_prof_private_start_if_armed(true);
+}
+
+static void finalized(void)
+{
+    KEEP_ERRNO;
+    FLUSH_JOURNAL;
+    calls_told++;
+    models_unload_acls();
+    device_uses_clear();
+}
+
+static uint64_t before_open(void)
+{
+    ge_prof_private_start_if_armed(true);
+    while (!is_within_us() && !ge_prof_private_turnstile_enter())
+        ge_prof_private_turnstile_wait();
+    return clock_raw_ns();
+}
+
+static void journal_open_call(uint64_t began_ns, int32_t device, bool with_context, int64_t code)
+{
+    FLUSH_JOURNAL;
+    struct instant now = clock_now();
+    uint64_t duration_ns = now.raw_ns - began_ns;
+    struct buffer members = {0};
+    buffer_format(&members,
+                  ",\"device\":%d,\"call\":\"%s\",\"duration_ns\":%" PRIu64 ",\"code\":%" PRId64,
+                  device, with_context ? "create_context" : "set_device", duration_ns, code);
+    session_resume();
+    models_journal_other("device_open", (struct instant){now.wall_ns - duration_ns, began_ns},
+                         &members);
+}
+
+void ge_prof_private_note_open(uint64_t began_ns, int32_t device, bool with_context,
+                               uint64_t context, int64_t code)
+{
+    KEEP_ERRNO;
+    calls_told++;
+    if (device < 0)
+        return;
+    /* Programs set the device again on each thread, or for each request, and that opens nothing. */
+    bool opens =
+        code ? !device_uses_has((uint32_t)device) : device_uses_add((uint32_t)device, context);
+    if (is_within_us())
+        return;
+    if (opens)
+        journal_open_call(began_ns, device, with_context, code);
+    if (!code)
+        ge_prof_device_open((uint32_t)device);
+}
+
+static void after_open(uint64_t began_ns, int32_t device, bool with_context, uint64_t context,
+                       int64_t code)
+{
+    if (!is_within_us())
+        ge_prof_private_turnstile_leave();
+    ge_prof_private_note_open(began_ns, device, with_context, context, code);
+}
+
+static void reset(int32_t device, bool by_force)
+{
+    calls_told++;
+    device_uses_reset((uint32_t)device, by_force);
+}
+
+static void context_set(uint64_t context)
+{
+    calls_told++;
+    device_uses_select(context);
+}
+
+static void context_destroyed(uint64_t context)
+{
+    calls_told++;
+    device_uses_destroy(context);
+}
+
+static struct ge_prof_private_acl_load before_load(const struct ge_prof_private_source *source)
+{
+    ge_prof_private_start_if_armed(true);
+    return model_calls_before_acl(source);
+}
+
+/* acl.json's "defaultDevice" opens one with no call, as does a call that goes round the hooks. */
+static void find_unseen_device(void)
+{
+    int32_t (*ask)(int32_t *) = devices_current() < 0 ? cann_acl_symbol("aclrtGetDevice") : NULL;
+    int32_t device = -1;
+    if (!ask || ask(&device) != 0 || device < 0)
+        return;
+    if (!device_uses_has((uint32_t)device))
+        device_uses_add((uint32_t)device, 0);
+    ge_prof_device_open((uint32_t)device);
+}
+
+static void after_load(struct ge_prof_private_acl_load load, uint32_t model_id, int64_t code)
+{
+    KEEP_ERRNO;
+    if (load.is_programs)
+        models_note_acls_answer(load.number, model_id, code);
+    else
+        ge_prof_load_end(load.number, model_id, code, NULL);
+    if (!code && !is_within_us())
+        find_unseen_device();
+}
+
+static void unloaded(uint32_t model_id, uint64_t load)
+{
+    KEEP_ERRNO;
+    FLUSH_JOURNAL;
+    calls_told++;
+    if (load)
+        models_unload(model_id, load);
+}
+
+static uint32_t told(void)
+{
+    return calls_told;
+}
+
+static void warn_of_missing(const char *function)
+{
+    KEEP_ERRNO;
+    status_warn("the program calls %s, which none of its libraries has", function);
+}
+
+const struct ge_prof_private_acl ge_prof_private_acl = {
+    .arm = life_cycle_arm_by_default,
+    .before_exit = life_cycle_before_exit,
+    .before_init = before_init,
+    .after_init = after_init,
+    .finalized = finalized,
+    .before_open = before_open,
+    .after_open = after_open,
+    .reset = reset,
+    .context_set = context_set,
+    .context_destroyed = context_destroyed,
+    .before_load = before_load,
+    .after_load = after_load,
+    .member = ge_prof_model_report_member,
+    .before_unload = models_number_of,
+    .unloaded = unloaded,
+    .before_execute = executions_before_call,
+    .after_execute = executions_after_call,
+    .told = told,
+    .warn_of_missing = warn_of_missing,
+};

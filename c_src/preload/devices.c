@@ -1,0 +1,84 @@
+/* The hooks of ACL's start and end, its devices and its contexts. */
+#include "preload/forward.h"
+
+HOOK aclInit(const char *config_path)
+{
+    FORWARD(aclInit, config_path);
+    module->before_init();
+    acl_error code = real(config_path);
+    module->after_init(!code && config_path && *config_path);
+    return code;
+}
+
+HOOK aclFinalize(void)
+{
+    FORWARD(aclFinalize, );
+    acl_error code = real();
+    if (!code)
+        module->finalized();
+    return code;
+}
+
+HOOK aclFinalizeReference(uint64_t *references)
+{
+    FORWARD(aclFinalizeReference, references);
+    uint64_t own = 0, *left = references ? references : &own;
+    acl_error code = real(left);
+    if (!code && !*left)
+        module->finalized();
+    return code;
+}
+
+HOOK aclrtSetDevice(int32_t device)
+{
+    FORWARD(aclrtSetDevice, device);
+    uint64_t began_ns = module->before_open();
+    acl_error code = real(device);
+    module->after_open(began_ns, device, false, 0, code);
+    return code;
+}
+
+HOOK aclrtCreateContext(void **context, int32_t device)
+{
+    FORWARD(aclrtCreateContext, context, device);
+    uint64_t began_ns = module->before_open();
+    acl_error code = real(context, device);
+    module->after_open(began_ns, device, true, code ? 0 : (uintptr_t)*context, code);
+    return code;
+}
+
+HOOK aclrtSetCurrentContext(void *context)
+{
+    FORWARD(aclrtSetCurrentContext, context);
+    acl_error code = real(context);
+    if (!code)
+        module->context_set((uintptr_t)context);
+    return code;
+}
+
+HOOK aclrtDestroyContext(void *context)
+{
+    FORWARD(aclrtDestroyContext, context);
+    acl_error code = real(context);
+    if (!code)
+        module->context_destroyed((uintptr_t)context);
+    return code;
+}
+
+HOOK aclrtResetDevice(int32_t device)
+{
+    FORWARD(aclrtResetDevice, device);
+    acl_error code = real(device);
+    if (!code)
+        module->reset(device, false);
+    return code;
+}
+
+HOOK aclrtResetDeviceForce(int32_t device)
+{
+    FORWARD(aclrtResetDeviceForce, device);
+    acl_error code = real(device);
+    if (!code)
+        module->reset(device, true);
+    return code;
+}

@@ -1,0 +1,33 @@
+/* libge_prof_preload.so stands in front of ACL's functions, calls them, and tells the module. Until
+ * the first of them is called, it does nothing. */
+#ifndef GE_PROF_FORWARD_H
+#define GE_PROF_FORWARD_H
+
+#include "module/acl_calls.h"
+
+#include <stdatomic.h>
+
+typedef int acl_error;
+enum { ACL_NOT_SUPPORTED = 200001 };
+
+/* NULL if the module cannot be opened; the hooks then only forward. */
+extern const struct ge_prof_private_acl *_Atomic forward_module
+    __attribute__((visibility("hidden")));
+
+/* The function that the program would have called but for ours; or NULL, with a warning. It
+ * opens the module too, and keeps errno. */
+void *forward_find(const char *name, void *ours);
+
+#define HOOK __attribute__((visibility("default"))) acl_error
+
+/* Begins a hook, by declaring `real` and `module`. The arguments are those of the function. */
+#define FORWARD(function, ...)                                                                     \
+    static void *_Atomic found;                                                                    \
+    __typeof__(&(function)) real = found;                                                          \
+    if (__builtin_expect(!real, 0) && !(found = real = forward_find(#function, function)))         \
+        return ACL_NOT_SUPPORTED;                                                                  \
+    const struct ge_prof_private_acl *module = forward_module;                                     \
+    if (!module)                                                                                   \
+    return real(__VA_ARGS__)
+
+#endif
