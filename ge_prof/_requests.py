@@ -57,7 +57,7 @@ class request:
         handle, outer = entry
         failure = None if kind is None or kind is GeneratorExit else kind.__name__
         current.set(outer)
-        if failure or handle != outer:
+        if handle != outer:
             _feel_pulse()
             request_end(handle, failure)
 

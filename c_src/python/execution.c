@@ -55,6 +55,10 @@ void execution_begin(struct span_object *self)
 void execution_end(struct span_object *self, ge_prof_span span, PyObject *error)
 {
     PyObject *failure = fast_failure_of(error && error != Py_None ? error : self->code);
+    if (failure && !self->failure && error && error != Py_None && requests_current()) {
+        Py_DECREF(failure); /* the message of a handler's own exception may quote its user */
+        failure = fast_quietly(PyObject_GetAttrString((PyObject *)Py_TYPE(error), "__name__"));
+    }
     PyObject *cause = failure ? failure : self->failure;
     struct text text = cause ? text_read(cause) : (struct text){0};
     ge_prof_private_execute_end(span, self->run.model_id,

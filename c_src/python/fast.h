@@ -125,6 +125,8 @@ static inline void requests_restore(uint64_t before)
         ge_prof_request_adopt(before);
 }
 
+/* The request that the running code works for, or 0. */
+uint64_t requests_current(void);
 bool requests_add_functions(PyObject *module);
 
 /* ---- shapes.c ---- */

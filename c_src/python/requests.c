@@ -7,13 +7,17 @@
 
 static PyObject *get_current; /* of the ContextVar that holds the current request */
 
-uint64_t requests_adopt_current(void)
+uint64_t requests_current(void)
 {
-    if (!get_current || !ge_prof_private_is_monitoring())
-        return UINT64_MAX;
-    PyObject *current = fast_quietly(PyObject_CallNoArgs(get_current));
+    PyObject *current = get_current ? fast_quietly(PyObject_CallNoArgs(get_current)) : NULL;
     uint64_t request = current ? PyLong_AsUnsignedLongLongMask(current) : 0;
     Py_XDECREF(current);
+    return request;
+}
+
+uint64_t requests_adopt_current(void)
+{
+    uint64_t request = ge_prof_private_is_monitoring() ? requests_current() : 0;
     return request ? ge_prof_request_adopt(request) : UINT64_MAX;
 }
 

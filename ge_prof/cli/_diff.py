@@ -13,13 +13,14 @@ from ge_prof.analysis._output.summary import Figures, has_data
 from ge_prof.cli._filters import read_chosen
 from ge_prof.cli._plain import duration, print_warnings
 from ge_prof.cli._progress import progress
-from ge_prof.cli._report_tables import MODEL, Column, Row
+from ge_prof.cli._report_tables import Column, Row
 from ge_prof.cli._terminal import print_line, print_table
 
 VERSION = 1
 MAX_OPERATORS, USUAL_LIMIT = 10, 20
 OLD, NEW = (Column(side.title(), f"{side}_ns", duration) for side in ("old", "new"))
 CHANGE, VERDICT = Column("Change", "percent", "{:+.1f}%".format), Column("Verdict", "verdict")
+MODEL = Column("Name", "model")
 CHANGES = [MODEL, Column("Measure", "measure"), OLD, Column("Runs", "old_runs", str)]
 CHANGES += [NEW, Column("Runs", "new_runs", str), CHANGE, VERDICT]
 FAILURES = [MODEL, Column("Old", "old", str), Column("New", "new", str), VERDICT]
@@ -47,13 +48,15 @@ def _shown(row: Row) -> Row:
 
 
 def _print(comparison: Comparison) -> None:
-    print_table("By model", CHANGES, list(map(_shown, comparison.changes)))
+    print_table("By model and route", CHANGES, list(map(_shown, comparison.changes)))
     failures = list(map(_shown, comparison.failures))
-    print_table("Failed executions", [*FAILURES, Column("First error", "error")], failures)
+    print_table(
+        "Failed executions and requests", [*FAILURES, Column("First error", "error")], failures
+    )
     slower = [change for change in comparison.operators[:MAX_OPERATORS] if change["percent"] > 0]
     print_table(
         "Operators that slowed most",
-        [MODEL, Column("Operator", "measure"), OLD, NEW, CHANGE],
+        [Column("Model", "model"), Column("Operator", "measure"), OLD, NEW, CHANGE],
         slower,
     )
     for model in comparison.new:

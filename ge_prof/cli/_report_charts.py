@@ -35,7 +35,8 @@ def _chart(entry: Row, periods: dict[int, Row], times: Row) -> Row:
             ns = period[f"{key}_ns"]
             column[key] = math.log(ns / low) / math.log(high / low) if ns else None
         columns.append(column)
-    return entry | {"columns": columns, "low": low, "high": high, "most": most}
+    scale = {"low": low, "high": high} if latencies else {"low": None, "high": None}
+    return entry | {"columns": columns, "most": most} | scale
 
 
 def traffic(sources: Sources, summary: Summary) -> Row | None:

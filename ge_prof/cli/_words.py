@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ge_prof.analysis._output.causes import stuck_in
 from ge_prof.cli._plain import duration
 
 LEAST_SHARE, MOST_PARTS = 0.1, 2  # of the parts that are worth a mention
 UNKNOWN_MODEL = "a model"
+USUAL_IF_UNKNOWN_NS = 25 * 10**6
 
 Entry = dict[str, Any]
 
@@ -51,12 +53,12 @@ def describe_part(part: Entry) -> str:
 
 
 def _unfinished(request: Entry) -> str:
-    stuck_in = [part for part in request["parts"] if part.get("open")]
-    part = min(stuck_in, key=lambda part: part["whose"] != "own", default=None)
-    where = f"in no known work, after {duration(request['duration_ns'])}"
+    part = stuck_in(request["parts"])
+    where = "in no known work" if request["examined"] else "not examined, among too many"
+    where += f", after {duration(request['duration_ns'])}"
     if part:
         verb = "loading" if part["kind"] == "load" else "in" if part["whose"] == "own" else "behind"
-        where = f"{verb} {part['name'] or UNKNOWN_MODEL} for {duration(part['duration_ns'])}"
+        where = f"{verb} {part['name'] or UNKNOWN_MODEL} for {duration(part['open_ns'])}"
     if request["alive"]:
         return f"{where} so far, in pid {request['pid']}"
     return f"{where} when pid {request['pid']} {'stopped' if request['closed'] else 'died'}"
@@ -75,7 +77,7 @@ def why(request: Entry) -> str:
     if request["result"] == "failed":
         failed = [x for x in request["parts"] if x.get("failed") and x["whose"] == "own"]
         where = f" in {failed[0]['name']}{_shapes(failed[0])}" if failed else ""
-        is_late = request["duration_ns"] > 2 * (request["usual_ns"] or request["duration_ns"])
+        is_late = request["duration_ns"] > 2 * (request["usual_ns"] or USUAL_IF_UNKNOWN_NS)
         words = [f"failed{where}: {request['error']}", *words * (is_late and not failed)]
     return "; ".join(words)
 

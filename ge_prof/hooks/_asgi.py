@@ -5,8 +5,6 @@ from __future__ import annotations
 import socket
 import struct
 import sys
-import types
-from collections.abc import Awaitable, Generator
 from time import monotonic
 from typing import Any
 
@@ -16,10 +14,10 @@ from ge_prof._fast import note_stall, request_begin, request_end, request_name
 from ge_prof._process import start_if_monitored
 from ge_prof.hooks._http import FIRST_SERVER_ERROR, KEY, route_name, trace_id
 from ge_prof.hooks._patching import Function, Patches, quietly
+from ge_prof.hooks._steps import LEAST_HOLD, NOT_STEPPING, Stepper, stepping
 
-LEAST_HOLD, JUST_AFTER = 0.005, 0.1  # seconds
+JUST_AFTER = 0.1  # seconds
 LAST_DATA_RECEIVED = struct.Struct("52xI")  # of TCP_INFO, in ms ago
-NOT_STEPPING = float("inf")
 MAX_LAYERS = 8
 
 Scope = dict[str, Any]
@@ -36,8 +34,8 @@ def _waited_unread(send: Function) -> float:
     return seconds if seconds >= LEAST_STALL else 0
 
 
-class _Exchange:
-    __slots__ = ("_pulse", "_send", "_status", "is_routed", "prefix", "request", "step_began")
+class _Exchange(Stepper):
+    __slots__ = ("_pulse", "_send", "_status", "is_routed", "prefix")
 
     def __init__(self, scope: Scope, send: Function) -> None:
         given = parent = None
@@ -61,8 +59,10 @@ class _Exchange:
     def send(self, message: dict[str, Any]) -> Any:
         if message["type"] == "http.response.start":
             self._status = message["status"]
-        # Background tasks come after this. A server error may be followed by its exception.
-        elif self._status < FIRST_SERVER_ERROR and not message.get("more_body"):
+        # Background tasks come after this. An exception comes after the page that is sent for it.
+        elif not message.get("more_body") and not (
+            self._status == FIRST_SERVER_ERROR and sys.exc_info()[0]
+        ):
             return self._send_last(message)
         return self._send(message)
 
@@ -87,32 +87,6 @@ class _Exchange:
             request_end(request, f"status {status}" if status >= FIRST_SERVER_ERROR else None)
         else:
             request_end(request, "no response")
-
-
-@types.coroutine
-def _stepping(exchange: _Exchange, work: Awaitable[Any]) -> Generator[Any, Any, Any]:
-    """Awaits `work`, and notes each step in which it keeps the event loop to itself."""
-    steps = work.__await__()
-    step: Function = steps.send
-    value = None
-    while True:
-        exchange.step_began = monotonic()
-        try:
-            awaited = step(value)
-        except StopIteration as stop:
-            return stop.value
-        finally:
-            value = None
-            if (held := monotonic() - exchange.step_began) >= LEAST_HOLD:
-                note_stall(exchange.request, held)
-            exchange.step_began = NOT_STEPPING
-        try:
-            step, value = steps.send, (yield awaited)
-        except GeneratorExit:
-            steps.close()
-            raise
-        except BaseException as error:
-            step, value = steps.throw, error
 
 
 def _application(original: Function) -> Function:
@@ -151,7 +125,7 @@ def _route(original: Function) -> Function:
         is_included = included is not None and getattr(included, "original_route", None) is self
         path = getattr(included if is_included else self, "path", None) or self.path
         request_name(exchange.request, route_name(scope["method"], exchange.prefix + path), None)
-        return _stepping(exchange, original(self, scope, receive, send))
+        return stepping(exchange, original(self, scope, receive, send))
 
     return wrapper
 
@@ -167,6 +141,31 @@ def _mount(original: Function) -> Function:
     return wrapper
 
 
+def _stream_call(original: Function) -> Function:
+    def wrapper(self: Any, scope: Scope, receive: Function, send: Function) -> Any:
+        vars(self)[KEY] = scope.get(KEY)
+        return original(self, scope, receive, send)
+
+    return wrapper
+
+
+def _stream(original: Function) -> Function:
+    """This may have a task of its own, and a middleware may end its response as if all is well."""
+
+    async def wrapper(self: Any, send: Function) -> Any:
+        exchange, work = vars(self).pop(KEY, None), original(self, send)
+        if exchange is None:
+            return await work
+        try:
+            return await (stepping(exchange, work) if exchange.step_began == NOT_STEPPING else work)
+        except Exception as error:
+            if not isinstance(error, OSError):  # which may be only a client that has gone
+                exchange.end(error)
+            raise
+
+    return wrapper
+
+
 class _OtherApp:
     """Its routes are not known."""
 
@@ -176,7 +175,7 @@ class _OtherApp:
     @_application
     def __call__(self, scope: Scope, receive: Function, send: Function) -> Any:
         work = self.app(scope, receive, send)
-        return _stepping(scope[KEY], work) if KEY in scope else work
+        return stepping(scope[KEY], work) if KEY in scope else work
 
 
 def _is_starlette(app: object) -> bool:
@@ -202,6 +201,10 @@ PATCHES = {
     "uvicorn.config": [("Config", "load", _load_in_uvicorn)],
     "starlette.applications": [("Starlette", "__call__", _application)],
     "starlette.routing": [("Route", "handle", _route), ("Mount", "handle", _mount)],
+    "starlette.responses": [
+        ("StreamingResponse", "__call__", _stream_call),
+        ("StreamingResponse", "stream_response", _stream),
+    ],
     "fastapi.routing": [("APIRoute", "handle", _route)],
 }
 

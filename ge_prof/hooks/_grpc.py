@@ -3,69 +3,152 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncIterator, Iterator
+from asyncio import CancelledError
+from collections.abc import AsyncIterator
 from functools import partial
 from time import monotonic
 from typing import Any
 
 from ge_prof._current import current, unclaimed
 from ge_prof._event_loop import pulse
-from ge_prof._fast import request_begin, request_end
+from ge_prof._fast import note_wait, request_begin, request_end
 from ge_prof._process import start_if_monitored
 from ge_prof.hooks._http import trace_id
 from ge_prof.hooks._patching import Function, Patches, quietly
+from ge_prof.hooks._pools import LEAST_WAIT
+from ge_prof.hooks._steps import NOT_STEPPING, Stepper, stepping
 
 KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
 # The codes that HTTP gateways turn into 5xx.
 SERVER_ERRORS = {2: "UNKNOWN", 4: "DEADLINE_EXCEEDED", 12: "UNIMPLEMENTED", 13: "INTERNAL"}
 SERVER_ERRORS |= {14: "UNAVAILABLE", 15: "DATA_LOSS"}
+ENDINGS = (StopIteration, GeneratorExit, CancelledError)
+CLIENTS_LEAD = 0.01  # seconds by which a client's own deadline may cancel a call first
 INTERCEPTORS_AT = 2
 
 
-class _Call:
-    def __init__(self, details: Any, context: Any) -> None:
-        self._details, self._context = details, context
+class _CodeKeeper:
+    """The context that an asyncio server gives a plain handler does not tell its code."""
 
-    def __enter__(self) -> None:
-        metadata = dict(self._details.invocation_metadata or ())
+    def __init__(self, context: Any) -> None:
+        self._context, self._code = context, None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def code(self) -> Any:
+        return self._code
+
+    def set_code(self, code: Any) -> None:
+        self._code = code
+        self._context.set_code(code)
+
+    def abort(self, code: Any, *args: Any, **kwargs: Any) -> Any:
+        self._code = code
+        return self._context.abort(code, *args, **kwargs)
+
+
+class _Call(Stepper):
+    def __init__(self, details: Any, context: Any, queued: float | None) -> None:
+        self.context = context if hasattr(context, "code") else _CodeKeeper(context)
+        metadata = dict(details.invocation_metadata or ())
         given = metadata.get("x-request-id") or trace_id(metadata.get("traceparent"))
-        pulse(monotonic())
-        current.set(request := request_begin(self._details.method, given, 0))
-        unclaimed.add(request)
-        self._request = request
+        pulse(now := monotonic())
+        waited = now - (queued or now)
+        self.request = request_begin(details.method, given, waited)
+        self.step_began = NOT_STEPPING
+        unclaimed.add(self.request)
+        if waited >= LEAST_WAIT:
+            note_wait(self.request, waited)
+
+    def __enter__(self) -> _Call:
+        current.set(self.request)
+        return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        # An abort raises too, and then the code says whose fault it is.
-        code: Any = self._context.code() if hasattr(self._context, "code") else None
-        number = code.value[0] if hasattr(code, "value") else code
-        has_raised = kind is not None and kind is not GeneratorExit
-        pulse(monotonic())
         current.set(0)
-        unclaimed.discard(self._request)
-        if number or not has_raised:
-            request_end(self._request, SERVER_ERRORS.get(number))
-        else:
-            request_end(self._request, kind.__name__ if kind else None)
+        self.end(kind)
+
+    def _failure(self, raised: type[BaseException] | None) -> str | None:
+        code: Any = self.context.code()
+        # An abort raises too, and then the code says whose fault it is.
+        if number := code.value[0] if hasattr(code, "value") else code:
+            return SERVER_ERRORS.get(number)
+        if raised and not issubclass(raised, ENDINGS):
+            return raised.__name__
+        left = self.context.time_remaining()
+        least = CLIENTS_LEAD if raised is CancelledError else 0
+        return "DEADLINE_EXCEEDED" if left is not None and left <= least else None
+
+    def end(self, raised: type[BaseException] | None = None) -> None:
+        request, self.request = self.request, 0
+        failure = None
+        with quietly:
+            failure = self._failure(raised) if request else None
+        pulse(monotonic())
+        unclaimed.discard(request)
+        request_end(request, failure)
+
+
+class _Responses:
+    """The server may take each on another thread, and drops the rest if the client goes."""
+
+    def __init__(self, call: _Call, respond: Function) -> None:
+        self._call, self._is_busy, self._is_wanted = call, False, True
+        self._items = self._step(respond)
+        with quietly:
+            self._is_wanted = call.context.add_callback(self._on_end) is not False
+
+    def _step(self, function: Function, *args: Any) -> Any:
+        token, self._is_busy = current.set(self._call.request), True
+        try:
+            return function(*args)
+        except BaseException as error:
+            self._call.end(type(error))
+            raise
+        finally:
+            current.reset(token)
+            self._is_busy = False
+            if not self._is_wanted:
+                self._call.end()
+
+    def _on_end(self) -> None:
+        self._is_wanted = False
+        if not self._is_busy:
+            self._call.end()
+
+    def __iter__(self) -> _Responses:
+        self._items = self._step(iter, self._items)
+        return self
+
+    def __next__(self) -> Any:
+        return self._step(next, self._items)
 
 
 def _timed(behaviour: Function, details: Any, streams: bool) -> Function:
-    def plain(request: Any, context: Any, *more: Any) -> Any:
-        with _Call(details, context):
-            return behaviour(request, context, *more)
+    arrived = monotonic()
 
-    def generator(request: Any, context: Any) -> Iterator[Any]:
-        with _Call(details, context):
-            yield from behaviour(request, context)
+    def plain(request: Any, context: Any, *more: Any) -> Any:
+        with _Call(details, context, arrived) as call:
+            return behaviour(request, call.context, *more)
+
+    def generator(request: Any, context: Any) -> _Responses:
+        call = _Call(details, context, arrived)
+        return _Responses(call, partial(behaviour, request, call.context))
 
     async def coroutine(request: Any, context: Any) -> Any:
-        with _Call(details, context):
-            return await behaviour(request, context)
+        with _Call(details, context, None) as call:
+            return await stepping(call, behaviour(request, context))
 
     async def async_generator(request: Any, context: Any) -> AsyncIterator[Any]:
-        with _Call(details, context):
+        with _Call(details, context, None) as call:
             responses = behaviour(request, context)
             try:
-                async for response in responses:
+                while True:
+                    try:
+                        response = await stepping(call, responses.__anext__())
+                    except StopAsyncIteration:
+                        return
                     yield response
             finally:
                 await responses.aclose()

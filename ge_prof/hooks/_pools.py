@@ -47,7 +47,19 @@ def _submit(original: Function) -> Function:
     return wrapper
 
 
+def _run_in_anyio(original: Function) -> Function:
+    """It passes the context on by itself, so this is only for the wait."""
+
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if args and (request := current.get()):
+            args = (_for_request(request, args[0]), *args[1:])
+        return await original(*args, **kwargs)
+
+    return wrapper
+
+
 def patch(module: Any, patches: Patches) -> None:
     patches.wrap(getattr(module, "ThreadPoolExecutor", None), "submit", _submit)
     for name in ("apply_async", *MAPS):
         patches.wrap(getattr(module, "ThreadPool", None), name, _submit)
+    patches.wrap(module, "run_sync", _run_in_anyio)

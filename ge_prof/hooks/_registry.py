@@ -23,12 +23,15 @@ HOOKS = {
     "uvicorn.config": "ge_prof.hooks._asgi",
     "starlette.applications": "ge_prof.hooks._asgi",
     "starlette.routing": "ge_prof.hooks._asgi",
+    "starlette.responses": "ge_prof.hooks._asgi",
     "fastapi.routing": "ge_prof.hooks._asgi",
     "flask.app": "ge_prof.hooks._wsgi",
     "gunicorn.workers.base": "ge_prof.hooks._wsgi",
     "grpc": "ge_prof.hooks._grpc",
 }
-POOLS = dict.fromkeys(["concurrent.futures.thread", "multiprocessing.pool"], "ge_prof.hooks._pools")
+POOLS = dict.fromkeys(
+    ["concurrent.futures.thread", "multiprocessing.pool", "anyio.to_thread"], "ge_prof.hooks._pools"
+)
 
 
 class _Loader:

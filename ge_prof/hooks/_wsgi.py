@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from ge_prof._current import current, unclaimed
@@ -51,7 +52,7 @@ class _Exchange:
 class _Body:
     """The request lasts until this has been read, closed or dropped."""
 
-    def __init__(self, exchange: _Exchange, body: Iterable[bytes]) -> None:
+    def __init__(self, exchange: _Exchange, body: Any) -> None:
         self._exchange, self._body = exchange, body
         self._items: Iterator[bytes] | None = None
 
@@ -73,6 +74,13 @@ class _Body:
             self._exchange.end()
 
 
+def _end_at_close(exchange: _Exchange, file: Any) -> None:
+    try:
+        file.close = _Body(exchange, SimpleNamespace(close=file.close)).close
+    except AttributeError:
+        exchange.end()
+
+
 def _serve(app: Function, environ: Environ, start_response: Function) -> Any:
     if KEY in environ or not start_if_monitored():
         return app(environ, start_response)
@@ -82,8 +90,11 @@ def _serve(app: Function, environ: Environ, start_response: Function) -> Any:
     finally:
         environ.pop(KEY, None)
     # The server has faster ways with these, for which it must see their types.
-    if isinstance(body, (list, tuple)) or type(body) is environ.get("wsgi.file_wrapper"):
+    if isinstance(body, (list, tuple)):
         exchange.end()
+        return body
+    if type(body) is environ.get("wsgi.file_wrapper"):
+        _end_at_close(exchange, body)
         return body
     return _Body(exchange, body)
 

@@ -126,6 +126,23 @@ def test_a_stream_lasts_until_its_end_and_not_through_background_work(site):
     assert 0.3e9 <= site.kept(TRACE)["duration_ns"] < 5e9
 
 
+def test_a_stream_that_blocks_the_loop_and_raises_behind_a_middleware(site):
+    site.get("/stream/broken", "broken")
+    request = site.kept("broken")
+    assert (request["result"], request["error"]) == ("failed", "ValueError")
+    assert "its own code held the event loop" in why(request)
+
+
+def test_a_server_error_does_not_last_through_background_work(site):
+    site.get("/sorry", "sorry")
+    assert site.kept("sorry")["duration_ns"] < 5e9
+
+
+def test_the_wait_for_one_of_anyios_threads(site):
+    site.get("/pooled", "pooled")
+    assert "waiting for a thread" in why(site.kept("pooled"))
+
+
 def test_routes_are_templates_and_no_users_data_is_stored(site):
     paths = ["/v1/users/alice?token=alice", "/shop/alice/users/alice", "/alice"]
     assert [site.get(path, Cookie="alice") for path in paths] == [200, 200, 404]

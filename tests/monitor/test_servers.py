@@ -1,6 +1,5 @@
 """Requests on other real servers, and a real Prometheus."""
 
-import asyncio
 import contextlib
 import http.client
 import json
@@ -12,7 +11,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+import wsgiref.util
 from pathlib import Path
 
 import pytest
@@ -84,71 +83,37 @@ def test_a_request_block_names_the_hooked_request_around_it():
     assert (served(), slow()[0]["id"]) == ({"/infer": (1, 0)}, "mine")
 
 
-def grpc_handlers(grpc, is_async):
-    def infer(request, context):
-        with ge_prof.execute(1):
-            return {b"ok": b"done"}[request]
+@pytest.mark.isolated
+def test_an_exception_that_the_app_catches_does_not_end_the_hooked_request():
+    ge_prof.instrument()
+    import flask
 
-    def stream(request, context):
-        for _ in range(2):
-            time.sleep(0.05)
-            yield request
+    def view():
+        with contextlib.suppress(KeyError), ge_prof.request("/infer"):
+            raise KeyError
+        return "ok"
 
-    def refuse(request, context):
-        return context.abort(getattr(grpc.StatusCode, request.decode()), "alice")
-
-    async def infer_async(request, context):
-        return infer(request, context)
-
-    async def stream_async(request, context):
-        for item in stream(request, context):
-            yield item
-
-    async def refuse_async(request, context):
-        await refuse(request, context)
-
-    methods = {
-        "Infer": grpc.unary_unary_rpc_method_handler(infer_async if is_async else infer),
-        "Stream": grpc.unary_stream_rpc_method_handler(stream_async if is_async else stream),
-        "Refuse": grpc.unary_unary_rpc_method_handler(refuse_async if is_async else refuse),
-    }
-    return [grpc.method_handlers_generic_handler("Model", methods)]
-
-
-def call_grpc(grpc, port):
-    with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
-        infer, refuse = map(channel.unary_unary, ("/Model/Infer", "/Model/Refuse"))
-        assert infer(b"ok") == b"done"
-        assert list(channel.unary_stream("/Model/Stream")(b"x", metadata=[("x-request-id", "s")]))
-        for call, request in [(infer, b"bad"), (refuse, b"NOT_FOUND"), (refuse, b"UNAVAILABLE")]:
-            with pytest.raises(grpc.RpcError):
-                call(request)
+    app = flask.Flask("app")
+    app.route("/")(view)
+    with ge_prof.profiling(OFF, monitor=True):
+        assert app.test_client().get("/").text == "ok"
+    assert served() == {"/infer": (1, 0)}
 
 
 @pytest.mark.isolated
-@pytest.mark.parametrize("is_async", [False, True])
-def test_grpc_calls_fail_only_where_it_is_the_servers_fault(is_async):
+def test_a_file_lasts_until_the_server_has_sent_it():
     ge_prof.instrument()
-    import grpc
+    import flask
 
-    async def serve_async():
-        server = grpc.aio.server(handlers=grpc_handlers(grpc, True))
-        port = server.add_insecure_port("127.0.0.1:0")
-        await server.start()
-        await asyncio.to_thread(call_grpc, grpc, port)
-        await server.stop(5)
-
-    with ge_prof.profiling(OFF, monitor=True), ThreadPoolExecutor(2) as pool:
-        if is_async:
-            asyncio.run(serve_async())
-        else:
-            server = grpc.server(pool, grpc_handlers(grpc, False), [])
-            port = server.add_insecure_port("127.0.0.1:0")
-            server.start(), call_grpc(grpc, port), server.stop(5).wait()
-    expected = {"/Model/Infer": (2, 1), "/Model/Refuse": (2, 1), "/Model/Stream": (1, 0)}
-    assert served() == expected | {"1": (2, 1)}
-    assert {request["error"] for request in slow()} == {None, "KeyError", "UNAVAILABLE"}
-    assert next(x for x in slow() if x["id"] == "s")["duration_ns"] >= 1e8
+    app, environ = flask.Flask("app"), {"wsgi.file_wrapper": wsgiref.util.FileWrapper}
+    app.route("/")(lambda: flask.send_file(__file__))
+    wsgiref.util.setup_testing_defaults(environ)
+    with ge_prof.profiling(OFF, monitor=True):
+        body = app(environ, lambda *_: None)
+        time.sleep(0.1)
+        body.close()
+    assert type(body) is wsgiref.util.FileWrapper and body.filelike.closed
+    assert slow()[0]["duration_ns"] >= 1e8
 
 
 @contextlib.contextmanager

@@ -91,7 +91,7 @@ def _asgi(folder: Path) -> Result:
         app, tracer_provider=TracerProvider(), meter_provider=MeterProvider()
     )
 
-    def trial(app: Any, hooked: bool = False) -> float:
+    def trial(app: Any, hooked: bool) -> float:
         if hooked:
             ge_prof.instrument()
         try:
@@ -99,7 +99,7 @@ def _asgi(folder: Path) -> Result:
         finally:
             ge_prof.uninstrument()
 
-    trials = {"bare": [app], "ours": [app, True], "peer": [traced]}
+    trials = {"bare": (app, False), "ours": (app, True), "peer": (traced, False)}
     with monitoring(folder / "asgi"):
         times = interleave({name: partial(trial, *how) for name, how in trials.items()}, ROUNDS)
     (served,) = commands.json_of("report", folder / "asgi")["served"]

@@ -65,6 +65,15 @@ static void merge(struct kept *kept, struct part whole, const struct work *subje
     kept->count = count + 1;
 }
 
+static void replace_shortest(struct kept *kept, struct part longer)
+{
+    struct part *shortest = &longer;
+    for (struct part *part = kept->parts; part < kept->parts + kept->count; part++)
+        if (part->work.end_ns && part->busy_ns < shortest->busy_ns)
+            shortest = part;
+    *shortest = longer;
+}
+
 static void gather(const struct work *work, void *context)
 {
     struct gathering *gathering = context;
@@ -84,6 +93,8 @@ static void gather(const struct work *work, void *context)
         merge(kept, (struct part){*work, end - start, 1}, subject);
     else if (is_hint ? !is_crowded : kept->count < gathering->room)
         kept->parts[kept->count++] = (struct part){*work, end - start, 1};
+    else if (!is_hint)
+        replace_shortest(kept, (struct part){*work, end - start, 1});
 }
 
 struct kept *kept_new(const struct flight *flight, uint64_t now_ns, const char *error,
@@ -94,7 +105,7 @@ struct kept *kept_new(const struct flight *flight, uint64_t now_ns, const char *
     struct kept *kept = malloc(sizeof *kept + room * sizeof *kept->parts);
     if (!kept)
         return NULL;
-    *kept = (struct kept){.work = flight->work, .number = flight->number};
+    *kept = (struct kept){.work = flight->work, .number = flight->number, .has_parts = with_parts};
     /* What follows a colon is an exception's message, which may quote a user's data. */
     if (error)
         (void)snprintf(kept->error, sizeof kept->error, "%.*s", (int)strcspn(error, ":"), error);
@@ -168,6 +179,7 @@ void kept_write(const struct kept *kept, const struct series_table *table, uint6
     }
     if (*kept->error)
         buffer_add_member(out, "error", kept->error);
+    buffer_add_text(out, kept->has_parts ? "" : ",\"examined\":false");
     buffer_add_text(out, ",\"spans\":[");
     for (unsigned i = 0; i < kept->count; i++) {
         buffer_add_text(out, i ? "," : "");

@@ -10,6 +10,7 @@ struct kept {
     struct work work;
     uint64_t number;
     char error[64];
+    bool has_parts;
     unsigned count;
     /* One piece of work, or `count` like ones that were at work for `busy_ns` between its ends. */
     struct part {

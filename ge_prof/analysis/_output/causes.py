@@ -98,10 +98,18 @@ def parts_of(work: Entry, name_of: Callable[[Entry], str | None]) -> list[Entry]
         part["count"] += span.get("count", 1) if claimed else 0
         part["offset_ns"] = min(part["offset_ns"], max(span["at_ns"], 0))
         part |= {flag: True for flag in ("first", "failed", "open") if span.get(flag)}
+        if span.get("open"):
+            part["open_ns"] = span["for_ns"] + min(span["at_ns"], 0)
     found = [part for part in parts.values() if part["duration_ns"] or part["open"]]
     if rest := duration_ns - sum(part["duration_ns"] for part in found):
         found.append({"kind": "unknown", "name": None, "duration_ns": rest})
     return sorted(found, key=lambda part: -part["duration_ns"])
+
+
+def stuck_in(parts: list[Entry]) -> Entry | None:
+    """Of the work that is still open, the innermost that is its own; or else another's."""
+    found = (part for part in parts if part.get("open"))
+    return min(found, key=lambda x: (x["whose"] != "own", x["open_ns"]), default=None)
 
 
 def busy_meanwhile(work: Entry, name_of: Callable[[Entry], str | None]) -> str | None:

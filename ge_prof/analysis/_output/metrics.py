@@ -73,7 +73,11 @@ def _in_flight(sources: Sources) -> Iterator[Metric]:
         ages = [work["duration_ns"] / 1e9 for work in live if work["kind"] == kind]
         counts.add_metric([kind], len(ages))
         oldest.add_metric([kind], max(ages, default=0))
+    silence = max((monitor.silence_ns for monitor in sources.monitors), default=0) / 1e9
     yield from (counts, oldest)
+    yield GaugeMetricFamily(
+        "ge_prof_oldest_write_seconds", "The age of the stalest live worker's figures.", silence
+    )
 
 
 def _is_recording(journal: Journal) -> bool:

@@ -95,6 +95,16 @@ def sums(sources: Sources, window: Window) -> dict[Key, Sum]:
     return add_series(items, sources.warn)
 
 
+def all_sums(sources: Sources) -> dict[Key, Sum]:
+    """Of the chosen processes, whatever the window and the models."""
+    items = (
+        ((series["kind"], sources.name_in(monitor, series)), series)
+        for monitor in sources.monitors
+        for series in monitor.series.values()
+    )
+    return add_series(items, sources.warn)
+
+
 def served(sources: Sources) -> list[Entry]:
     """Routes and then models, each the busiest first."""
     found = sums(sources, sources.selection.window)

@@ -9,12 +9,13 @@ from itertools import islice
 from typing import Any
 
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.analysis._output.causes import busy_meanwhile, parts_of
-from ge_prof.analysis._output.served import sums
+from ge_prof.analysis._output.causes import busy_meanwhile, parts_of, stuck_in
+from ge_prof.analysis._output.served import all_sums
 from ge_prof.analysis._store.monitor import Kept, MonitorFiles
-from ge_prof.analysis._store.window import ALWAYS, Window
+from ge_prof.analysis._store.window import Window
 
 LEAST_HANG_NS = 5 * 10**8  # anything younger is only work that the last snapshot happened to see
+SAME_START_NS = 10**6
 
 Entry = dict[str, Any]
 Found = tuple[MonitorFiles, Entry]
@@ -25,8 +26,25 @@ def _has_requests(monitor: MonitorFiles) -> bool:
     return any(series["kind"] == "request" for series in monitor.series.values())
 
 
+def _is_a_requests(monitor: MonitorFiles, work: Entry) -> bool:
+    """Whether a request in flight has it for its own, or may have."""
+    return any(
+        (request.get("examined") is False and request["start_ns"] <= work["start_ns"])
+        or any(
+            (span["kind"], span["whose"]) == (work["kind"], "own")
+            and abs(request["start_ns"] + span["at_ns"] - work["start_ns"]) < SAME_START_NS
+            for span in request["spans"]
+        )
+        for request in monitor.running
+        if request["kind"] == "request"
+    )
+
+
 def _is_chosen(sources: Sources, monitor: MonitorFiles, work: Entry) -> bool:
-    if work["kind"] != "request" and _has_requests(monitor):
+    is_hung = work["result"] == "unfinished"
+    if work["kind"] != "request" and (
+        _is_a_requests(monitor, work) if is_hung else _has_requests(monitor)
+    ):
         return False
     runs = (
         x for x in (work, *work["spans"]) if x["kind"] == "execution" and x.get("whose") != "other"
@@ -59,8 +77,8 @@ def _explained(sources: Sources, usual: dict[Any, Entry], found: Found) -> Entry
     name = work.get("text") if work["kind"] == "load" else name_of(work)
     parts = parts_of(work, name_of)
     # What an unfinished request is in matters more than where its time has gone so far.
-    stuck_in = [part for part in parts if part.get("open") and part["whose"] == "own"]
-    cause = next(iter(stuck_in + parts), {"kind": "unknown"})["kind"]
+    blamed = stuck_in(parts) if work["result"] == "unfinished" else None
+    cause = (blamed or next(iter(parts), {"kind": "unknown"}))["kind"]
     return {
         "id": work.get("id"),
         "kind": work["kind"],
@@ -76,6 +94,7 @@ def _explained(sources: Sources, usual: dict[Any, Entry], found: Found) -> Entry
         "error": work.get("error"),
         "cause": cause,
         "parts": parts,
+        "examined": work["kind"] != "request" or work.get("examined") is not False,
         "meanwhile": busy_meanwhile(work, name_of) if cause == "unknown" else None,
     }
 
@@ -93,5 +112,5 @@ def slow_requests(sources: Sources, most: int, with_failures: bool) -> list[Entr
         chosen += islice(_parsed(sources, failed), most)
     distinct = {(m.name, w["start_ns"], w["duration_ns"]): (m, w) for m, w in chosen}.values()
     ordered = sorted(distinct, key=lambda found: -found[1]["duration_ns"])
-    usual = {key: one.figures() for key, one in sums(sources, ALWAYS).items()}
+    usual = {key: one.figures() for key, one in all_sums(sources).items()}
     return [_explained(sources, usual, x) for x in (ordered if with_failures else ordered[:most])]

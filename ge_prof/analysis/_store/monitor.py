@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -19,6 +20,7 @@ ARCHIVE = "ge_prof_pruned_totals.json"
 # A log can be large, so its lines are chosen by their first members, and only then parsed.
 MINUTE = re.compile(rb'"kind": ?"minute", ?"start_ns": ?(\d{1,19}), ?"end_ns": ?(\d{1,19}),')
 KEPT = re.compile(rb'"start_ns": ?(\d{1,19}), ?"duration_ns": ?(\d{1,19}), ?"result": ?"(.)')
+LONGEST_SILENCE_NS = 15 * 10**9  # an idle keeper writes every 10 s
 CLOCK_SLACK_NS = 3600 * 10**9  # between a file's time and its lines'
 
 Entry = dict[str, Any]
@@ -113,6 +115,12 @@ class MonitorFiles:
         host, time_ns = self.totals.get("host"), self.totals.get("time_ns")
         self.host = host if isinstance(host, str) else None
         self.time_ns = time_ns if type(time_ns) is int else 0
+        self.silence_ns = time.time_ns() - self.time_ns if self.is_alive and self.time_ns else 0
+        if self.silence_ns > LONGEST_SILENCE_NS:
+            warnings.append(
+                f"pid {self.pid} has written nothing for {self.silence_ns // 10**9:,} s, so its "
+                "figures are that old; its disk may be full, or the process stopped"
+            )
         self.series = {series["series"]: series for series in self.totals["series"]}
 
     def _listed(self, key: str) -> list[Entry]:

@@ -6,10 +6,12 @@ import ctypes
 import gc
 import time
 
+import anyio
 import numpy as np
 import onnxruntime
 from fastapi import APIRouter, BackgroundTasks, FastAPI, HTTPException
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
+from starlette.background import BackgroundTask
 
 WIDTH = 256
 options = onnxruntime.SessionOptions()
@@ -90,6 +92,27 @@ def busy():
 def stream(later: BackgroundTasks):
     later.add_task(time.sleep, 5)
     return StreamingResponse(time.sleep(0.1) or b"word" for _ in range(3))
+
+
+@app.get("/stream/broken")
+def broken_stream():
+    async def words():
+        yield b"word"
+        time.sleep(0.2)
+        raise ValueError
+
+    return StreamingResponse(words())
+
+
+@app.get("/sorry")
+def sorry():
+    return Response(status_code=500, background=BackgroundTask(time.sleep, 5))
+
+
+@app.get("/pooled")
+async def pooled():
+    one = anyio.CapacityLimiter(1)
+    await asyncio.gather(*(anyio.to_thread.run_sync(time.sleep, 0.1, limiter=one) for _ in "ab"))
 
 
 @app.get("/hang")
