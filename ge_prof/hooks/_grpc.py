@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
-from asyncio import CancelledError
 from collections.abc import AsyncIterator
 from functools import partial
 from time import monotonic
@@ -22,7 +22,7 @@ KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
 # The codes that HTTP gateways turn into 5xx.
 SERVER_ERRORS = {2: "UNKNOWN", 4: "DEADLINE_EXCEEDED", 12: "UNIMPLEMENTED", 13: "INTERNAL"}
 SERVER_ERRORS |= {14: "UNAVAILABLE", 15: "DATA_LOSS"}
-ENDINGS = (StopIteration, GeneratorExit, CancelledError)
+ENDINGS = (StopIteration, GeneratorExit, asyncio.CancelledError)
 CLIENTS_LEAD = 0.01  # seconds by which a client's own deadline may cancel a call first
 INTERCEPTORS_AT = 2
 
@@ -77,7 +77,7 @@ class _Call(Stepper):
         if raised and not issubclass(raised, ENDINGS):
             return raised.__name__
         left = self.context.time_remaining()
-        least = CLIENTS_LEAD if raised is CancelledError else 0
+        least = CLIENTS_LEAD if raised is asyncio.CancelledError else 0
         return "DEADLINE_EXCEEDED" if left is not None and left <= least else None
 
     def end(self, raised: type[BaseException] | None = None) -> None:
@@ -97,7 +97,10 @@ class _Responses:
         self._call, self._is_busy, self._is_wanted = call, False, True
         self._items = self._step(respond)
         with quietly:
-            self._is_wanted = call.context.add_callback(self._on_end) is not False
+            if isinstance(call.context, _CodeKeeper) and (task := asyncio.current_task()):
+                task.add_done_callback(self._on_end)  # that context never calls its callbacks
+            else:
+                self._is_wanted = call.context.add_callback(self._on_end)
 
     def _step(self, function: Function, *args: Any) -> Any:
         token, self._is_busy = current.set(self._call.request), True
@@ -112,7 +115,7 @@ class _Responses:
             if not self._is_wanted:
                 self._call.end()
 
-    def _on_end(self) -> None:
+    def _on_end(self, *task: object) -> None:
         self._is_wanted = False
         if not self._is_busy:
             self._call.end()

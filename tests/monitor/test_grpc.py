@@ -118,6 +118,7 @@ def test_a_missed_deadline_is_a_failure_and_a_cancelled_stream_only_ends(kind):
         wait_until(lambda: served().get("/Model/Stream", (0,))[0])
         with contextlib.suppress(grpc.RpcError):
             channel.unary_unary("/Model/Sleep")(b"1", timeout=0.7)
+        wait_until(lambda: served().get("/Model/Sleep", (0,))[0])
 
     serve(kind, client)
     assert (served(), report()["running"]) == (
