@@ -17,6 +17,7 @@ if sysconfig.get_config_var("Py_GIL_DISABLED"):
         "does. Install it for an ordinary build, whose version does not end in t."
     )
 
+VERSION = re.findall(r'GE_PROF_VERSION "(.+)"', Path("include/ge_prof.h").read_text())[0]
 COMPILE = [
     "-std=gnu11",
     "-D_GNU_SOURCE",
@@ -48,6 +49,16 @@ class Library(Extension):
         )
 
 
+def write_package_files(lib: Path, include: str) -> None:
+    """For pkg-config and CMake. `include` leads from `lib` to the headers."""
+    for source in filter(Path.is_file, Path("c_src/package").rglob("*")):
+        target = lib / source.relative_to("c_src/package")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(
+            source.read_text().replace("@VERSION@", VERSION).replace("@INCLUDE@", include)
+        )
+
+
 class BuildNative(build_ext):
     """Gives the libraries their plain names, and builds them before the modules that need them."""
 
@@ -63,9 +74,10 @@ class BuildNative(build_ext):
                 extension.depends += HEADERS
                 extension.extra_link_args += [str(library), "-Wl,-rpath,$ORIGIN/lib"]
             self.build_extension(extension)
+        write_package_files(library.parent, "../include")
 
     def copy_extensions_to_source(self) -> None:
-        Path("ge_prof/lib").mkdir(exist_ok=True)
+        write_package_files(Path("ge_prof/lib"), "../../include")
         super().copy_extensions_to_source()
 
 
@@ -80,7 +92,7 @@ class BuildWithHook(build_py):
 
 
 setup(
-    version=re.findall(r'GE_PROF_VERSION "(.+)"', Path("include/ge_prof.h").read_text())[0],
+    version=VERSION,
     packages=[*find_packages(include=["ge_prof*"]), "ge_prof.include", "ge_prof.schemas"],
     package_dir={"ge_prof.include": "include"},
     package_data={"": ["py.typed", "*.pyi", "*.h", "*.hpp", "*.json", "templates/*"]},

@@ -6,7 +6,7 @@ _PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 
 def get_include() -> str:
-    """The folder of ge_prof.h, ge_prof_dbg.h and msprof_abi.h."""
+    """The folder of ge_prof.h, ge_prof.hpp, ge_prof_dbg.h and msprof_abi.h."""
     installed = os.path.join(_PACKAGE, "include")
     in_checkout = os.path.join(os.path.dirname(_PACKAGE), "include")
     return installed if os.path.isdir(installed) else in_checkout

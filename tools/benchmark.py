@@ -10,7 +10,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["startup", "markers", "monitor", "server", "direct", "analysis", "scale"]
+BENCHMARKS = ["startup", "markers", "monitor", "native", "server", "direct", "analysis", "scale"]
 
 
 def main() -> int:

@@ -92,8 +92,13 @@ def _parser() -> argparse.ArgumentParser:
 
     config_help = "acl.json (default: $GE_PROF_CONFIG)"
     config = os.environ.get("GE_PROF_CONFIG") or None
-    run = command("run", "run a command with its Python processes' model loaders hooked")
+    run = command("run", "run a command with its model loaders and its requests hooked")
     run.add_argument("--config", default=config, required=not config, help=config_help)
+    run.add_argument(
+        "--native",
+        action=argparse.BooleanOptionalAction,
+        help="also hook calls to ACL from C and C++; by default, if the command is linked to ACL",
+    )
     run.add_argument("program", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
     run.set_defaults(usage_error=run.error)
 

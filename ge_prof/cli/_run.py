@@ -14,6 +14,7 @@ from pathlib import Path
 import ge_prof
 from ge_prof._describe import describe_config, first_error
 from ge_prof._errors import CollectorError, ConfigError
+from ge_prof.cli import _run_native
 from ge_prof.cli._check_machine import collector_facts, folder_facts
 from ge_prof.cli._plain import printable
 
@@ -29,7 +30,7 @@ def _refuse_what_init_would(path: str) -> None:
         raise ConfigError(error)
     folders = {"journal": config["journal"]}
     if (config["on"] and not config["attach"]) or (
-        not config["journal"] and (config["watch"] or config["attach"])
+        not config["journal"] and (config["watch"] or config["attach"] or config["monitor"])
     ):
         folders["output"] = config["output"]
     for key, folder in folders.items():
@@ -94,12 +95,18 @@ def run(options: argparse.Namespace) -> int:
     if not command or not command[0]:
         options.usage_error("give the command to run, after --")
     _refuse_what_init_would(options.config)
-    if why := _why_not_hooked(command):
+    program = _run_native.inspect(command[0])
+    is_native = program.links_acl if options.native is None else options.native
+    env = _environment(options.config) | (_run_native.environment(program) if is_native else {})
+    if program.why_not_hooked and options.native is not False:
+        why: str | None = program.why_not_hooked
+        print(f"ge-prof: cannot hook {printable(command[0])}: {why}", file=sys.stderr)
+    elif why := _why_not_hooked(command):
         print(f"ge-prof: {printable(command[0])} may not be profiled: {why}", file=sys.stderr)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvpe(command[0], command, _environment(options.config))
+        os.execvpe(command[0], command, env)
     except OSError as error:
         print(f"ge-prof: cannot run {printable(command[0])}: {error.strerror}", file=sys.stderr)
         return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE

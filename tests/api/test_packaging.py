@@ -13,6 +13,7 @@ import pytest
 
 import ge_prof
 import isolation
+from build_systems import SCRIPTS, version_through
 from standins.build import CC
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -89,6 +90,10 @@ def check_records_from_python_and_c_and_reports(prefix, folder):
     run(*CC, "main.c", f"-I{include}", library, f"-Wl,-rpath,{library.parent}", cwd=folder)
     run(folder / "a.out", cwd=folder)
 
+    for tool in filter(shutil.which, SCRIPTS):
+        assert version_through(tool, library.parent, folder) == ge_prof.__version__
+    assert library.with_name("libge_prof_preload.so").exists()
+
     report = json.loads(
         run(prefix / "bin/ge-prof", "report", "prof", "--json", "--html=page.html", cwd=folder)
     )
@@ -114,6 +119,14 @@ def test_an_install_from_a_git_url_works(repository, tmp_path):
     prefix = install(f"git+{repository.as_uri()}", tmp_path / "venv")
     shutil.rmtree(repository)
     check_records_from_python_and_c_and_reports(prefix, tmp_path)
+
+
+@pytest.mark.parametrize("tool", SCRIPTS)
+def test_a_build_system_finds_the_headers_and_the_library(tool, tmp_path):
+    if not shutil.which(tool):
+        pytest.skip(f"needs {tool} on PATH")
+    lib = Path(ge_prof.library_path()).parent
+    assert version_through(tool, lib, tmp_path) == ge_prof.__version__
 
 
 def test_a_free_threaded_python_is_refused_before_anything_is_built():

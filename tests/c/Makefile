@@ -1,7 +1,8 @@
 # The C tests: make -C tests/c -j2 asan tsan aarch64
 #
 # Each test_*.c is a program. Those named test_cann_* run twice, with the full and then the nano
-# stand-in on the loader's path. Everything is built and run under build/c/<target>/.
+# stand-in on the loader's path. The C++ example runs too, with the preloaded library.
+# Everything is built and run under build/c/<target>/.
 
 TARGETS := asan tsan aarch64
 ROOT := $(abspath $(dir $(firstword $(MAKEFILE_LIST)))/../..)
@@ -26,6 +27,7 @@ tsan_RUN := env TSAN_OPTIONS=halt_on_error=1 $(asan_RUN)
 aarch64_RUN := qemu-aarch64 -L /usr/aarch64-linux-gnu
 ifeq ($(TARGET),aarch64)
 override CC := aarch64-linux-gnu-gcc
+override CXX := aarch64-linux-gnu-g++
 endif
 
 OUT := build/c/$(TARGET)
@@ -45,10 +47,21 @@ CANN_TESTS := $(filter test_cann_%,$(TESTS))
 RUNS := $(addprefix alone/,$(filter-out $(CANN_TESTS),$(TESTS))) \
 	$(addprefix full/,$(CANN_TESTS)) $(addprefix nano/,$(CANN_TESTS))
 
-.PHONY: check $(RUNS)
+.PHONY: check example $(RUNS)
 .SECONDARY:
 .SECONDEXPANSION:
-check: $(RUNS)
+check: $(RUNS) example
+
+PRELOAD := LD_PRELOAD=$(ROOT)/$(OUT)/libge_prof_preload.so
+EXAMPLE_RUN := env $(PRELOAD) ASAN_OPTIONS=verify_asan_link_order=0
+ifeq ($(TARGET),aarch64)
+EXAMPLE_RUN := -E $(PRELOAD)
+endif
+example: $(addprefix $(OUT)/,native_server libge_prof_preload.so libge_prof.so full/libprofimpl.so)
+	@rm -rf $(OUT)/run/$@ && mkdir -p $(OUT)/run/$@
+	@cd $(OUT)/run/$@ && env -u ASCEND_HOME_PATH LD_LIBRARY_PATH=$(ROOT)/$(OUT):$(ROOT)/$(OUT)/full \
+		python3 $(ROOT)/tests/support/native_example.py $($(TARGET)_RUN) $(EXAMPLE_RUN) $(ROOT)/$<
+	@echo "ok $(TARGET) $@"
 
 $(RUNS): $(OUT)/$$(@F) $(OUT)/libge_prof_collector.so
 $(filter full/%,$(RUNS)): $(OUT)/full/libprofapi.so $(OUT)/full/libprofimpl.so
@@ -74,6 +87,16 @@ $(OUT)/libge_prof_collector.so: $(call objects,c_src/collector/*.c) $(BASE)
 $(OUT)/libge_prof_direct.so: $(filter-out %/embedded.o,$(call objects,c_src/collector/*.c)) \
 		$(call objects,c_src/direct/*.c c_src/cann/*.c) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
+
+$(OUT)/libge_prof_preload.so: $(call objects,c_src/preload/*.c)
+	@$(LINK_LIBRARY) $(PRODUCT_LINK)
+
+$(OUT)/full/libascendcl.so: $(call objects,tests/standins/native/[mr]*.c) $(OUT)/full/libprofapi.so
+	@$(LINK_LIBRARY) -Wl,-Bsymbolic
+
+$(OUT)/native_server: examples/native_server.cpp $(OUT)/full/libascendcl.so
+	@$(CXX) -std=c++17 -Wall -Wextra -Werror -pthread -g $($(TARGET)_FLAGS) -Itests/standins/native \
+		$^ -Wl,-rpath-link,$(OUT):$(OUT)/full -o $@
 
 $(MACHINE)/libascend_hal.so: $(call objects,tests/standins/machine/hal.c tests/standins/machine/faults.c)
 $(MACHINE)/libprofapi.so: $(OUT)/tests/standins/machine/tools.o $(MACHINE)/libascend_hal.so

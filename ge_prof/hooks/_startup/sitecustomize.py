@@ -56,10 +56,11 @@ def _borrow() -> None:
         _stay_first()
     except Exception as error:
         old = sys.hexversion < 0x03090000
-        cause = (
-            "ge_prof needs Python 3.9 or later" if old else repr(error) + "; install ge_prof for it"
-        )
-        sys.stderr.write("ge_prof: " + sys.executable + " is not profiled: " + cause + "\n")
+        cause = repr(error) + "; install ge_prof for it"
+        if old:
+            cause = "ge_prof needs Python 3.9 or later; for pyACL, use ge-prof run --native"
+        if "libge_prof_preload" not in os.environ.get("LD_PRELOAD", ""):
+            sys.stderr.write("ge_prof: " + sys.executable + " is not profiled: " + cause + "\n")
     finally:
         sys.path[:] = own_path
 

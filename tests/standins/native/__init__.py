@@ -1,0 +1,41 @@
+"""ACL for C programs, in the libraries that each release has it in, over that release's libprofapi.
+
+Like the vendor's, they link with -Bsymbolic, so that their own calls do not meet a hook.
+"""
+
+import sysconfig
+from pathlib import Path
+
+from standins.build import compile_library, release_options
+
+INCLUDE = Path(__file__).resolve().parent
+RUNTIME, MODELS = ["native/runtime.c", "ascendcl.c"], ["native/models.c"]
+
+
+def install(cann, release):
+    """Returns the folder, which goes ahead of `cann`'s on the loader's path."""
+    folder = cann.home / "native"
+    if folder.exists():
+        return folder
+    folder.mkdir()
+
+    def build(name, sources, *needed):
+        options = [
+            *release_options(release),
+            "-Wl,-Bsymbolic,--no-as-needed",
+            f"-Wl,-soname,{name}",
+        ]
+        return compile_library(folder / name, [*sources, *needed], *options)
+
+    if release < "8.5":
+        build("libascendcl.so", RUNTIME + MODELS, cann.library)
+    else:
+        runtime = build("libacl_rt.so", RUNTIME, cann.library)
+        build("libascendcl.so", [], runtime, build("libacl_mdl.so", MODELS, runtime))
+    return folder
+
+
+def build_extension(folder):
+    headers = f"-isystem{sysconfig.get_path('include')}"
+    libraries = sorted(folder.glob("lib*.so"))
+    return compile_library(folder / "acl.abi3.so", ["native/pyacl.c", *libraries], headers)
