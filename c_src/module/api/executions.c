@@ -42,22 +42,30 @@ static inline uint16_t series_of(uint32_t model_id, uint8_t *flags)
     return series == NO_SERIES ? learn_series(model_id, flags) : series;
 }
 
-ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes)
+static __attribute__((noinline)) uint32_t begin_unusual(uint32_t model_id, const char *shapes)
+{
+    struct beginning run = {WORK_EXECUTION, .text = shapes, .size = shapes ? strlen(shapes) : 0};
+    run.series = series_of(model_id, &run.flags);
+    return monitor_begin(&run);
+}
+
+static inline ge_prof_span begin(uint32_t model_id, const char *shapes)
 {
     uint32_t ticket = 0;
-    if (may_record(GATE_MONITOR)) {
-        struct beginning run = {WORK_EXECUTION, .text = shapes,
-                                .size = shapes ? strlen(shapes) : 0};
-        run.series = series_of(model_id, &run.flags);
-        ticket = monitor_begin(&run);
-    }
+    if (may_record(GATE_MONITOR) && (shapes || !(ticket = monitor_begin_usual(model_id))))
+        ticket = begin_unusual(model_id, shapes);
     /* Where the runtime reports executions itself, a failure is still ours to report. */
     return span_begin(GATE_SPANS | GATE_MARKERS, ticket);
 }
 
+ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes)
+{
+    return begin(model_id, shapes);
+}
+
 ge_prof_span ge_prof_execute_begin_with(uint32_t model_id, const char *shapes)
 {
-    ge_prof_span span = ge_prof_private_execute_begin(model_id, shapes);
+    ge_prof_span span = begin(model_id, shapes);
     outer.is_open = span.capture != 0;
     outer.model_id = model_id;
     outer.code = 0;
@@ -69,15 +77,19 @@ ge_prof_span ge_prof_execute_begin(void)
     return ge_prof_execute_begin_with(GE_PROF_NO_MODEL_ID, NULL);
 }
 
+static __attribute__((cold)) void note_first_run(uint32_t model_id, uint64_t duration_ns)
+{
+    KEEP_ERRNO;
+    models_journal_first_run(model_id, duration_ns); /* for the keeper to write */
+}
+
 static void tell_monitor(uint32_t ticket, uint32_t model_id, uint32_t count, const char *failure)
 {
     struct ending ending = {.count = count, .failure = failure};
     ending.series = series_of(model_id, &ending.flags);
     struct ended ended = monitor_end(ticket, ending);
-    if (ended.flags == WORK_IS_FIRST) {
-        KEEP_ERRNO;
-        models_journal_first_run(model_id, ended.duration_ns); /* for the keeper to write */
-    }
+    if (ended.flags == WORK_IS_FIRST)
+        note_first_run(model_id, ended.duration_ns);
 }
 
 static inline void end(ge_prof_span span, uint32_t model_id, uint32_t count, const char *failure)
@@ -151,15 +163,21 @@ ge_prof_span executions_before_call(uint32_t model_id)
         outer.is_open = false;
         return OF_PROGRAM;
     }
-    return ge_prof_private_execute_begin(model_id, NULL);
+    return begin(model_id, NULL);
 }
 
 void executions_after_call(ge_prof_span span, uint32_t model_id, int64_t code)
 {
-    if (span.capture && code)
+    bool is_only_counted = span_ticket(span) && !(uint32_t)span.capture;
+    if (span.capture && code) {
         end_with_code(span, model_id, code);
-    else if (span.capture)
+    } else if (is_only_counted) {
+        uint64_t first_ns = monitor_end_usual(span_ticket(span));
+        if (first_ns)
+            note_first_run(model_id, first_ns);
+    } else if (span.capture) {
         end(span, model_id, 1, NULL);
-    else if (span.stamp == OF_PROGRAM.stamp)
+    } else if (span.stamp == OF_PROGRAM.stamp) {
         outer.code = code;
+    }
 }

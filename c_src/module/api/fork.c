@@ -17,10 +17,11 @@
 
 /* The module's locks, in the order in which any thread takes them. None is held across a call to a
  * disk, a collector or the host. Before them all come the session's lock, the journal file's, a
- * collector's life-cycle lock and libc_lock; of those, a fork waits only for the last. */
+ * collector's life-cycle lock and libc_lock; of those, a fork waits only for the last. After
+ * them all comes the monitor's. */
 static pthread_mutex_t *const LOCKS[] = {
-    &control_lock,     &models_lock,  &journal_lock, &devices_lock, &domains_lock,
-    &open_ranges_lock, &monitor_lock, &status_lock,  &log_lock,
+    &control_lock, &models_lock,      &journal_lock, &devices_lock,
+    &domains_lock, &open_ranges_lock, &status_lock,  &log_lock,
 };
 
 static bool cann_initialised; /* written with every lock held */
@@ -42,12 +43,14 @@ static void before_fork(void)
             "code; initialise after the fork");
     for (size_t i = 0; i < COUNT(LOCKS); i++)
         pthread_mutex_lock(LOCKS[i]);
+    quick_lock_take(&monitor_lock);
     cann_initialised = initialised;
     capture_note_fork(true);
 }
 
 static void release_all(void)
 {
+    quick_lock_release(&monitor_lock);
     for (size_t i = COUNT(LOCKS); i > 0; i--)
         pthread_mutex_unlock(LOCKS[i - 1]);
 }
@@ -62,6 +65,7 @@ static void in_child(void)
 {
     KEEP_ERRNO;
     UNDER_OTHERS_LOCK;
+    monitor_lock.sleepers = 0;
     release_all();
     libc_in_child();
     if (cann_initialised)

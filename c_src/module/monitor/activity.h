@@ -29,11 +29,45 @@ struct flight {
     ge_prof_span range; /* a request's, in the capture */
 };
 
+/* Pages are touched only as they are needed. */
+extern struct flights {
+    struct flight slots[MAX_FLIGHTS];
+    uint16_t used, first_free, next_victim; /* a free slot's number is kept plus 1 */
+} flights __attribute__((visibility("hidden")));
+
 /* A flight with only its ticket set. Where all are taken, one is dropped, and *dropped is set. */
-struct flight *activity_open(bool *dropped);
+static inline struct flight *activity_open(bool *dropped)
+{
+    uint32_t slot;
+    if (flights.first_free) {
+        slot = flights.first_free - 1u;
+        flights.first_free = flights.slots[slot].next_free;
+    } else if (flights.used < MAX_FLIGHTS) {
+        slot = flights.used++;
+    } else {
+        slot = flights.next_victim++ % MAX_FLIGHTS;
+        *dropped = true;
+    }
+    struct flight *flight = &flights.slots[slot];
+    uint32_t uses = ((flight->ticket >> SLOT_BITS) + 1) << SLOT_BITS;
+    flight->ticket = (uses ? uses : MAX_FLIGHTS) | slot;
+    flight->is_open = true;
+    return flight;
+}
+
 /* NULL if it has been closed. */
-struct flight *activity_find(uint32_t ticket);
-void activity_close(struct flight *flight);
+static inline struct flight *activity_find(uint32_t ticket)
+{
+    struct flight *flight = &flights.slots[ticket % MAX_FLIGHTS];
+    return flight->is_open && flight->ticket == ticket ? flight : NULL;
+}
+
+static inline void activity_close(struct flight *flight)
+{
+    flight->is_open = false;
+    flight->next_free = flights.first_free;
+    flights.first_free = (uint16_t)(flight - flights.slots + 1);
+}
 
 /* The slots that have been used, of which some are open. */
 struct flight *activity_flights(unsigned *count);

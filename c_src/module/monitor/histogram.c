@@ -5,15 +5,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-void histogram_add(struct histogram *histogram, unsigned bucket, uint64_t count)
+bool histogram_grow(struct octave **octave)
 {
-    struct octave **octave = &histogram->octaves[bucket / PER_OCTAVE];
-    if (!*octave) {
-        KEEP_ERRNO;
-        *octave = calloc(1, sizeof **octave);
-    }
-    if (*octave)
-        (*octave)->counts[bucket % PER_OCTAVE] += count;
+    KEEP_ERRNO;
+    return (*octave = calloc(1, sizeof **octave));
 }
 
 void histogram_write(const struct histogram *histogram, bool since_mark, struct buffer *out)

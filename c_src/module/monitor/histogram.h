@@ -26,7 +26,14 @@ static inline unsigned histogram_bucket(uint64_t ns)
     return bucket < BUCKETS ? bucket : BUCKETS - 1;
 }
 
-void histogram_add(struct histogram *histogram, unsigned bucket, uint64_t count);
+bool histogram_grow(struct octave **octave);
+
+static inline void histogram_add(struct histogram *histogram, unsigned bucket, uint64_t count)
+{
+    struct octave **octave = &histogram->octaves[bucket / PER_OCTAVE];
+    if (*octave || histogram_grow(octave))
+        (*octave)->counts[bucket % PER_OCTAVE] += count;
+}
 
 /* The text is every bucket's count, with spaces between, where -n stands for n empty buckets. */
 void histogram_write(const struct histogram *histogram, bool since_mark, struct buffer *out);

@@ -6,9 +6,11 @@
 
 #include <string.h>
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 enum { MODEL_CACHE_SIZE = 1024 };
 
-pthread_mutex_t monitor_lock = PTHREAD_MUTEX_INITIALIZER;
+struct quick_lock monitor_lock;
 struct monitor monitor;
 FAST_THREAD_LOCAL uint32_t monitor_request;
 
@@ -30,12 +32,12 @@ static uint32_t if_in_flight(uint32_t request)
     return request && activity_find(request) ? request : 0;
 }
 
-uint32_t monitor_begin(const struct beginning *beginning)
+static ALWAYS_INLINE uint32_t begin(const struct beginning *beginning)
 {
     uint32_t thread = gate_this_thread()->tid;
     uint64_t now = clock_raw_ns();
     bool dropped = false, is_request = beginning->kind == WORK_REQUEST;
-    lock_take(&monitor_lock);
+    quick_lock_take(&monitor_lock);
     struct flight *flight = activity_open(&dropped);
     struct work *work = &flight->work;
     uint32_t ticket = flight->ticket;
@@ -49,7 +51,7 @@ uint32_t monitor_begin(const struct beginning *beginning)
     set_text(work, beginning->text, beginning->size);
     flight->number = monitor.requests += is_request;
     flight->range = beginning->range;
-    lock_release(&monitor_lock);
+    quick_lock_release(&monitor_lock);
     if (dropped) {
         KEEP_ERRNO;
         status_count_dropped(1);
@@ -58,6 +60,11 @@ uint32_t monitor_begin(const struct beginning *beginning)
                     MAX_FLIGHTS);
     }
     return ticket;
+}
+
+uint32_t monitor_begin(const struct beginning *beginning)
+{
+    return begin(beginning);
 }
 
 static void count_in(struct counts *counts, uint64_t duration_ns, uint64_t each_ns,
@@ -87,7 +94,8 @@ static struct kept **fastest(struct series *series)
     return place;
 }
 
-static void keep(struct series *series, const struct flight *flight, const char *failure)
+static ALWAYS_INLINE void keep(struct series *series, const struct flight *flight,
+                               const char *failure)
 {
     bool is_early_failure = failure && series->minute.failed <= KEPT_EACH;
     if (!is_early_failure && flight->work.end_ns - flight->work.start_ns <= series->to_beat_ns)
@@ -99,7 +107,7 @@ static void keep(struct series *series, const struct flight *flight, const char 
     series->to_beat_ns = duration_of(*fastest(series));
 }
 
-static void count(const struct flight *flight, struct ending ending)
+static ALWAYS_INLINE void count(const struct flight *flight, struct ending ending)
 {
     const struct work *work = &flight->work;
     struct series *series = monitor.table.items[work->series];
@@ -116,11 +124,11 @@ static void count(const struct flight *flight, struct ending ending)
         keep(series, flight, ending.failure);
 }
 
-struct ended monitor_end(uint32_t ticket, struct ending ending)
+static ALWAYS_INLINE struct ended end(uint32_t ticket, struct ending ending)
 {
     if (!ticket)
         return (struct ended){0};
-    HOLD(&monitor_lock);
+    HOLD_QUICK(&monitor_lock);
     struct flight *flight = activity_find(ticket);
     if (!flight)
         return (struct ended){0};
@@ -132,7 +140,9 @@ struct ended monitor_end(uint32_t ticket, struct ending ending)
     bool has_series = work->series != NO_SERIES;
     if (has_series && ending.count)
         count(flight, ending);
-    if (work->kind != WORK_REQUEST && ending.count)
+    /* With no requests to explain, one execution says nothing of another. */
+    if (work->kind != WORK_REQUEST && ending.count &&
+        (monitor.requests || work->kind != WORK_EXECUTION))
         activity_remember(work);
     activity_close(flight);
     return (struct ended){work->end_ns - work->start_ns, work->flags,
@@ -140,11 +150,16 @@ struct ended monitor_end(uint32_t ticket, struct ending ending)
                           flight->range};
 }
 
+struct ended monitor_end(uint32_t ticket, struct ending ending)
+{
+    return end(ticket, ending);
+}
+
 void monitor_note(enum work_kind kind, const char *text, uint32_t request, uint64_t duration_ns)
 {
     struct work work = {.thread = gate_this_thread()->tid, .series = NO_SERIES, .kind = kind};
     set_text(&work, text, strlen(text));
-    HOLD(&monitor_lock);
+    HOLD_QUICK(&monitor_lock);
     work.end_ns = clock_raw_ns();
     work.start_ns = work.end_ns - duration_ns;
     const struct flight *owner = activity_find(request);
@@ -156,7 +171,7 @@ void monitor_note(enum work_kind kind, const char *text, uint32_t request, uint6
 
 bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id)
 {
-    HOLD(&monitor_lock);
+    HOLD_QUICK(&monitor_lock);
     struct flight *flight = activity_find(ticket);
     if (flight)
         flight->work.series = series;
@@ -167,7 +182,7 @@ bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id)
 
 uint16_t monitor_series(const struct series_key *key)
 {
-    HOLD(&monitor_lock);
+    HOLD_QUICK(&monitor_lock);
     return series_find(&monitor.table, key);
 }
 
@@ -181,6 +196,18 @@ uint16_t monitor_series_of_model(uint32_t model_id)
 {
     uint64_t entry = atomic_load_explicit(cached(model_id), memory_order_relaxed);
     return entry >> 32 == model_id ? (uint16_t)(entry - 1) : NO_SERIES;
+}
+
+uint32_t monitor_begin_usual(uint32_t model_id)
+{
+    uint16_t series = monitor_series_of_model(model_id);
+    return series == NO_SERIES ? 0 : begin(&(struct beginning){WORK_EXECUTION, .series = series});
+}
+
+uint64_t monitor_end_usual(uint32_t ticket)
+{
+    struct ended ended = end(ticket, (struct ending){NO_SERIES, .count = 1});
+    return ended.flags == WORK_IS_FIRST ? ended.duration_ns : 0;
 }
 
 void monitor_set_model(uint32_t model_id, uint16_t series)
@@ -202,7 +229,7 @@ void monitor_end_minute(struct series *series)
 
 void monitor_clear(bool flights)
 {
-    HOLD(&monitor_lock);
+    HOLD_QUICK(&monitor_lock);
     for (unsigned i = 0; i < monitor.table.count; i++) {
         struct series *series = monitor.table.items[i];
         histogram_clear(&series->histogram);

@@ -4,10 +4,10 @@
 #define GE_PROF_MONITOR_H
 
 #include "module/monitor/kept.h"
-#include "posix/threads.h"
+#include "posix/quick_lock.h"
 
 /* Never held across a write to a disk. It also guards the activity. */
-extern pthread_mutex_t monitor_lock;
+extern struct quick_lock monitor_lock __attribute__((visibility("hidden")));
 
 extern struct monitor {
     struct series_table table; /* which lasts for the process, so its names need no lock */
@@ -46,6 +46,12 @@ struct ended {
 };
 
 struct ended monitor_end(uint32_t ticket, struct ending ending);
+
+/* Those two for the usual execution, in two thirds of the time: of a known model, with no shapes,
+ * that succeeds. The first gives 0 for any other model. The second gives the duration of a model's
+ * first run, and else 0. */
+uint32_t monitor_begin_usual(uint32_t model_id);
+uint64_t monitor_end_usual(uint32_t ticket);
 
 /* Work of this thread's that ends now. */
 void monitor_note(enum work_kind kind, const char *text, uint32_t request, uint64_t duration_ns);

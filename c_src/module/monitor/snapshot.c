@@ -58,7 +58,7 @@ static struct lists list_all(bool ends_minute)
 {
     struct lists lists = {0};
     for (uint16_t number = 0;; number++) {
-        HOLD(&monitor_lock);
+        HOLD_QUICK(&monitor_lock);
         if (number < monitor.table.count) {
             list_series(&lists, number, ends_minute);
             continue;
@@ -99,7 +99,7 @@ void snapshot_end_minute(uint64_t number, struct buffer *out)
 static void list_running(struct buffer *list)
 {
     for (unsigned slot = 0, count, explained = 0;; slot++) {
-        HOLD(&monitor_lock);
+        HOLD_QUICK(&monitor_lock);
         const struct flight *flight = activity_flights(&count) + slot;
         if (slot >= count)
             return;
@@ -133,7 +133,7 @@ void snapshot_totals(uint64_t minute, struct buffer *out)
 
 bool snapshot_is_stale(uint64_t since_ns)
 {
-    HOLD(&monitor_lock);
+    HOLD_QUICK(&monitor_lock);
     unsigned count;
     const struct flight *flights = activity_flights(&count);
     while (count && !flights[count - 1].is_open)
