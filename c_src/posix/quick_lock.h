@@ -1,6 +1,6 @@
 /* A lock for the hot path, with one atomic instruction where a mutex has two. Its release is a
  * plain store, which can miss a thread that is just going to sleep; so a sleep is always short.
- * Nothing may be taken, or logged, under it. */
+ * No other lock of ours may be taken under it. */
 #ifndef GE_PROF_QUICK_LOCK_H
 #define GE_PROF_QUICK_LOCK_H
 

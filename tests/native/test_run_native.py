@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -129,8 +128,8 @@ def test_an_extension_is_seen_and_pyacls_calls_count_once(run, extension, tmp_pa
 
 
 def test_a_python_that_is_too_old_is_served_in_silence(run, extension, tmp_path):
-    if not (python := shutil.which(os.environ.get("OLD_PYTHON", "python3.7"))):
-        pytest.skip("needs python3.7 on PATH, or $OLD_PYTHON")
+    if not (python := os.environ.get("OLD_PYTHON")):
+        pytest.skip("needs the path of a Python 3.7 in $OLD_PYTHON, as .ci/run gives")
     assert "use ge-prof run --native" in run("--", python, "-c", PYACL, env=extension).stderr
     assert run("--native", "--", python, "-c", PYACL, env=extension).stderr == ""
     assert served(tmp_path) == {"det": (2, 0)}
