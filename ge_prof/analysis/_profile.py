@@ -15,10 +15,12 @@ from ge_prof.analysis._store.selection import Moment, Selection
 from ge_prof.analysis._store.window import ALWAYS
 from ge_prof.analysis._tables import (
     biu,
+    collectives,
     counters,
     executions,
     iterations,
     markers,
+    pipes,
     spans,
     tasks,
     tensors,
@@ -29,7 +31,18 @@ from ge_prof.analysis._tables.loads import device_opens_table, loads_table
 # Those that each capture has by itself.
 DEFINITIONS = {
     module.__name__.rpartition(".")[2]: module.TABLE
-    for module in (executions, markers, spans, tasks, iterations, tensors, counters, biu)
+    for module in (
+        executions,
+        markers,
+        spans,
+        tasks,
+        iterations,
+        tensors,
+        counters,
+        biu,
+        pipes,
+        collectives,
+    )
 }
 TABLES = ("loads", "device_opens", *DEFINITIONS)
 
@@ -40,7 +53,7 @@ class Reader:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
 
-    def _chosen(self, table: Table, time: str, model: str | None) -> Table:
+    def chosen(self, table: Table, time: str, model: str | None) -> Table:
         selection = self.sources.selection
         if selection.window != ALWAYS:
             table = table[selection.window.holds(table[time])]
@@ -52,15 +65,15 @@ class Reader:
     def of_journals(self) -> dict[str, Table]:
         """These are small, and processes share their rows."""
         return {
-            "loads": self._chosen(loads_table(self.sources), "start_ns", "model"),
-            "device_opens": self._chosen(device_opens_table(self.sources), "start_ns", None),
+            "loads": self.chosen(loads_table(self.sources), "start_ns", "model"),
+            "device_opens": self.chosen(device_opens_table(self.sources), "start_ns", None),
         }
 
     def of_capture(self, table: str | Definition, capture: Capture) -> Iterator[Table]:
         definition = DEFINITIONS[table] if isinstance(table, str) else table
         if definition.model or not self.sources.selection.models:
             for batch in definition.batches(capture):
-                if len(batch := self._chosen(batch, definition.time, definition.model)):
+                if len(batch := self.chosen(batch, definition.time, definition.model)):
                     yield batch
 
     def captures(self, progress: Callable[[float], object] = float) -> Iterator[Capture]:
@@ -123,6 +136,8 @@ class Profile:
     tasks = _table("One row for each task and sub-task that ran on a device.")
     iterations = _table("One row for each run of a model on a device.")
     counters = _table("One row for each task or block whose hardware counters were read.")
+    pipes = _table("One row for each pipe of each core that a task ran on, with its busy share.")
+    collectives = _table("One row for each run of a collective operation on a device.")
     biu = _table("One row for each change in the units that a core is using.")
 
     def __init__(

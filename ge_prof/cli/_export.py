@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ge_prof.analysis import Profile
+from ge_prof.analysis._output.op_summary import write_op_summary
 from ge_prof.analysis._output.summary import why_empty
 from ge_prof.analysis._output.table_files import write_csv, write_parquet
 from ge_prof.analysis._output.trace import write_trace
@@ -52,6 +53,11 @@ def run(options: argparse.Namespace) -> int:
     with progress("Exporting", 1) as advance_to:
         if options.format == "trace":
             hints = _trace(profile, out, advance_to)
+        elif options.format == "op-summary":
+            out = out / "op_summary.csv" if out.is_dir() else out
+            out.parent.mkdir(parents=True, exist_ok=True)
+            if not write_op_summary(profile, out, advance_to):
+                hints = [f"no operator ran on a device, so {out} has only its headings"]
         else:
             _tables(profile, out, options.format, advance_to)
     print_warnings(hints + profile.warnings)

@@ -115,13 +115,15 @@ def _parser() -> argparse.ArgumentParser:
 
     export = command("export", "write captures as a timeline or as tables")
     export.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)
-    export.add_argument("--format", choices=["trace", "csv", "parquet"], required=True)
+    export.add_argument(
+        "--format", choices=["trace", "csv", "parquet", "op-summary"], required=True
+    )
     export.add_argument(
         "-o",
         "--output",
         required=True,
         metavar="OUT",
-        help="a file for a trace, compressed if it ends in .gz; a folder for tables",
+        help="a file for op-summary, or a trace, compressed if it ends in .gz; a folder for tables",
     )
 
     diff = command("diff", "compare two runs, model by model")

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, concat, distinct, extend, without
+from ge_prof.analysis._columns.table import (
+    Array,
+    Table,
+    concat,
+    distinct,
+    extend,
+    is_constant,
+    without,
+)
 
 MAX_NESTING, MAX_OPEN = 64, 1 << 16
 
@@ -121,4 +129,6 @@ class Intervals:
 
 def take(values: Array, rows: Array, absent: int = -1) -> Array:
     """`values[rows]`, with `absent` where a row is -1."""
+    if is_constant(values) and values[0] == absent:
+        return np.broadcast_to(values[0], len(rows))
     return np.append(values, np.array(absent, values.dtype))[rows]

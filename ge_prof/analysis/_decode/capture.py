@@ -17,6 +17,7 @@ from ge_prof.analysis._store.find import PART_NAME
 from ge_prof.analysis._store.folder import Folder, number
 from ge_prof.analysis._store.journal import Journal
 from ge_prof.analysis._store.ring import read_ring
+from ge_prof.analysis._store.unread import why_not_read
 from ge_prof.analysis._store.window import PROBE_SIZE, Window
 
 FORMAT = 1
@@ -34,6 +35,7 @@ class Capture:
         self.path, self._warnings = path, warnings
         self.journal: Journal | None = None
         self.dropped = 0
+        self.communication: dict[int, Any] = {}  # by device, for collectives.py
         self.host = Host(Folder(path / "host", None, warnings))
         matches = [PART_NAME.fullmatch(entry.name) for entry in path.glob("device_*")]
         numbers = sorted(int(match[1]) for match in matches if match)
@@ -64,6 +66,7 @@ class Capture:
         for part in self._parts:
             part.folder.window = window
             part.streams.check(is_closed)
+            self._warnings += why_not_read(part.streams.names(".*"))
         begun, stated = (
             sum(part.streams.slices_begun for part in self._parts),
             number(ledger.get("slices")),
@@ -76,6 +79,7 @@ class Capture:
     def rest(self) -> None:
         """Frees what can be large, until it is next wanted."""
         vars(self).pop("launches", None)
+        self.communication.clear()
         for part in self._parts:
             part.rest()
 

@@ -22,6 +22,14 @@ MAGIC, MAGIC_AT = 0x6BD3, 2
 MINI, NANO = 0, 9
 DAVID = (15, 16)
 COUNTER_MHZ = {0: 19.2, 1: 100, 4: 38.4, 5: 50, 7: 48, 8: 48, 11: 48, 15: 1000, 16: 1000}
+CHIP_NAMES = {
+    0: "Ascend 310",
+    1: "Ascend 910",
+    4: "Ascend 310P",
+    5: "Ascend 910B",
+    7: "Ascend 310B",
+}
+CHIP_NAMES |= {NANO: "Ascend nano", 15: "Ascend David", 16: "Ascend David"}
 UNKNOWN = -1
 MARGIN = 4 << 20  # bytes past a window, in which its last tasks' ends are looked for
 
@@ -33,6 +41,7 @@ class Log(NamedTuple):
     records: Index
     decode: Callable[[Array], Table]
     has_streams: bool = True  # else only the host knows them
+    others: tuple[Log, ...] = ()  # for the tasks that this one lacks
 
 
 def starts_and_ends(
@@ -49,6 +58,10 @@ class Device:
         self.folder, self.streams, self.host = folder, Streams(folder), host
         self.number = folder.device or 0
         self.chip = number(folder.info.get("platform_version"))
+
+    @property
+    def chip_name(self) -> str | None:
+        return None if self.chip is None else CHIP_NAMES.get(self.chip, f"chip {self.chip}")
 
     def pattern(self, name: str) -> str:
         return rf"{name}\.data\.\d+"

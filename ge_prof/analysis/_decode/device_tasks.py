@@ -33,6 +33,7 @@ NO_LOG = "kernels were launched, but its log of tasks is missing, or another pro
 class Stretch(NamedTuple):
     tasks: Table  # stream, task, context, begin, end and queue_type
     sent: list[Sent]  # all that they may match
+    open_since: Array  # the beginnings of the tasks that later stretches will have
 
 
 def wholes_of(tasks: Table, parts: Array) -> Array:
@@ -47,8 +48,12 @@ def wholes_of(tasks: Table, parts: Array) -> Array:
 
 
 class DeviceTasks:
-    def __init__(self, capture: Capture, device: Device) -> None:
+    def __init__(self, capture: Capture, device: Device, with_tensors: bool, more: Array) -> None:
+        """`more` has samples of the device's counter, for other records that a stretch brings."""
         self._device, self._launches = device, capture.launches
+        self._with_tensors, self._more = with_tensors, more
+        if with_tensors:
+            self._launches.tensors  # noqa: B018 - indexed now, and not by each thread
         self._host_clock = capture.host.folder.host_clock
         self.log = log_of(device)
         if (
@@ -66,7 +71,7 @@ class DeviceTasks:
 
     def _bounds(self) -> list[int]:
         times = [
-            self._device.clock.time(self.log.records.samples()),
+            self._device.clock.time(np.append(self.log.records.samples(), self._more)),
             self._host_clock.time(self._launches.samples()),
         ]
         return [ALWAYS.since, *cuts(np.concatenate(times), STRETCH), ALWAYS.until]
@@ -78,8 +83,15 @@ class DeviceTasks:
             return clock.ticks(times[0]), clock.ticks(times[1])
 
         logs = self.log.decode(self.log.records.between(*stamps(self._device.clock)))
+        for other in (other for other in self.log.others if other.records.blocks):
+            more = other.decode(other.records.between(*stamps(self._device.clock)))
+            keys = [table["stream"] << 32 | table["task"] for table in (more, logs)]
+            logs = concat([logs, more[~np.isin(*keys)]])
         tasks, listed = self._launches.sent(
-            self._device.number, *stamps(self._host_clock), number << LAUNCH_BITS
+            self._device.number,
+            *stamps(self._host_clock),
+            number << LAUNCH_BITS,
+            self._with_tensors,
         )
         return times[1], logs, Sent(extend(tasks, **self.matcher.keys(tasks)), listed)
 
@@ -102,6 +114,9 @@ class DeviceTasks:
         rest: Table = tasks[~held]
         return rest
 
+    def _open_since(self) -> Array:
+        return self._pairing.open["counter"] if len(self._pairing.open) else np.empty(0, np.uint64)
+
     def _remember(self, known: list[Sent], from_ns: int) -> Sent:
         tasks, listed = (concat(tables) for tables in zip(*known))
         tasks = tasks[self.matcher.still_wanted(tasks, from_ns)]
@@ -121,7 +136,7 @@ class DeviceTasks:
                 [Sent(following[2].tasks[:LOOK_AHEAD], following[2].listed)] if following else []
             )
             if len(tasks):
-                yield Stretch(tasks, [*past, sent, *coming])
+                yield Stretch(tasks, [*past, sent, *coming], self._open_since())
             if following:
                 past = [self._remember([*past, sent], end_ns)]
         # The capture's own start and end may cut one task of each stream.

@@ -20,6 +20,8 @@ Kind = tuple[int, str]  # of a span: its level and its name
 
 EXECUTE, LOAD = ((abi.MSPROF_LEVEL_MODEL, name) for name in ("ModelExecute", "ModelLoad"))
 LAUNCH = abi.MSPROF_LEVEL_NODE, "launch"
+# Around each step of a collective: on its main stream, and on its others.
+MASTER, SLAVE = ((abi.MSPROF_LEVEL_COMMUNICATION, name) for name in ("master", "slave"))
 LEVELS = {
     abi.MSPROF_LEVEL_PYTORCH: "pytorch",
     abi.MSPROF_LEVEL_PTA: "pta",
@@ -36,6 +38,10 @@ WELL_KNOWN_TYPES = {
     (abi.MSPROF_LEVEL_MODEL, abi.MSPROF_MODEL_EXECUTE): "ModelExecute",
     (abi.MSPROF_LEVEL_MODEL, abi.MSPROF_MODEL_LOAD): "ModelLoad",
     (abi.MSPROF_LEVEL_NODE, abi.MSPROF_NODE_LAUNCH): "launch",
+    (abi.MSPROF_LEVEL_COMMUNICATION, 0x10001): "master",
+    (abi.MSPROF_LEVEL_COMMUNICATION, 0x10002): "slave",
+    (abi.MSPROF_LEVEL_RUNTIME, 64): "PROFILING_ENABLE",
+    (abi.MSPROF_LEVEL_RUNTIME, 65): "PROFILING_DISABLE",
     (abi.MSPROF_LEVEL_RUNTIME, 0): "KERNEL_AICORE",
     (abi.MSPROF_LEVEL_RUNTIME, 1): "KERNEL_AICPU",
     (abi.MSPROF_LEVEL_RUNTIME, 66): "KERNEL_AIVEC",
@@ -126,6 +132,11 @@ class Host:
 
     def type_name(self, level: int, number: int) -> str:
         name = self._types.get(f"{level}_{number}")
+        if not self._types and (level, number) not in WELL_KNOWN_TYPES:
+            message = (
+                "the dictionary of types is missing, so APIs and kinds of task show as numbers"
+            )
+            self.folder.warn(message, "data")
         return name or WELL_KNOWN_TYPES.get((level, number), str(number))
 
     def pieces(

@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ge_prof.analysis._columns.joins import Intervals, Timeline, take
 from ge_prof.analysis._columns.parallel import ahead
-from ge_prof.analysis._columns.table import Array, Column, Table, Text, extend
-from ge_prof.analysis._decode.host import EXECUTE, LAUNCH, LOAD, SPAN, Host, Kind, info_layout
+from ge_prof.analysis._columns.table import Array, Table, Text, extend, repeat
+from ge_prof.analysis._decode import details
+from ge_prof.analysis._decode.graphs import Graphs
+from ge_prof.analysis._decode.host import (
+    EXECUTE,
+    LAUNCH,
+    LOAD,
+    MASTER,
+    SLAVE,
+    SPAN,
+    Host,
+    Kind,
+    info_layout,
+)
 from ge_prof.analysis._decode.spans import Spans, each_batch, stored_in
+from ge_prof.analysis._decode.tensors import TENSORS, Signatures
 from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.clock import LAST_TICK
 from ge_prof.analysis._store.index import Block, Index, field
@@ -27,7 +41,7 @@ CONTEXTS = info_layout(
 ENGINES = (
     "AI_CORE AI_CPU AI_VECTOR_CORE WRITE_BACK MIX_AIC MIX_AIV FFTS_PLUS DSA_SQE DVPP HCCL FUSION"
 )
-FFTS_PLUS = 6
+FFTS_PLUS, HCCL = 6, 9
 DEVICE_MASK, DPU = 0xFFF, 1
 FLIP = "FLIP_TASK"
 NO_TEXT = 0
@@ -59,7 +73,7 @@ class Sent(NamedTuple):
     listed: Table
 
 
-class _Around:
+class Around:
     """Spans of one kind, in which to find the one that a record was made in."""
 
     def __init__(self, spans: Array) -> None:
@@ -75,7 +89,7 @@ class _Around:
             else (0, 0)
         )
 
-    def of(self, records: Array) -> Array:
+    def of(self, records: Array | dict[str, Array]) -> Array:
         return self._intervals.around(records["threadId"].copy(), records["timeStamp"].copy())
 
 
@@ -86,27 +100,43 @@ class Launches:
         self._host = host
         self.tracks = Index(TRACK.dtype, field("timeStamp"))
         flips = []
-        for blocks, found in ahead(self._scan, self._pieces("compact", "task_track", TRACK)):
+        for blocks, found in ahead(
+            self._scan, self._pieces(r"(un)?aging\.compact\.task_track", TRACK)
+        ):
             self.tracks.blocks += blocks
             flips.append(found)
         self.flips = join(flips, TRACK.dtype)
-        self._nodes, self._contexts = (
-            Index(layout.dtype, field("timeStamp")).of(self._pieces(kind, name, layout))
-            for kind, name, layout in (
-                ("compact", "node_basic_info", NODE),
-                ("additional", "context_id_info", CONTEXTS),
-            )
+        self._static_nodes, self._dynamic_nodes = (
+            self.index(rf"{age}\.compact\.node_basic_info", NODE) for age in ("unaging", "aging")
         )
+        self._contexts = self.index(r"(un)?aging\.additional\.context_id_info", CONTEXTS)
+        self.signatures = Signatures()
+        self._graphs = Graphs(host, self.signatures)
         self._spans = {
             kind: Index(SPAN.dtype, field("beginTime"), field("endTime"))
-            for kind in (LAUNCH, LOAD, EXECUTE)
+            for kind in (LAUNCH, LOAD, EXECUTE, MASTER, SLAVE)
         }
         for described in each_batch(host, self._describe, self._spans.__contains__, True):
             for kind, blocks in described.items():
                 self._spans[kind].blocks += blocks
 
-    def _pieces(self, kind: str, name: str, layout: Layout) -> list[Piece]:
-        return self._host.pieces(rf"(un)?aging\.{kind}\.{name}", layout, MARGIN, with_loads=True)
+    def _pieces(self, pattern: str, layout: Layout) -> list[Piece]:
+        return self._host.pieces(pattern, layout, MARGIN, with_loads=True)
+
+    def index(self, pattern: str, layout: Layout) -> Index:
+        return Index(layout.dtype, field("timeStamp")).of(self._pieces(pattern, layout))
+
+    @cached_property
+    def tensors(self) -> Index:
+        return self.index(r"(un)?aging\.additional\.tensor_info", TENSORS)
+
+    def around(self, kind: Kind, low: int, high: int) -> Around:
+        return Around(self._spans[kind].between(low, high))
+
+    @cached_property
+    def has_communication(self) -> bool:
+        streams = self._host.streams.names(r".*\.hccl_(op_)?info")
+        return bool(streams or self._spans[MASTER].blocks or self._spans[SLAVE].blocks)
 
     def _kinds(self, records: Array) -> Text:
         return Text.named(
@@ -144,17 +174,41 @@ class Launches:
         ids = np.full(len(records), abi.MSPROF_NO_MODEL, np.uint32)
         in_load = np.zeros(len(records), bool)
         for kind in (LOAD, EXECUTE):
-            spans = _Around(self._spans[kind].between(low, high))
+            spans = self.around(kind, low, high)
             if len(spans.items):
                 rows = spans.of(records)
                 ids = np.where(rows >= 0, spans.items[rows].astype(np.uint32), ids)
                 in_load |= (rows >= 0) & (kind == LOAD)
         return ids, in_load
 
-    def _listed(
-        self, records: Array, launches: _Around, nodes: Array, owners: Array, node_of_launch: Array
-    ) -> Table:
+    def nodes(self, launches: Around, with_tensors: bool = False) -> Table:
+        """The operators that these launches describe, each with its `launch`."""
+        reach = launches.reach()
+        static, dynamic = (x.between(*reach) for x in (self._static_nodes, self._dynamic_nodes))
+        records = join([static, dynamic], NODE.dtype)
+        owners = launches.of(records)
+        # An FFTS+ graph's own node says nothing.
+        rows = np.flatnonzero((owners >= 0) & (records["taskType"] != FFTS_PLUS))
+        records, owners = select(records, rows), owners[rows]
+        names, signatures = records["opName"].copy(), np.zeros(len(rows), np.int64)
+        if with_tensors and len(tensors := self.tensors.between(*reach)):
+            of_node = _by_name(names, owners, tensors["opName"].copy(), launches.of(tensors))
+            signatures = self.signatures.of_owners(tensors, of_node, len(rows))
+        blocks, flags = records["blockDim"], records["opFlag"]
+        return Table(
+            {
+                "launch": owners,
+                "name": names,
+                "type": records["opType"].copy(),
+                "engine": records["taskType"].astype(np.int64),
+                "details": details.pack(blocks, flags, rows >= len(static), signatures),
+            }
+        )
+
+    def _listed(self, launches: Around, nodes: Table, node_of_launch: Array) -> Table:
         """A sub-task with a name of its own has the node of that name in its launch."""
+        records = self._contexts.between(*launches.reach())
+        records = select(records, records["level"] != abi.MSPROF_LEVEL_COMMUNICATION)
         launch = launches.of(records)
         is_listed = np.arange(MAX_CONTEXTS) < np.where(launch >= 0, records["count"], 0)[:, None]
         rows, places = np.nonzero(is_listed & (records["ids"] < 1 << CONTEXT_BITS))
@@ -162,8 +216,7 @@ class Launches:
         is_own = self._host.has_texts(names) & (names != NO_TEXT)
         node = node_of_launch[launch]
         if is_own.any():
-            by_name = Timeline(nodes["opName"].copy(), owners).latest(names, launch + 1)
-            node = np.where(is_own, np.where(take(owners, by_name) == launch, by_name, -1), node)
+            node = np.where(is_own, _by_name(nodes["name"], nodes["launch"], names, launch), node)
         return Table(
             {
                 "key": launch << CONTEXT_BITS | records["ids"][rows, places],
@@ -172,47 +225,86 @@ class Launches:
             }
         )
 
-    def sent(self, device: int, low: int, high: int, first_launch: int = 0) -> Sent:
+    def _steps(
+        self, records: Array, launches: Around, owners: Array, engines: Array
+    ) -> dict[str, Array]:
+        """Which tasks are steps of a collective, and the stamps by which its records are found."""
+        if not self.has_communication or not len(records):
+            stamps = repeat(0, len(records), np.uint64)
+            return {
+                "is_step": repeat(False, len(records), np.bool_),
+                "stamp": stamps,
+                "launch_stamp": stamps,
+            }
+        stamps, is_step = records["timeStamp"].copy(), engines == HCCL
+        for kind in (MASTER, SLAVE):
+            is_step |= self.around(kind, int(stamps.min()), int(stamps.max()) + 1).of(records) >= 0
+        return {
+            "is_step": is_step,
+            "stamp": stamps,
+            "launch_stamp": take(launches.begins, owners, 0),
+        }
+
+    def _add_graphs(self, device: int, records: Array, tasks: dict[str, Array]) -> None:
+        known, models = self._graphs.operators, self._graphs.models(device, records)
+        rows = np.where(tasks["is_bare"], self._graphs.operator_rows(device, records), -1)
+        models = np.where(models < 0, take(known["model"].astype(np.int64), rows), models)
+        is_captured = (models >= 0) & (tasks["model_id"] == abi.MSPROF_NO_MODEL)
+        tasks["model_id"] = np.where(is_captured, models, tasks["model_id"]).astype(np.uint32)
+        tasks["in_load"] = tasks["in_load"] | is_captured
+        for name in ("name", "type", "engine", "details"):
+            tasks[name] = np.where(
+                rows >= 0, take(known[name].astype(tasks[name].dtype), rows, 0), tasks[name]
+            )
+
+    def sent(self, device: int, low: int, high: int, first_launch: int, with_tensors: bool) -> Sent:
         """What was sent from stamp `low` to before `high`. Launches count from `first_launch`."""
         records = on_device(self.tracks.between(low, high), device)
         records = select(records, self._kinds(records).where(lambda kind: kind != FLIP))
         kinds = self._kinds(records)
         if not len(records):
             low = high = 0
-        launches = _Around(self._spans[LAUNCH].between(low, high))
-        reach = launches.reach()
-        nodes = self._nodes.between(*reach)
-        owners = launches.of(nodes)
-        wanted = (owners >= 0) & (nodes["taskType"] != FFTS_PLUS)  # a graph's own says nothing
-        nodes, owners = select(nodes, wanted), owners[wanted]
+        launches = self.around(LAUNCH, low, high)
+        nodes = self.nodes(launches, with_tensors)
         node_of_launch = np.full(len(launches.items), -1)
-        node_of_launch[owners] = np.arange(len(nodes))
-        contexts = self._contexts.between(*reach)
-        listed = self._listed(contexts, launches, nodes, owners, node_of_launch)
+        node_of_launch[nodes["launch"]] = np.arange(len(nodes))
+        listed = self._listed(launches, nodes, node_of_launch)
 
-        is_operator = kinds.where(_runs_an_operator)
-        launch = np.where(is_operator, launches.of(records), -1)
+        owners = launches.of(records)
+        node = take(node_of_launch, owners)
+        steps = self._steps(records, launches, owners, take(nodes["engine"], node))
+        is_operator = kinds.where(_runs_an_operator) & ~steps["is_step"]
+        launch = np.where(is_operator, owners, -1)
         model_ids, in_load = self._models(records, low, high)
-        tasks: dict[str, Column] = {
+        tasks = {
             "time": self._host.folder.host_clock.time(records["timeStamp"]),
+            "thread": records["threadId"].copy(),
             "stream": records["streamId"].copy(),
             "task": records["taskId"].copy(),
-            "kind": kinds,
             "kernel": records["kernelName"].copy(),
             "is_bare": is_operator & (launch < 0),
             "in_load": in_load,
             "model_id": model_ids,
             "launch": np.where(launch < 0, -1, launch + first_launch),
             "name": take(launches.items, launch, NO_TEXT),
-            **_of_nodes(nodes, take(node_of_launch, launch)),
+            **_of_nodes(nodes, np.where(is_operator, node, -1)),
+            **steps,
         }
-        return Sent(
-            Table(tasks), extend(listed, key=listed["key"] + (first_launch << CONTEXT_BITS))
-        )
+        if self._graphs:
+            self._add_graphs(device, records, tasks)
+        listed = extend(listed, key=listed["key"] + (first_launch << CONTEXT_BITS))
+        return Sent(Table({**tasks, "kind": kinds}), listed)
 
 
-def _of_nodes(nodes: Array, rows: Array) -> dict[str, Array]:
+def _by_name(names: Array, owners: Array, wanted: Array, launches: Array) -> Array:
+    """The row of the node with each wanted name in each launch, or -1."""
+    rows = Timeline(names, owners).latest(wanted, launches + 1)
+    return np.where(take(owners, rows) == launches, rows, -1)
+
+
+def _of_nodes(nodes: Table, rows: Array) -> dict[str, Array]:
     return {
-        "type": take(nodes["opType"], rows, NO_TEXT),
-        "engine": take(nodes["taskType"].astype(np.int64), rows),
+        "type": take(nodes["type"], rows, NO_TEXT),
+        "engine": take(nodes["engine"], rows),
+        "details": take(nodes["details"], rows, details.NONE),
     }

@@ -15,6 +15,7 @@ from ge_prof.analysis._store.find import find
 from ge_prof.analysis._store.journal import Journal, read_journals
 from ge_prof.analysis._store.monitor import MonitorFiles, read_monitors
 from ge_prof.analysis._store.selection import EVERYTHING, Selection, shown
+from ge_prof.analysis._store.unread import ONLY_EXPORTS
 from ge_prof.analysis._store.window import ALWAYS
 
 MAX_LISTED = 12
@@ -79,7 +80,19 @@ class Sources:
             for monitor in self.monitors
             if monitor.has_lost_minutes
         ]
-        if not (self._captures or self.all_journals or self.all_monitors or found.pruned):
+        has_records = any(capture.host.streams.slices_begun for capture in self._captures)
+        self._warnings += [
+            f"{folder}: {why}"
+            for folder, why in found.unreadable.items()
+            if why != ONLY_EXPORTS or not (has_records or self.all_journals)
+        ]
+        if not (
+            self._captures
+            or self.all_journals
+            or self.all_monitors
+            or found.pruned
+            or found.unreadable
+        ):
             self._warnings.append(
                 f"no capture (PROF_*) or journal in {', '.join(map(str, paths))}; "
                 'give the folder that the config names as "output"'

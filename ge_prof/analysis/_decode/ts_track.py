@@ -15,15 +15,18 @@ from ge_prof.analysis._store.pieces import Run
 from ge_prof.analysis._store.records import Bytes, dtype_of, join, select
 from ge_prof.analysis._store.streams import Streams
 
-TIMELINE, KEYPOINT, FLIP = 3, 10, 14
+TIMELINE, KEYPOINT, TASK_STATE, FLIP, BLOCKS = 3, 10, 12, 14, 15
 MARKER_POINT = -1  # the keypoints of markers, which are found by their id and not by their time
 MODEL_START, MODEL_END, MARKER_TAGS = 0, 1, (11, 12)
 HEADER = struct.Struct("<BBH")  # origin, kind, size
 MAX_SIZE, SHORT_RUN = 1024, 16
-KNOWN_HEADER = re.compile(rb"\x01(?:\x03\x20|\x0a\x28|\x0e\x28)\x00")
+KNOWN_HEADER = re.compile(rb"\x01(?:\x03\x20|[\x0a\x0c\x0e\x0f]\x28)\x00")
 
 _KEYPOINT = {"counter": ("<u8", 8), "iteration": ("<u8", 16), "model": ("<u8", 24)}
+_TASK = {"counter": ("<u8", 8), "stream": ("<u2", 16), "task": ("<u2", 18)}
 FIELDS = {
+    TASK_STATE: (40, _TASK | {"type": ("<u2", 20), "state": ("u1", 22)}),
+    BLOCKS: (40, _TASK | {"blocks": ("<u4", 20)}),
     TIMELINE: (
         32,
         {"state": ("<u2", 10), "stream": ("<u2", 12), "task": ("<u2", 14), "counter": ("<u8", 16)},

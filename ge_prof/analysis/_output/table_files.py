@@ -17,6 +17,7 @@ from ge_prof._errors import Error
 from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import (
     ROWS_PER_CHUNK,
+    Array,
     Table,
     Text,
     gathered,
@@ -38,7 +39,7 @@ def _chunks(batches: Iterable[Table], rows: int) -> Iterator[Table]:
         yield from (batch[start : start + size] for start in range(0, len(batch), size))
 
 
-def _cell(text: str | None) -> bytes:
+def cell(text: str | None) -> bytes:
     """An apostrophe in front keeps a spreadsheet from running text as a formula."""
     if not text:
         return b""
@@ -47,15 +48,25 @@ def _cell(text: str | None) -> bytes:
     return line.getvalue().removesuffix(LINE_END).encode(errors="replace")
 
 
+def _six_places(column: Array) -> list[Labels | Numbers]:
+    """A negative one is not known."""
+    is_known = column >= 0
+    upper, lower = np.divmod(np.rint(np.clip(column, 0, 1e12) * 1e6).astype(np.int64), 1000)
+    digits = [b"", *(b"%03d" % n for n in range(1000))]
+    return [Numbers(upper, is_known, thousandths=True), Labels((lower + 1) * is_known, digits)]
+
+
 def _csv_lines(table: Table) -> list[bytes]:
     fields: list[bytes | Labels | Numbers] = []
     for name in table.columns:
         column = stored(table, name)
         if isinstance(column, Text):
             column = column.trimmed()
-            fields.append(Labels(column.codes, list(map(_cell, column.labels))))
+            fields.append(Labels(column.codes, list(map(cell, column.labels))))
         elif column.dtype == bool:
             fields.append(Labels(column.view(np.uint8), [b"False", b"True"]))
+        elif column.dtype.kind == "f":
+            fields += _six_places(column)
         else:
             fields.append(Numbers(column, column >= 0 if name in optional_columns(table) else None))
         fields.append(b",")
@@ -71,11 +82,15 @@ def _put_mark_in_front(path: Path) -> None:
 
 
 def write_csv(blank: Table, batches: Iterable[Table], path: Path) -> None:
-    """With a byte-order mark only where there is text that Excel would misread without one."""
     chunks = _chunks((without(batch, *SOURCE) for batch in batches), ROWS_PER_CHUNK // 4)
     pieces = itertools.chain.from_iterable(ahead(_csv_lines, chunks))
+    write_lines(without(blank, *SOURCE).columns, pieces, path)
+
+
+def write_lines(headings: list[str], pieces: Iterator[bytes], path: Path) -> None:
+    """With a byte-order mark only where there is text that Excel would misread without one."""
     with path.open("wb") as file:
-        file.write((",".join(without(blank, *SOURCE).columns) + LINE_END).encode())
+        file.write((",".join(headings) + LINE_END).encode())
         for piece in pieces:
             file.write(piece)
             if not piece.isascii():

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ge_prof.analysis._store.monitor import FILE_NAME as MONITOR_NAME
+from ge_prof.analysis._store.unread import EXPORT, OLD, OLD_LAYOUT, ONLY_EXPORTS
 
 JOURNAL_NAME = re.compile(r"ge_prof_\d+_[A-Z]+(\.old)?\.jsonl")
 JOURNAL_START = re.compile(rb'(\xef\xbb\xbf)?\{"version": ?\d+, ?"event": ?"')
@@ -25,6 +26,8 @@ class Found:
     # Journals that lie beside a capture which was named directly. Only its own is wanted.
     neighbours: list[Path] = field(default_factory=list)
     monitors: list[Path] = field(default_factory=list)
+    # Folders that look like data and have none that can be read, with the reason.
+    unreadable: dict[Path, str] = field(default_factory=dict)
     walked: set[Path] = field(default_factory=set)
     pruned: dict[Path, int] = field(default_factory=dict)  # up to when, in each such folder
     warnings: list[str] = field(default_factory=list)
@@ -85,6 +88,10 @@ def _walk(top: Path, found: Found) -> None:
         found.monitors += [real / name for name in files if MONITOR_NAME.fullmatch(name)]
         files = [name for name in files if not MONITOR_NAME.match(name)]
         found.journals += _journals_among(real, files, found.warnings)
+        if any(map(OLD.match, files)):
+            found.unreadable[folder] = f"it holds {OLD_LAYOUT}"
+        elif any(map(EXPORT.fullmatch, files)):
+            found.unreadable[folder] = ONLY_EXPORTS
         if folder.name.startswith("PROF_") and not folders and not files:
             found.warnings.append(f"{folder}: it is empty")
         if any(_is_part(folder / inner) for inner in folders):

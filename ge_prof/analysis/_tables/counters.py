@@ -11,23 +11,14 @@ from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import Array, Column, Table, Text, repeat
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.chips import nano, stars
-from ge_prof.analysis._decode.device import DAVID, MAGIC, MAGIC_AT, UNKNOWN, Device
+from ge_prof.analysis._decode.cores import layout_of
+from ge_prof.analysis._decode.device import DAVID, UNKNOWN, Device
 from ge_prof.analysis._store.pieces import Piece
-from ge_prof.analysis._store.records import Layout, dtype_of, select
+from ge_prof.analysis._store.records import select
 from ge_prof.analysis._tables.definition import Definition
 
 MAX_COUNTERS = 10
 FFTS_KINDS, DAVID_KINDS = {40: "task", 41: "block"}, {41: "block", 42: "task"}
-_SHARED = {"head": ("<u2", 0), "context": ("<u2", 18), "begin": ("<u8", 112), "end": ("<u8", 120)}
-_FFTS = {
-    "stream": ("<u2", 4),
-    "task": ("<u2", 6),
-    "cycles": ("<u8", 32),
-    "counters": ("(8,)<u8", 48),
-}
-_DAVID = {"task": ("<u4", 4), "cycles": ("<u8", 8), "counters": ("(10,)<u8", 32)}
-FFTS = Layout(dtype_of(128, _SHARED | _FFTS), MAGIC, MAGIC_AT, "begin")
-DAVID_PROFILE = Layout(dtype_of(128, _SHARED | _DAVID), MAGIC, MAGIC_AT, "begin")
 
 
 def _table(
@@ -85,7 +76,7 @@ def _of_nano(capture: Capture, device: Device, piece: Piece) -> Table:
 
 def _batches(capture: Capture) -> Iterator[Table]:
     for device in capture.devices:
-        pieces = device.pieces("ffts_profile", DAVID_PROFILE if device.chip in DAVID else FFTS)
+        pieces = device.pieces("ffts_profile", layout_of(device))
         yield from ahead(partial(_of_stars, capture, device), pieces)
         yield from ahead(
             partial(_of_nano, capture, device), device.pieces(nano.STREAM, nano.RECORD)

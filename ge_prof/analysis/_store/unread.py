@@ -1,0 +1,39 @@
+"""The files that are known and not read, and what that costs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+NOTHING_LOST = "the older records beside it say the same"
+NO_PIPES = "so this chip's operators have no pipes"
+STREAMS = {
+    "task_track_v2": NOTHING_LOST,
+    "capture_stream_info_v2": NOTHING_LOST,
+    "stream_sq_info": "no figure here needs it",
+    "mc2_comm_info": "so collectives that the AI CPU expands are missing, and count as computing",
+    "hwts.aiv_data": "so the vector cores' tasks are missing",
+    "aicore.data": NO_PIPES,
+    "aiVectorCore.data": NO_PIPES,
+}
+OLD = re.compile(r"(Framework|AclModule|[rR]untime\.(task_track|api|host)|hwts\.log\.data)\.")
+OLD_LAYOUT = "records of CANN 6 or before, whose layout is not read; use that release's own msprof"
+EXPORT = re.compile(r"(op_summary|task_time|kernel_details|msprof_\d|trace_view).*\.(csv|json)")
+ONLY_EXPORTS = (
+    "it holds msprof's exports, and not the records that they were made from; "
+    "give a PROF_* folder that still has host/data"
+)
+
+
+def why_not_read(streams: Iterable[str]) -> list[str]:
+    """They name no folder, so that many captures give each once."""
+    reasons = []
+    for stream in streams:
+        reasons += [
+            f"the stream {name} is not read; {reason}".replace("; so", ", so")
+            for name, reason in STREAMS.items()
+            if f".{name}." in f".{stream}."
+        ]
+        if old := OLD.match(stream):
+            reasons.append(f"the streams {old[1]}.* are {OLD_LAYOUT}")
+    return reasons
