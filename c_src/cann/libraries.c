@@ -12,7 +12,7 @@
 
 void *cann_open(const char *file_name, struct buffer *why)
 {
-    HOLD(&libc_lock);
+    IN_LIBC;
     void *handle = loaded_open(file_name);
     if (handle || (handle = dlopen(file_name, RTLD_NOW | RTLD_LOCAL)))
         return handle;

@@ -33,10 +33,10 @@ static int make_named(struct folder *folder, const char *output)
     time_t seconds = (time_t)(now / NS_PER_S);
     struct tm local;
     char stamp[NAME_SIZE] = "", letters[NAME_LETTERS + 1];
-    lock_take(&libc_lock);
+    bool has_lock = libc_enter();
     if (localtime_r(&seconds, &local))
         (void)strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", &local);
-    lock_release(&libc_lock);
+    libc_leave(&has_lock);
     random_letters(letters, NAME_LETTERS);
     int length = snprintf(folder->path, sizeof folder->path, "%s/PROF_%06u_%s%03u_%08d%s", output,
                           ++counter % 1000000, stamp, (unsigned)(now / NS_PER_MS % 1000),

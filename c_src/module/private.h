@@ -71,7 +71,7 @@ void ge_prof_private_cover(uint32_t model_id, bool on_any_thread, int change);
 
 /* Ends `count` executions that shared the span equally; or one, with the text of its `failure`. */
 void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
-                                 const char *failure);
+                                 const char *failure, bool is_programs);
 
 /* For a span that will never be ended. */
 void ge_prof_private_span_abandon(ge_prof_span span);

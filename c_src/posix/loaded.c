@@ -28,21 +28,21 @@ static int match(struct dl_phdr_info *library, size_t size, void *context)
 
 bool loaded_has(const char *file_name)
 {
-    HOLD(&libc_lock);
+    IN_LIBC;
     struct search search = {.file_name = file_name};
     return dl_iterate_phdr(match, &search) != 0;
 }
 
 void *loaded_open(const char *file_name)
 {
-    HOLD(&libc_lock);
+    IN_LIBC;
     struct search search = {.file_name = file_name};
     return dl_iterate_phdr(match, &search) ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
 void *loaded_symbol(const char *file_name, const char *symbol)
 {
-    HOLD(&libc_lock);
+    IN_LIBC;
     void *handle = loaded_open(file_name);
     if (!handle)
         return NULL;

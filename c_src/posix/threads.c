@@ -8,8 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { STEP_NS = 100000 };
+
 FAST_THREAD_LOCAL struct locks locks;
-pthread_mutex_t libc_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_rwlock_t libc_lock = PTHREAD_RWLOCK_INITIALIZER; /* a fork is its writer */
 
 void locks_after(void (*work)(void))
 {
@@ -22,7 +24,6 @@ void locks_after(void (*work)(void))
 /* By polling, since pthread_mutex_timedlock goes by the wall clock, which may step. */
 bool lock_take_within(pthread_mutex_t *mutex, uint64_t timeout_ns)
 {
-    enum { STEP_NS = 100000 };
     for (uint64_t began = clock_raw_ns(); pthread_mutex_trylock(mutex) != 0;
          clock_sleep_ns(STEP_NS))
         if (clock_raw_ns() - began >= timeout_ns)
@@ -41,25 +42,41 @@ void lock_renew(pthread_mutex_t *mutex, bool recursive)
 
 static FAST_THREAD_LOCAL bool forks_with_libc_lock;
 
+bool libc_enter(void)
+{
+    locks.held++;
+    return !forks_with_libc_lock && pthread_rwlock_rdlock(&libc_lock) == 0;
+}
+
+void libc_leave(const bool *has_lock)
+{
+    if (*has_lock)
+        pthread_rwlock_unlock(&libc_lock);
+    if (--locks.held == 0 && locks.deferred)
+        locks_after(locks.deferred);
+}
+
 bool libc_before_fork(void)
 {
     KEEP_ERRNO;
-    forks_with_libc_lock = lock_take_within(&libc_lock, 200 * NS_PER_MS);
-    locks.held -= forks_with_libc_lock; /* so that its release runs nothing deferred */
-    return forks_with_libc_lock;
+    for (uint64_t began = clock_raw_ns(); pthread_rwlock_trywrlock(&libc_lock) != 0;
+         clock_sleep_ns(STEP_NS))
+        if (clock_raw_ns() - began >= 200 * NS_PER_MS)
+            return false;
+    return forks_with_libc_lock = true;
 }
 
 void libc_after_fork(void)
 {
     if (forks_with_libc_lock)
-        pthread_mutex_unlock(&libc_lock);
+        pthread_rwlock_unlock(&libc_lock);
+    forks_with_libc_lock = false;
 }
 
 void libc_in_child(void)
 {
-    libc_after_fork(); /* libc refuses, since the thread has a new id, but ThreadSanitizer needs it
-                        */
-    lock_renew(&libc_lock, true);
+    libc_after_fork(); /* the thread has a new id, so only ThreadSanitizer heeds this */
+    pthread_rwlock_init(&libc_lock, NULL);
 }
 
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)

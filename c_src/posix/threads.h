@@ -32,6 +32,22 @@ static inline void errno_restore(const int *saved)
 /* Restores errno when the enclosing block ends. */
 #define KEEP_ERRNO const int kept_errno __attribute__((cleanup(errno_restore), unused)) = errno
 
+static inline int cancel_disable(void)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void cancel_restore(const int *state)
+{
+    pthread_setcancelstate(*state, NULL);
+}
+
+/* For a block that uses files: pthread_cancel would otherwise end it with our locks held. */
+#define NO_CANCEL                                                                                  \
+    const int cancel_state __attribute__((cleanup(cancel_restore), unused)) = cancel_disable()
+
 /* Each library counts the locks that a thread holds, so that the host's code never runs under one.
  */
 extern FAST_THREAD_LOCAL struct locks {
@@ -78,10 +94,13 @@ static inline void locks_leave_others(const unsigned *unused)
 #define UNDER_OTHERS_LOCK                                                                          \
     const unsigned others_lock __attribute__((cleanup(locks_leave_others), unused)) = locks.held++
 
-/* Held around calls in which libc takes a lock that a fork does not reset: the loader's and the
- * time zone's. Each library's fork handler waits for it, briefly, since a library's constructor may
- * be waiting for that fork. */
-extern pthread_mutex_t libc_lock;
+/* For a block with calls in which libc takes a lock that a fork does not reset: the loader's and
+ * the time zone's. Each library's fork handler waits for such blocks, briefly, since a library's
+ * constructor may be waiting for that fork. They do not wait for one another: a constructor that
+ * calls us holds the loader's lock. */
+#define IN_LIBC const bool in_libc __attribute__((cleanup(libc_leave), unused)) = libc_enter()
+bool libc_enter(void);
+void libc_leave(const bool *has_lock);
 bool libc_before_fork(void); /* returns whether it has the lock */
 void libc_after_fork(void);
 void libc_in_child(void);

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MODULE "libge_prof.so"
@@ -19,10 +20,11 @@ static void *open_module(void)
     Dl_info self;
     if (handle || !dladdr(&forward_module, &self))
         return handle;
-    char path[PATH_MAX];
-    const char *slash = strrchr(self.dli_fname, '/');
-    int folder = slash ? (int)(slash + 1 - self.dli_fname) : 0;
-    (void)snprintf(path, sizeof path, "%.*s" MODULE, folder, self.dli_fname);
+    char path[PATH_MAX + sizeof MODULE];
+    if (realpath(self.dli_fname, path)) /* it may be preloaded through a link */
+        memcpy(strrchr(path, '/') + 1, MODULE, sizeof MODULE);
+    else
+        memcpy(path, MODULE, sizeof MODULE);
     return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 

@@ -63,7 +63,7 @@ void execution_end(struct span_object *self, ge_prof_span span, PyObject *error)
     struct text text = cause ? text_read(cause) : (struct text){0};
     ge_prof_private_execute_end(span, self->run.model_id,
                                 cause && self->run.count ? 1 : self->run.count,
-                                self->run.count ? text.data : NULL);
+                                self->run.count ? text.data : NULL, !self->run.is_hooks);
     text_release(text);
     Py_XDECREF(failure);
     Py_CLEAR(self->failure);
@@ -123,7 +123,7 @@ static struct span_object *begin_hooked(uint32_t model_id, uint32_t count, bool 
     struct span_object *span = (struct span_object *)fast_quietly(span_new_execution(model_id));
     if (span) {
         begin(span, encloses, inputs, ge_prof_private_execute_begin);
-        span->run = (struct run){model_id, count, .is_claimed = true,
+        span->run = (struct run){model_id, count, .is_claimed = true, .is_hooks = true,
                                  .thread = PyThread_get_thread_ident()};
     }
     return span;

@@ -93,6 +93,7 @@ struct span_object {
     uint32_t model_id;
     struct run {
         uint32_t model_id, count;
+        bool is_hooks;   /* and not the program's own */
         bool is_claimed; /* a hooked call has been counted as this execution */
         unsigned inside; /* and is under way, on this thread */
         unsigned long thread;

@@ -41,7 +41,7 @@ def inspect(name: str) -> Program:
         listed = subprocess.run([ldd, path], env=env, capture_output=True, check=False)
         libraries = os.fsdecode(listed.stdout + listed.stderr)
     if STATIC.search(libraries):
-        return Program("", "it is static; link it dynamically, or have it call ge_prof.h")
+        return Program("", "it is static; only programs that it starts can be hooked")
     if os.stat(path).st_mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(path):
         why = "it is setuid, setgid or has capabilities, and when it gains any rights the loader "
         return Program(libraries, why + "ignores LD_PRELOAD; run a plain copy as that user")

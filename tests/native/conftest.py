@@ -52,7 +52,17 @@ def compiled(tmp_path_factory):
     def build(source):
         target = tmp_path_factory.mktemp("object") / "main.o"
         subprocess.run(
-            [*CXX, "-std=c++17", f"-I{native.INCLUDE}", "-c", source, "-o", target], check=True
+            [
+                *CXX,
+                "-std=c++17",
+                f"-I{native.INCLUDE}",
+                WITH_GE_PROF[0],
+                "-c",
+                source,
+                "-o",
+                target,
+            ],
+            check=True,
         )
         return target
 

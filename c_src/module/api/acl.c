@@ -2,6 +2,7 @@
 #include "module/acl_calls.h"
 
 #include "cann/libraries.h"
+#include "module/api/covers.h"
 #include "module/api/executions.h"
 #include "module/api/life_cycle.h"
 #include "module/api/model_calls.h"
@@ -22,6 +23,12 @@ static FAST_THREAD_LOCAL uint32_t calls_told;
 static bool is_within_us(void)
 {
     return locks.held != 0;
+}
+
+static void arm(void)
+{
+    covers_expect_calls();
+    life_cycle_arm_by_default();
 }
 
 static void before_init(void)
@@ -45,6 +52,7 @@ static void finalized(void)
     calls_told++;
     models_unload_acls();
     device_uses_clear();
+    life_cycle_write_totals();
 }
 
 static uint64_t before_open(void)
@@ -84,7 +92,7 @@ void ge_prof_private_note_open(uint64_t began_ns, int32_t device, bool with_cont
     if (opens)
         journal_open_call(began_ns, device, with_context, code);
     if (!code)
-        ge_prof_device_open((uint32_t)device);
+        life_cycle_note_device((uint32_t)device);
 }
 
 static void after_open(uint64_t began_ns, int32_t device, bool with_context, uint64_t context,
@@ -128,7 +136,7 @@ static void find_unseen_device(void)
         return;
     if (!device_uses_has((uint32_t)device))
         device_uses_add((uint32_t)device, 0);
-    ge_prof_device_open((uint32_t)device);
+    life_cycle_note_device((uint32_t)device);
 }
 
 static void after_load(struct ge_prof_private_acl_load load, uint32_t model_id, int64_t code)
@@ -163,7 +171,7 @@ static void warn_of_missing(const char *function)
 }
 
 const struct ge_prof_private_acl ge_prof_private_acl = {
-    .arm = life_cycle_arm_by_default,
+    .arm = arm,
     .before_exit = life_cycle_before_exit,
     .before_init = before_init,
     .after_init = after_init,

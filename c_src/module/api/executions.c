@@ -1,5 +1,6 @@
 #include "module/api/executions.h"
 
+#include "module/api/covers.h"
 #include "module/api/spans.h"
 #include "module/base/failure.h"
 #include "module/models/model_records.h"
@@ -8,17 +9,6 @@
 #include "module/private.h"
 
 #include <string.h>
-
-enum { COVER_PLACES = 64 };
-
-/* What the preloaded library must not report a second time. */
-static FAST_THREAD_LOCAL struct {
-    int depth;    /* of hooked calls that are under way */
-    bool is_open; /* the program has begun an execution, which stands for its next call to ACL */
-    uint32_t model_id;
-    int64_t code; /* of that call */
-} outer;
-static atomic_int covered_models[COVER_PLACES];
 
 static uint16_t learn_series(uint32_t model_id, uint8_t *flags)
 {
@@ -66,9 +56,8 @@ ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes
 ge_prof_span ge_prof_execute_begin_with(uint32_t model_id, const char *shapes)
 {
     ge_prof_span span = begin(model_id, shapes);
-    outer.is_open = span.capture != 0;
-    outer.model_id = model_id;
-    outer.code = 0;
+    if (span.capture && atomic_load_explicit(&covering.expects_calls, memory_order_relaxed))
+        covers_open(model_id);
     return span;
 }
 
@@ -120,11 +109,9 @@ static __attribute__((cold)) void end_with_code(ge_prof_span span, uint32_t mode
 }
 
 void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
-                                 const char *failure)
+                                 const char *failure, bool is_programs)
 {
-    int64_t code = outer.code;
-    outer.is_open = false;
-    outer.code = 0;
+    int32_t code = is_programs && span.capture && covers.open ? covers_close(model_id) : 0;
     if (code && count && !failure)
         end_with_code(span, model_id, code);
     else
@@ -133,7 +120,7 @@ void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t 
 
 void ge_prof_execute_end(ge_prof_span span, uint32_t model_id)
 {
-    ge_prof_private_execute_end(span, model_id, 1, NULL);
+    ge_prof_private_execute_end(span, model_id, 1, NULL, true);
 }
 
 void ge_prof_execute_end_with(ge_prof_span span, uint32_t model_id, int64_t code, const char *error)
@@ -141,14 +128,7 @@ void ge_prof_execute_end_with(ge_prof_span span, uint32_t model_id, int64_t code
     KEEP_ERRNO;
     char text[256];
     bool failed = span.capture && failure_describe(text, sizeof text, code, error);
-    ge_prof_private_execute_end(span, model_id, 1, failed ? text : NULL);
-}
-
-void ge_prof_private_cover(uint32_t model_id, bool on_any_thread, int change)
-{
-    outer.depth += change;
-    if (on_any_thread)
-        covered_models[model_id % COVER_PLACES] += change;
+    ge_prof_private_execute_end(span, model_id, 1, failed ? text : NULL, true);
 }
 
 /* Not a span's, since it has a stamp and neither a capture nor a ticket. */
@@ -156,13 +136,10 @@ static const ge_prof_span OF_PROGRAM = {.stamp = 1};
 
 ge_prof_span executions_before_call(uint32_t model_id)
 {
-    if (outer.depth ||
-        atomic_load_explicit(&covered_models[model_id % COVER_PLACES], memory_order_relaxed))
+    if (covers_has_hook(model_id))
         return (ge_prof_span){0};
-    if (outer.is_open && (outer.model_id == model_id || outer.model_id >= FIRST_OWN_ID)) {
-        outer.is_open = false;
+    if (covers.open && covers_take_call(model_id))
         return OF_PROGRAM;
-    }
     return begin(model_id, NULL);
 }
 
@@ -177,7 +154,7 @@ void executions_after_call(ge_prof_span span, uint32_t model_id, int64_t code)
             note_first_run(model_id, first_ns);
     } else if (span.capture) {
         end(span, model_id, 1, NULL);
-    } else if (span.stamp == OF_PROGRAM.stamp) {
-        outer.code = code;
+    } else if (span.stamp == OF_PROGRAM.stamp && code) {
+        covers_note_failure(model_id, (int32_t)code);
     }
 }

@@ -17,7 +17,7 @@
 
 /* The module's locks, in the order in which any thread takes them. None is held across a call to a
  * disk, a collector or the host. Before them all come the session's lock, the journal file's, a
- * collector's life-cycle lock and libc_lock; of those, a fork waits only for the last. After
+ * collector's life-cycle lock and IN_LIBC's; of those, a fork waits only for the last. After
  * them all comes the monitor's. */
 static pthread_mutex_t *const LOCKS[] = {
     &control_lock, &models_lock,      &journal_lock, &devices_lock,

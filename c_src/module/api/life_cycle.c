@@ -19,8 +19,21 @@
 
 #define IN_SESSION                                                                                 \
     KEEP_ERRNO;                                                                                    \
+    NO_CANCEL;                                                                                     \
     FLUSH_JOURNAL;                                                                                 \
     HOLD(&session_lock)
+
+/* A hook may be in a library's constructor, and so hold the loader's lock, for which the session's
+ * holder may be waiting. So it waits only this long, and then goes on without the session. */
+#define HOOK_WAIT_NS (2 * NS_PER_S)
+#define IN_SESSION_OR_RETURN                                                                       \
+    KEEP_ERRNO;                                                                                    \
+    NO_CANCEL;                                                                                     \
+    FLUSH_JOURNAL;                                                                                 \
+    if (!lock_take_within(&session_lock, HOOK_WAIT_NS))                                            \
+        return;                                                                                    \
+    pthread_mutex_t *const held_mutex __attribute__((cleanup(lock_release_held), unused)) =        \
+        &session_lock
 
 static ge_prof_result init(const char *path, const char *text, const char *options,
                            enum caller caller)
@@ -63,7 +76,7 @@ void ge_prof_private_arm(const char *path)
 
 void life_cycle_arm_by_default(void)
 {
-    IN_SESSION;
+    IN_SESSION_OR_RETURN;
     const char *path = getenv("GE_PROF_CONFIG");
     if (path && *path && !deferred_was_ever_set())
         deferred_set(path);
@@ -83,7 +96,7 @@ void ge_prof_private_start_if_armed(bool on_device)
 {
     if (!deferred_is_due() || locks.held)
         return;
-    IN_SESSION;
+    IN_SESSION_OR_RETURN;
     if (session_is_initialised())
         deferred_set(NULL);
     if (!deferred_is_set())
@@ -96,15 +109,23 @@ void ge_prof_private_start_if_armed(bool on_device)
     free(before);
 }
 
+static void close_our_capture(void)
+{
+    if (control_view().owner == OWNER_SELF)
+        capture_close();
+}
+
 /* The journal and the monitor go on, since the program's destructors may still have work. */
 void life_cycle_before_exit(void)
 {
-    if (locks.held || !session_is_initialised()) /* as by exit in a signal's handler */
-        return;
-    IN_SESSION;
-    keeper_stop();
-    if (control_view().owner == OWNER_SELF)
-        capture_close();
+    keeper_stop_watching();
+    keeper_run(close_our_capture, 10 * NS_PER_S);
+}
+
+void life_cycle_write_totals(void)
+{
+    if (gate_allows(GATE_MONITOR))
+        keeper_run(monitoring_flush, NS_PER_S);
 }
 
 bool ge_prof_private_is_initialised(void)
@@ -157,7 +178,7 @@ void ge_prof_stop(void)
 
 void ge_prof_private_note_acl_init(enum ge_prof_private_acl_init how)
 {
-    IN_SESSION;
+    IN_SESSION_OR_RETURN;
     if (how != GE_PROF_ACL_PERHAPS)
         capture_hold_cann_back(false);
     session_note_acl_init(how == GE_PROF_ACL_WITH_CONFIG);
@@ -176,6 +197,16 @@ ge_prof_result ge_prof_device_open(uint32_t device)
     if (!gate_allows(GATE_FORKED) && devices_select(device))
         return GE_PROF_OK;
     return life_cycle_open_device(devices_translate(device));
+}
+
+void life_cycle_note_device(uint32_t id)
+{
+    if (!gate_allows(GATE_FORKED) && devices_select(id))
+        return;
+    struct device device = devices_translate(id);
+    devices_add(device);
+    IN_SESSION_OR_RETURN;
+    session_open_device(device);
 }
 
 void ge_prof_device_close(uint32_t device)

@@ -11,5 +11,9 @@ ge_prof_result life_cycle_open_device(struct device device);
 /* See acl_calls.h. */
 void life_cycle_arm_by_default(void);
 void life_cycle_before_exit(void);
+/* As ge_prof_device_open, but it never waits for good. */
+void life_cycle_note_device(uint32_t id);
+/* For a worker that may leave by _exit. */
+void life_cycle_write_totals(void);
 
 #endif

@@ -18,6 +18,7 @@
 /* ACL logs an error for a thread that has no device, so then it is not asked. */
 static struct memory measure_memory(void)
 {
+    NO_CANCEL;
     bool asks_acl = session_is_initialised() && devices_current() >= 0;
     return (struct memory){process_resident_bytes(), asks_acl ? cann_free_bytes() : -1};
 }
@@ -25,6 +26,7 @@ static struct memory measure_memory(void)
 static struct load *new_load(const char *path, const void *data, size_t size, const char *name,
                              int32_t device)
 {
+    NO_CANCEL;
     session_resume();
     struct load *load = load_new(path, data, size, name, device < 0 ? devices_current() : device);
     if (!load)

@@ -185,7 +185,7 @@ static bool is(const char *collector, const char *keyword)
 
 ge_prof_result library_choose(const char *collector, struct library_choice *choice)
 {
-    HOLD(&libc_lock);
+    IN_LIBC;
     *choice = (struct library_choice){0};
     if (is(collector, "embedded"))
         return choose_ours(EMBEDDED_FILE, choice);
@@ -208,7 +208,7 @@ ge_prof_result library_choose(const char *collector, struct library_choice *choi
 
 const struct library *library_already_loaded(const char *collector)
 {
-    HOLD(&libc_lock);
+    IN_LIBC;
     void *handle = NULL;
     if (libraries.cann_is_banned)
         return NULL;
@@ -222,7 +222,7 @@ const struct library *library_already_loaded(const char *collector)
 
 void library_release(const struct library *library)
 {
-    HOLD(&libc_lock);
+    IN_LIBC;
     dlclose(library->handle);
     libraries.slots[library->slot].handle = NULL;
 }

@@ -107,6 +107,7 @@ static void note_stall(void)
 void journal_flush(void)
 {
     KEEP_ERRNO;
+    NO_CANCEL;
     for (bool is_stalled; has_queued(&is_stalled); lock_release(&file_lock)) {
         if (!lock_take_within(&file_lock, is_stalled ? 0 : TURN_WAIT_NS)) {
             if (has_queued(&is_stalled))

@@ -215,8 +215,11 @@ void models_unload(uint32_t model_id, uint64_t number)
 static bool may_be_twin(const struct load *load, const struct load *twin)
 {
     const char *path = load->model.path, *other = twin->model.path;
-    return load->stage == LOAD_BEGUN && !load->is_acls &&
-           (load->thread == twin->thread || (path && other && strcmp(path, other) == 0));
+    if (load->stage != LOAD_BEGUN || load->is_acls)
+        return false;
+    if (!path || !other)
+        return load->thread == twin->thread;
+    return strcmp(path, other) == 0 || (load->digest && load->digest == twin->digest);
 }
 
 uint64_t models_claim_for_acl(const struct load *twin)

@@ -28,8 +28,9 @@ uint64_t models_number_of(uint32_t model_id);
 /* A bundle's members go with it. Unless `number` is 0, it must be that load. */
 void models_unload(uint32_t model_id, uint64_t number);
 
-/* Finds the program's own report of the load that a hook has made `twin` for: one in progress, on
- * that thread or of that file, which stands for no other call yet. Returns its number, or 0. */
+/* Finds the program's own report of the load that a hook has made `twin` for: one in progress, of
+ * that file or else on that thread, which stands for no other call yet. Returns its number, or 0.
+ */
 uint64_t models_claim_for_acl(const struct load *twin);
 /* What ACL said of a load in progress, which serves where its end says nothing. */
 void models_note_acls_answer(uint64_t number, uint32_t model_id, int64_t code);

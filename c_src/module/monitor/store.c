@@ -165,6 +165,12 @@ void store_tend(const struct store_facts *facts)
     write_totals(facts, false);
 }
 
+void store_flush(const struct store_facts *facts)
+{
+    store.set.written_ns = 0;
+    store_tend(facts);
+}
+
 void store_forget(void)
 {
     memset(&store, 0, sizeof store);

@@ -19,6 +19,8 @@ struct store_facts {
 
 /* Writes whatever is due. */
 void store_tend(const struct store_facts *facts);
+/* The same, and the totals though they are not due. */
+void store_flush(const struct store_facts *facts);
 /* Writes the rest, and ends the set. */
 void store_finish(const struct store_facts *facts);
 

@@ -23,10 +23,11 @@
 
 static struct {
     pthread_t thread;
-    bool is_running; /* under the session's lock */
+    atomic_bool is_running; /* changed under the session's lock */
     _Atomic uint32_t number;
-    atomic_bool is_helper;
+    atomic_bool is_helper, is_exiting;
     wakeup stop;
+    void (*_Atomic job)(void);
 } keeper;
 
 static __thread uint32_t own_number;
@@ -55,7 +56,8 @@ static void take_turn(void)
         lock_release(&session_lock);
     }
     monitoring_tend();
-    watch_look(take_session);
+    if (!keeper.is_exiting)
+        watch_look(take_session);
     journal_tend();
     if (lock_take_within(&session_lock, 0)) {
         (control_view().owner == OWNER_SELF ? claim_tend
@@ -63,6 +65,17 @@ static void take_turn(void)
         lock_release(&session_lock);
     }
     limit_tend();
+}
+
+static void do_job(void)
+{
+    void (*job)(void) = keeper.job;
+    if (job && take_session()) {
+        job();
+        lock_release(&session_lock);
+        journal_flush();
+        keeper.job = NULL;
+    }
 }
 
 static bool swap_number(uint32_t expected, uint32_t next)
@@ -74,8 +87,12 @@ static void *run(void *number)
 {
     own_number = (uint32_t)(uintptr_t)number;
     for (uint32_t seen = keeper.stop; goes_on();) {
-        wakeup_wait(&keeper.stop, seen, watch_time_to_next(TURN_NS));
-        if (goes_on())
+        if (!keeper.job)
+            wakeup_wait(&keeper.stop, seen, watch_time_to_next(TURN_NS));
+        seen = keeper.stop;
+        if (keeper.job)
+            do_job();
+        else if (goes_on())
             take_turn();
         if (!swap_number(own_number, own_number + IN_HANDLER))
             break;
@@ -129,7 +146,33 @@ void keeper_stop(void)
     else
         pthread_join(keeper.thread, NULL);
     keeper.is_running = false;
+    keeper.job = NULL;
     watch_end();
+}
+
+void keeper_run(void (*job)(void), uint64_t limit_ns)
+{
+    KEEP_ERRNO;
+    if (locks.held || !session_is_initialised()) /* as by an exit in a signal's handler */
+        return;
+    if (!keeper.is_running) {
+        if (lock_take_within(&session_lock, limit_ns)) {
+            job();
+            lock_release(&session_lock);
+            journal_flush();
+        }
+        return;
+    }
+    keeper.job = job;
+    wakeup_signal(&keeper.stop);
+    for (uint64_t began = clock_raw_ns();
+         keeper.job == job && keeper.is_running && clock_raw_ns() - began < limit_ns;)
+        clock_sleep_ns(LOCK_TRY_NS / 4);
+}
+
+void keeper_stop_watching(void)
+{
+    keeper.is_exiting = true;
 }
 
 /* The thread starts here, since a server that forks from C gives no later chance. It does nothing
@@ -137,7 +180,8 @@ void keeper_stop(void)
 void keeper_forked(void)
 {
     dismiss();
-    keeper.is_running = keeper.is_helper = false;
+    keeper.is_running = keeper.is_helper = keeper.is_exiting = false;
+    keeper.job = NULL;
     claim_release();
     watch_forked();
     monitoring_forked();
@@ -152,13 +196,13 @@ void ge_prof_private_note_helper(void)
 /* A C program may exit with no deinit. No capture should open, or be left half made, as it does. */
 __attribute__((destructor)) static void halt_at_exit(void)
 {
+    keeper_stop_watching();
+    if (keeper.is_running)
+        keeper_run(monitoring_end, 2 * NS_PER_S);
     dismiss();
-    /* A signal's handler may exit from under one of our locks. */
     if (!locks.held && lock_take_within(&session_lock, TURN_NS)) {
-        monitoring_end();
-        if (keeper.is_running) /* or a host's sanitizer would report it as a leak */
+        if (atomic_exchange(&keeper.is_running, false)) /* or a host's sanitizer sees a leak */
             pthread_detach(keeper.thread);
-        keeper.is_running = false;
         lock_release(&session_lock);
     }
 }

@@ -8,6 +8,12 @@
 void keeper_start(uint64_t read_at_ns);
 void keeper_stop(void);
 
+/* Has `job` run under the session's lock, and waits for that up to a limit. Where there is a keeper
+ * it runs there: an exit in a signal's handler may come from within malloc. */
+void keeper_run(void (*job)(void), uint64_t limit_ns);
+/* At exit, so that no capture opens. */
+void keeper_stop_watching(void);
+
 /* In a forked child, after session_forked. */
 void keeper_forked(void);
 

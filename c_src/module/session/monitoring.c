@@ -52,6 +52,12 @@ void monitoring_tend(void)
     write_with(store_tend);
 }
 
+void monitoring_flush(void)
+{
+    HOLD(&turn);
+    write_with(store_flush);
+}
+
 void monitoring_forked(void)
 {
     lock_renew(&turn, false);

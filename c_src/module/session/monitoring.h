@@ -9,6 +9,7 @@ void monitoring_end(void);
 
 /* For the keeper. */
 void monitoring_tend(void);
+void monitoring_flush(void);
 
 void monitoring_forked(void);
 
