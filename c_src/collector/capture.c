@@ -108,6 +108,13 @@ static void name_known_types(void)
         {MSPROF_LEVEL_NODE, MSPROF_NODE_LAUNCH, "launch"},
         {MSPROF_LEVEL_RUNTIME, MSPROF_RUNTIME_TASK_TRACK, "task_track"},
         {MSPROF_LEVEL_RUNTIME, MSPROF_RUNTIME_EXPAND_STREAM, "expand_stream_spec"},
+        {MSPROF_LEVEL_RUNTIME, MSPROF_RUNTIME_CAPTURE_STREAM_INFO, "capture_stream_info"},
+        {MSPROF_LEVEL_RUNTIME, MSPROF_RUNTIME_CAPTURE_OP_INFO, "capture_op_info"},
+        {MSPROF_LEVEL_NODE, MSPROF_NODE_HCCL_OP_INFO, "hccl_op_info"},
+        {MSPROF_LEVEL_COMMUNICATION, MSPROF_COMMUNICATION_CONTEXT_ID_INFO, "context_id_info"},
+        {MSPROF_LEVEL_COMMUNICATION, MSPROF_COMMUNICATION_MASTER, "master"},
+        {MSPROF_LEVEL_COMMUNICATION, MSPROF_COMMUNICATION_SLAVE, "slave"},
+        {MSPROF_LEVEL_COMMUNICATION, MSPROF_COMMUNICATION_INFO, "hccl_info"},
     };
     for (size_t i = 0; i < COUNT(known); i++)
         if (!names_of_type(known[i].level, known[i].type))

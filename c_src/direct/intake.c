@@ -13,6 +13,15 @@
 
 #define IN_DATA(type, field) (offsetof(MsprofCompactInfo, data) + offsetof(type, field))
 enum { ASKED_SLOTS = 1024, MAX_CALLBACK_KIND = 32, NODE_FUSION_INFO = 2 };
+/* Where records whose structs we do not declare have the ids of names. */
+enum {
+    STEP_NAME = 24,
+    STEP_GROUP = 40,
+    ALGORITHM = 26,
+    GROUP = 42,
+    GRAPH_OP = 48,
+    GRAPH_OP_TYPE = 56
+};
 
 static struct {
     atomic_bool uses_ticks;
@@ -49,6 +58,12 @@ static void learn_names_in(const void *record, uint32_t length)
         {MSPROF_LEVEL_NODE, MSPROF_NODE_TENSOR_INFO, IN_DATA(MsprofNodeBasicInfo, opName)},
         {MSPROF_LEVEL_NODE, NODE_FUSION_INFO, IN_DATA(MsprofNodeBasicInfo, opName)},
         {MSPROF_LEVEL_NODE, MSPROF_NODE_CONTEXT_ID_INFO, IN_DATA(MsprofNodeBasicInfo, opName)},
+        {MSPROF_LEVEL_NODE, MSPROF_NODE_HCCL_OP_INFO, ALGORITHM},
+        {MSPROF_LEVEL_NODE, MSPROF_NODE_HCCL_OP_INFO, GROUP},
+        {MSPROF_LEVEL_COMMUNICATION, MSPROF_COMMUNICATION_INFO, STEP_NAME},
+        {MSPROF_LEVEL_COMMUNICATION, MSPROF_COMMUNICATION_INFO, STEP_GROUP},
+        {MSPROF_LEVEL_RUNTIME, MSPROF_RUNTIME_CAPTURE_OP_INFO, GRAPH_OP},
+        {MSPROF_LEVEL_RUNTIME, MSPROF_RUNTIME_CAPTURE_OP_INFO, GRAPH_OP_TYPE},
         {MSPROF_LEVEL_MODEL, MSPROF_MODEL_GRAPH_ID_MAP, IN_DATA(MsprofGraphIdInfo, modelName)},
         {MSPROF_LEVEL_MODEL, MSPROF_MODEL_EXEOM, IN_DATA(MsprofExeomLoadInfo, modelName)},
     };

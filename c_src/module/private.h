@@ -73,6 +73,9 @@ void ge_prof_private_cover(uint32_t model_id, bool on_any_thread, int change);
 void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
                                  const char *failure, bool is_programs);
 
+/* Gives this thread a name in the open capture. */
+void ge_prof_private_name_thread(const char *name);
+
 /* For a span that will never be ended. */
 void ge_prof_private_span_abandon(ge_prof_span span);
 

@@ -45,6 +45,7 @@ static void begin(struct span_object *self, bool encloses, PyObject *inputs,
     uint64_t before = requests_adopt_current();
     self->span = begin_span(self->model_id, has_shapes ? shapes : NULL);
     requests_restore(before);
+    thread_name_for(self->span);
 }
 
 void execution_begin(struct span_object *self)

@@ -71,6 +71,20 @@ static inline void text_release(struct text text)
     Py_XDECREF(text.owner);
 }
 
+/* ---- thread_name.c ---- */
+
+extern __thread uint32_t thread_named_in; /* a capture */
+void thread_name_tell(void);
+
+static inline void thread_name_for(ge_prof_span span)
+{
+    uint32_t capture = (uint32_t)span.capture;
+    if (capture && capture != thread_named_in) {
+        thread_named_in = capture;
+        thread_name_tell();
+    }
+}
+
 /* ---- domain.c ---- */
 
 /* From a name, a Domain, None or NULL. Returns false with an exception set. */

@@ -94,6 +94,8 @@ static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(nothing))
         self->span = ge_prof_private_span_begin(self->domain, text.data, text.size);
     requests_restore(before);
     text_release(text);
+    if (!self->stream)
+        thread_name_for(self->span);
     Py_RETURN_NONE;
 }
 

@@ -15,11 +15,12 @@ from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Figures, Summary
 from ge_prof.cli import _report_charts as charts
 from ge_prof.cli import _report_tables as tables
+from ge_prof.cli._findings import device_name, findings
 from ge_prof.cli._plain import duration, printable
 from ge_prof.cli._report_tables import Column, Row
 
 MAX_ROWS, MAX_MODELS, MAX_WORKERS, MAX_STEPS = 2000, 48, 64, 40
-BINS, LOWEST_BAR = 40, 0.03
+BINS, LOWEST_BAR, STRIP_BINS = 40, 0.03, 120
 
 
 def _waterfalls(summary: Summary) -> Row:
@@ -60,8 +61,15 @@ def _sections(summary: Summary) -> Iterator[Row]:
 
     yield section("Served, by the monitor", tables.SERVED, "served", tables.served_rows)
     yield section("In flight", tables.RUNNING, "running", tables.running_rows)
+    yield section("Devices", tables.DEVICES + tables.FREE[2:], "devices", tables.device_rows)
+    yield _table("The longest gaps", tables.GAPS, tables.gap_rows(summary["devices"])[:MAX_ROWS], 0)
+    yield section("Collectives", tables.COLLECTIVES, "collectives")
+    yield section("Links", tables.LINKS, "links")
     yield section("Device time", tables.MODELS, "models", tables.model_rows)
-    counts, columns = Counter(op["model"] for op in summary["ops"]), tables.OPS + tables.SPREAD[1:]
+    counts, columns = (
+        Counter(op["model"] for op in summary["ops"]),
+        [*tables.OPS[:-1], *tables.SPREAD[1:], tables.OPS[-1]],
+    )
     for model in summary["models"][:MAX_MODELS]:
         rows, name = tables.op_rows(summary["ops"], model, MAX_ROWS), model["model"] or NO_MODEL
         yield _table(f"Operators of {name}", columns, rows, counts[model["model"]], level=3)
@@ -72,6 +80,16 @@ def _sections(summary: Summary) -> Iterator[Row]:
     yield section("Markers", tables.MARKERS, "markers", tables.marker_rows)
     yield section("APIs, in host time", tables.APIS, "apis")
     yield section("Device tasks", tables.TASKS, "tasks")
+
+
+def _strips(figures: Figures) -> list[Row]:
+    shown = [
+        x for x in figures.devices.timelines if x[1].has_kernels and figures.summary["devices"]
+    ]
+    return [
+        timeline.strip(STRIP_BINS) | {"name": device_name(whose)}
+        for whose, timeline in shown[:MAX_WORKERS]
+    ]
 
 
 def page(figures: Figures, folders: list[str]) -> str:
@@ -95,6 +113,8 @@ def page(figures: Figures, folders: list[str]) -> str:
         warnings=summary["warnings"][:MAX_ROWS],
         requests=charts.slowest(figures.sources),
         traffic=charts.traffic(figures.sources, summary),
+        findings=findings(summary),
+        strips=_strips(figures),
         workers=_waterfalls(summary),
         latencies=[
             *_latencies("Latency, in host time", summary["executions"], tallies["executions"]),

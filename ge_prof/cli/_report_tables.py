@@ -8,6 +8,7 @@ from typing import Any
 
 from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._store.selection import shown
+from ge_prof.cli._findings import calls_text
 from ge_prof.cli._plain import UNKNOWN, duration, printable, size, time_of_day
 
 MAX_CELL = 200
@@ -83,6 +84,37 @@ MODELS = [
     *(Column(f"Run {column.heading.lower()}", column.key, duration) for column in SPREAD),
 ]
 OPS = [Column("Operator", "name"), Column("Type", "type"), COUNT, TOTAL, SHARE, SPREAD[0]]
+OPS += [Column("Busiest pipe", "busiest")]
+DEVICES = [PID, DEVICE, Column("Chip", "chip")]
+DEVICES += [
+    Column(x, f"{x.lower()}_ns", duration)
+    for x in ("Computing", "Communication", "Overlapped", "Free")
+]
+FREE = [PID, DEVICE, Column("Not yet launched", "free_launch_ns", duration)]
+FREE += [
+    Column("Copy or event", "free_copy_or_event_ns", duration),
+    Column("Neither", "free_other_ns", duration),
+]
+GAPS = [
+    PID,
+    DEVICE,
+    Column("Began", "start_ns", time_of_day),
+    Column("For", "duration_ns", duration),
+]
+GAPS += [
+    Column("Not yet launched", "launch_ns", duration),
+    Column("Host calls meanwhile", "called"),
+]
+COLLECTIVES = [
+    Column("Group", "group"),
+    Column("Type", "type"),
+    Column("Algorithm", "algorithm"),
+    PID,
+    DEVICE,
+]
+COLLECTIVES += [COUNT, Column("Size", "bytes", size), TOTAL, Column("Waiting", "wait_ns", duration)]
+LINKS = [PID, DEVICE, Column("Link", "link"), Column("Moved", "bytes", size), TIME]
+LINKS += [Column("Bandwidth", "bytes_per_second", lambda rate: f"{size(rate)}/s")]
 TASKS = [Column("Kind", "type"), COUNT, TOTAL, *SPREAD]
 MARKERS = [Column("Domain", "domain"), Column("Text", "name"), COUNT, TOTAL, *SPREAD, ON_DEVICE]
 APIS = [Column("Level", "level"), Column("Name", "name"), COUNT, TOTAL, *SPREAD[:2]]
@@ -144,7 +176,24 @@ def running_rows(entries: list[Row]) -> list[Row]:
 
 def op_rows(ops: list[Row], model: Row, most: int) -> list[Row]:
     own = [op for op in ops if op["model"] == model["model"]][:most]
-    return [op | {"share": op["total_ns"] / max(model["total_ns"], 1)} for op in own]
+    return [
+        op
+        | {"share": op["total_ns"] / max(model["total_ns"], 1)}
+        | {"busiest": op["bound"] and "{core} {pipe} {ratio:.0%}".format(**op["bound"])}
+        for op in own
+    ]
+
+
+def device_rows(devices: list[Row]) -> list[Row]:
+    unused = {"communication_ns": None, "overlapped_ns": None}
+    return [row if row["communication_ns"] else row | unused for row in devices]
+
+
+def gap_rows(devices: list[Row]) -> list[Row]:
+    rows = [
+        device | gap | {"called": calls_text(gap)} for device in devices for gap in device["gaps"]
+    ]
+    return sorted(rows, key=lambda row: -row["duration_ns"])
 
 
 def marker_rows(markers: list[Row]) -> list[Row]:

@@ -7,10 +7,11 @@ from collections import Counter
 from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Summary
 from ge_prof.cli import _report_tables as tables
+from ge_prof.cli._findings import findings
 from ge_prof.cli._report_tables import Column, Row
 from ge_prof.cli._terminal import print_line, print_table
 
-MAX_LOADS, MAX_ROWS, MAX_MODELS, MAX_OPS = 200, 20, 10, 10
+MAX_LOADS, MAX_ROWS, MAX_MODELS, MAX_OPS, MAX_GAPS = 200, 20, 10, 10, 5
 
 
 def _print(name: str, columns: list[Column], rows: list[Row], total: int) -> None:
@@ -30,6 +31,15 @@ def print_report(summary: Summary) -> None:
     section("Served, by the monitor", tables.SERVED, "served", tables.served_rows)
     section("In flight", tables.RUNNING, "running", tables.running_rows)
     section("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
+    if found := findings(summary):
+        print_line("On the device", "bold")
+        for line in [*found, ""]:
+            print_line(line)
+    section("Devices", tables.DEVICES, "devices", tables.device_rows)
+    section("Why they were free", tables.FREE, "devices")
+    print_table("The longest gaps", tables.GAPS, tables.gap_rows(summary["devices"])[:MAX_GAPS])
+    section("Collectives", tables.COLLECTIVES, "collectives")
+    section("Links", tables.LINKS, "links")
     section("Device time", tables.MODELS, "models", tables.model_rows)
     counts = Counter(op["model"] for op in summary["ops"])
     for model in summary["models"][:MAX_MODELS]:

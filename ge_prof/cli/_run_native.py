@@ -61,7 +61,8 @@ def _joined(name: str, addition: str) -> dict[str, str]:
 
 def environment(program: Program) -> dict[str, str]:
     """Ours comes after the user's own, which may have to be first."""
-    library, changes = Path(preload_path()), {}
+    library = Path(preload_path())
+    changes: dict[str, str] = {}
     if " " in str(library):  # which would split the entry in two
         changes |= _joined("LD_LIBRARY_PATH", str(library.parent))
         library = Path(library.name)

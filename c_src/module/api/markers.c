@@ -46,6 +46,12 @@ static inline bool end_range(ge_prof_span span, struct marker range)
     return recorded;
 }
 
+static bool is_on_stream(const void *stream)
+{
+    const struct collector_extension *ours = stream ? gate.library->extension : NULL;
+    return ours && ours->mark_stream;
+}
+
 /* Queues the device's half of a marker. No lock is held: the runtime may block. */
 static void mark_stream(uint64_t id, uint64_t flag, void *stream)
 {
@@ -62,7 +68,8 @@ void ge_prof_private_mark(const ge_prof_domain *domain, const char *text, size_t
     struct gate_pass pass = gate_enter(GATE_MARKERS, marker_is_short(size));
     if (!pass.library)
         return;
-    uint64_t now = pass.library->clock(), id = marker_new_id();
+    uint64_t now = pass.library->clock(),
+             id = is_on_stream(stream) ? marker_new_stream_id() : marker_new_id();
     marker_send(pass.library, &(struct marker){MSPROF_MARKER_MARK, gate_thread.tid, id, now, now,
                                                domain, text, size});
     gate_leave(pass);
@@ -100,17 +107,19 @@ uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *t
     KEEP_ERRNO;
     size = marker_text_limit(text, size);
     struct open_range *range = malloc(sizeof *range + size);
-    uint64_t id = 0, dropped = 1;
+    uint64_t id = 0, stream_id = 0, dropped = 1;
     if (range) {
         *range =
             (struct open_range){.domain = domain, .thread = gate_this_thread()->tid, .size = size};
         memcpy(range->text, text, size);
         range->span = begin_range(text, size);
-        range->stream = stream = (uint32_t)range->span.capture ? stream : NULL;
+        range->stream = stream =
+            (uint32_t)range->span.capture && is_on_stream(stream) ? stream : NULL;
+        range->stream_id = stream_id = stream ? marker_new_stream_id() : 0;
         id = open_ranges_add(range, &dropped);
     }
     if (id && stream)
-        mark_stream(id, STREAM_RANGE_START, stream);
+        mark_stream(stream_id, STREAM_RANGE_START, stream);
     if (dropped) {
         gate_count_lost(gate.library, dropped);
         status_warn(
@@ -135,13 +144,14 @@ bool ge_prof_range_end(uint64_t id)
     if (!range)
         return false;
     KEEP_ERRNO;
-    bool recorded = end_range(range->span, (struct marker){.thread = range->thread,
-                                                           .id = id,
-                                                           .domain = range->domain,
-                                                           .text = range->text,
-                                                           .size = range->size});
+    bool recorded =
+        end_range(range->span, (struct marker){.thread = range->thread,
+                                               .id = range->stream ? range->stream_id : id,
+                                               .domain = range->domain,
+                                               .text = range->text,
+                                               .size = range->size});
     if (recorded && range->stream)
-        mark_stream(id, STREAM_RANGE_END, range->stream);
+        mark_stream(range->stream_id, STREAM_RANGE_END, range->stream);
     free(range);
     return recorded;
 }

@@ -31,6 +31,13 @@ uint64_t marker_new_id(void)
     return next++;
 }
 
+uint64_t marker_new_stream_id(void)
+{
+    enum { FIRST = 1 << 27, LIMIT = 294967295 };
+    static _Atomic uint64_t count;
+    return FIRST + count++ % (LIMIT - FIRST);
+}
+
 size_t marker_text_limit(const char *text, size_t size)
 {
     if (size <= MARKER_MAX_TEXT)

@@ -23,6 +23,9 @@ static inline bool marker_is_short(size_t size)
 
 /* An id that no other marker of this process has. */
 uint64_t marker_new_id(void);
+/* For a marker with a half on a device. msprof's C++ path adds 4,000,000,001 to such an id in 32
+ * bits, and loses the marker's name if that overflows. */
+uint64_t marker_new_stream_id(void);
 
 /* The length of as much of `text` as is kept, which ends between characters. */
 size_t marker_text_limit(const char *text, size_t size);

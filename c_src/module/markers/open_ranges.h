@@ -15,7 +15,8 @@ struct open_range {
     uint64_t id;
     ge_prof_span span;
     const ge_prof_domain *domain;
-    void *stream; /* or NULL */
+    void *stream;       /* or NULL */
+    uint64_t stream_id; /* with a stream, its id in the files */
     uint32_t thread;
     size_t size;
     struct open_range *older, *newer, *same_bucket;

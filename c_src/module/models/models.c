@@ -219,7 +219,7 @@ static bool may_be_twin(const struct load *load, const struct load *twin)
         return false;
     if (!path || !other)
         return load->thread == twin->thread;
-    return strcmp(path, other) == 0 || (load->digest && load->digest == twin->digest);
+    return strcmp(path, other) == 0;
 }
 
 uint64_t models_claim_for_acl(const struct load *twin)

@@ -6,6 +6,7 @@
 #include "module/models/journal.h"
 #include "module/session/cann_folder.h"
 #include "module/session/control.h"
+#include "module/session/thread_names.h"
 #include "module/session/turnstile.h"
 #include "posix/files.h"
 #include "posix/loaded.h"
@@ -363,6 +364,8 @@ static ge_prof_result warn_of(const struct library *library, const char *call, i
 ge_prof_result capture_close(void)
 {
     struct control_view view = control_view();
+    if (view.recording)
+        thread_names_journal_systems();
     capture.announces = false;
     search_for_folder();
     *capture.search.output = '\0';

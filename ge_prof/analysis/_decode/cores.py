@@ -26,7 +26,7 @@ RATIOS = [f"{core} {pipe}" for core in CORES for pipe in PIPES]
 FIGURES = [f"{core} {what}" for core in CORES for what in ("cycles", "ns", "misses")]
 COLUMNS = [*RATIOS, *FIGURES, "cube_utilization"]
 # Each figure is the sum of the first set of events that the capture has.
-EVENTS = {
+EVENTS: dict[str, list[tuple[int, ...]]] = {
     "mac": [(0x416, 0x417), (0x49, 0x4A), (0xA,)],
     "vec": [(0x12C,), (0x8,)],
     "scalar": [(0x9,)],

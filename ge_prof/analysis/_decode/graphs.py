@@ -55,7 +55,7 @@ class Graphs:
         found["details"] = details.pack(
             found["blocks"], found["flags"], rows[:, -2], rows[:, -1].astype(np.int64)
         )
-        self.operators = Table(found)
+        self.operators = Table({**found})
 
     def models(self, device: int, tracks: Array) -> Array:
         """The graph that each task was captured into, or -1."""

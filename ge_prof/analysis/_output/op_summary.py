@@ -76,7 +76,8 @@ def _counter_figures(device: Device, work: Table | None) -> dict[str, Array]:
         if work is None:
             return np.zeros(0)
         cores = [core] if device.chip in APART else CORES
-        return np.max([np.zeros(len(work)), *(work[f"{one} {name}"] for one in cores)], axis=0)
+        found: Array = np.max([np.zeros(len(work)), *(work[f"{x} {name}"] for x in cores)], axis=0)
+        return found
 
     figures: dict[str, Array] = {}
     if not device.streams.names(device.pattern("ffts_profile")):
@@ -117,7 +118,7 @@ def _names(capture: Capture, device: Device, work: Table) -> Text:
 def _lines(capture: Capture, device: Device, work: Table, more: list[str]) -> list[bytes]:
     packed, is_kernel = work["details"], work["role"] != COLLECTIVE
     tensors = signature_texts(capture, work, *Signature._fields)
-    fields = [
+    fields: list[Field] = [
         _numbers(work["device"]),
         _numbers(np.where(work["model_id"] < 0, abi.MSPROF_NO_MODEL, work["model_id"])),
         *(_numbers(work[name]) for name in ("task", "stream")),

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ge_prof.analysis._columns.groups import Tally
-from ge_prof.analysis._columns.table import text
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.executions import Failures
 from ge_prof.analysis._output.served import add_series, series_of
 from ge_prof.analysis._profile import Profile, reader_of
+from ge_prof.analysis._tables.tasks import OPERATOR_ROWS
 
 NO_MODEL = "(no model)"
 LOAD, OPERATORS = "load", "operator time"
@@ -37,9 +37,7 @@ def _tallied(profile: Profile, progress: Callable[[float], object]) -> dict[str,
     tallies["tasks"], failures = Tally(keys | {"name": "op_name"}), Failures(*keys)
     for capture in reader.captures(progress):
         for name, tally in tallies.items():
-            for batch in reader.of_capture(name, capture):
-                if name == "tasks":
-                    batch = batch[text(batch, "op_name").where(lambda op: op is not None)]
+            for batch in reader.of_capture(OPERATOR_ROWS if name == "tasks" else name, capture):
                 if name == "executions" and batch["failed"][0]:
                     failures.add(batch)
                 elif len(batch):

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ge_prof.analysis._columns.groups import MAX_GROUPS, OTHER, Grouped, Tally
 from ge_prof.analysis._columns.parallel import ahead
-from ge_prof.analysis._columns.table import Table, extend, text
+from ge_prof.analysis._columns.table import Table, extend, stored, text
+from ge_prof.analysis._decode.cores import COLUMNS as COUNTERS
+from ge_prof.analysis._decode.operators import COLLECTIVE
+from ge_prof.analysis._output.devices import Devices
 from ge_prof.analysis._output.executions import Failures, FirstRuns
+from ge_prof.analysis._output.pipes import Pipes, Sums, pipe_sums
 from ge_prof.analysis._output.served import running, served, times_of
 from ge_prof.analysis._output.start_ups import start_ups
 from ge_prof.analysis._profile import Profile, reader_of
@@ -38,6 +43,7 @@ NO_NAMES = (
     "no device task could be tied to an operator, as the host's launch records are missing; "
     "start the capture before the model is loaded"
 )
+NO_KERNELS = "no kernel was launched while this was recorded, so there are no operators"
 
 Entry = dict[str, Any]
 Summary = dict[str, Any]
@@ -116,7 +122,9 @@ class Figures:
         self._rows = {name: list(table) for name, table in self._reader.of_journals.items()}
         self._failures = Failures("model")
         first_runs = FirstRuns(self._reader.sources, self._rows["loads"])
-        for groups, times, executions in ahead(self._group, self._batches(progress)):
+        self.devices, self._pipes = Devices(self._reader), Pipes()
+        for groups, times, executions, pipes in ahead(self._group, self._batches(progress)):
+            self._pipes.add(pipes)
             if executions:
                 (self._failures if executions["failed"][0] else first_runs).add(executions)
             self._times = [pick(self._times + times) for pick in (min, max)]
@@ -128,18 +136,23 @@ class Figures:
     def _batches(self, progress: Callable[[float], object]) -> Iterator[tuple[str, Table]]:
         replays = _Replays()
         for capture in self._reader.captures(progress):
-            for name in ("executions", "markers", "spans", "tasks", "iterations"):
-                is_others = name == "spans" and self._is_brief
-                for batch in self._reader.of_capture(OTHERS if is_others else name, capture):
-                    if len(batch := replays.leave_out(batch) if name == "spans" else batch):
-                        yield name, batch
+            of = partial(self._reader.of_capture, capture=capture)
+            for name in ("executions", "markers", "iterations"):
+                yield from ((name, batch) for batch in of(name))
+            yield from (("tasks", batch) for batch in self.devices.work(capture))
+            for batch in of(OTHERS if self._is_brief else "spans"):
+                if len(batch := replays.leave_out(batch)):
+                    self.devices.name_calls(batch)
+                    yield "spans", batch
 
     @staticmethod
     def _span_of(table: Table) -> list[int]:
         starts, durations = table["start_ns"], np.maximum(table["duration_ns"], 0)
         return [int(starts.min()), int((starts + durations).max())] if len(table) else []
 
-    def _group(self, item: tuple[str, Table]) -> tuple[dict[str, Grouped], list[int], Table | None]:
+    def _group(
+        self, item: tuple[str, Table]
+    ) -> tuple[dict[str, Grouped], list[int], Table | None, Sums]:
         name, table = item
         parts = {name: table}
         if name == "spans":  # as in the vendor's statistics
@@ -147,12 +160,18 @@ class Figures:
         elif name == "executions" and table["failed"][0]:  # failures have batches of their own
             parts = {}
         elif name == "tasks":
-            parts["ops"] = table[text(table, "op_name").where(lambda op: op is not None)]
+            wanted = ("model", "op_name", "op_type", "task_type", "duration_ns", *COUNTERS)
+            narrow = Table({column: stored(table, column) for column in wanted})
+            parts = {
+                "tasks": narrow[table["role"] != COLLECTIVE],
+                "ops": narrow[table["role"] <= COLLECTIVE],
+            }
         elif name == "markers" and table["device"].max() >= 0:
             halves = table[table["device_duration_ns"] >= 0]
             parts["halves"] = extend(halves, duration_ns=halves["device_duration_ns"])
         groups = {key: self.tallies[key].group(part) for key, part in parts.items()}
-        return groups, self._span_of(table), table if name == "executions" else None
+        pipes = pipe_sums(parts["ops"], groups["ops"]) if name == "tasks" else {}
+        return groups, self._span_of(table), table if name == "executions" else None, pipes
 
     def _add_monitors(self, summary: Summary) -> None:
         sources = self._reader.sources
@@ -180,7 +199,8 @@ class Figures:
             summary[name] = [{k: v for k, v in row.items() if k != "capture"} for row in rows]
         is_whole = not self.sources.selection.models and self.sources.selection.window == ALWAYS
         summary["start_ups"] = start_ups(summary["loads"], summary["device_opens"]) * is_whole
-        summary |= entries | {"models": _models(entries["ops"], runs)}
+        entries["ops"] = [op | self._pipes.of(op) for op in entries["ops"]]
+        summary |= entries | {"models": _models(entries["ops"], runs)} | self.devices.sections()
         self._add_monitors(summary)
         summary["first_ns"] = min(self._times, default=None)
         summary["last_ns"] = max(self._times, default=None)
@@ -193,7 +213,8 @@ class Figures:
         if any(op["type"] is None for op in summary["ops"]):
             warnings.append(NO_TYPES)
         if summary["tasks"] and not summary["ops"]:
-            warnings.append(NO_NAMES)
+            has_kernels = any(timeline.has_kernels for _, timeline in self.devices.timelines)
+            warnings.append(NO_NAMES if has_kernels else NO_KERNELS)
         if not has_data(summary):
             summary["warnings"] = why_empty(self._profile)
         return summary

@@ -15,16 +15,27 @@ from ge_prof.analysis._columns.joins import stable_order
 from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import Array, Table, concat, group_rows, text
 from ge_prof.analysis._columns.time_order import in_time_order
+from ge_prof.analysis._decode.capture import Capture
+from ge_prof.analysis._decode.cores import RATIOS
+from ge_prof.analysis._decode.work import all_work
 from ge_prof.analysis._output.lines import Labels, Numbers, render
-from ge_prof.analysis._output.trace_events import HOST, OF_CAPTURES, OF_JOURNALS, TRACK_NAMES
+from ge_prof.analysis._output.trace_events import (
+    HOST,
+    OF_CAPTURES,
+    OF_JOURNALS,
+    TRACK_NAMES,
+    work_events,
+)
 from ge_prof.analysis._profile import Profile, Reader, reader_of
 
 FIRST_OWN_ID = 1 << 22  # above any pid or thread id
 MAX_PEELS, MAX_OPEN = 8, 4096
-WHOLE, INSTANT, BEGIN, END = range(4)
-PHASES = ('"X"', '"i","s":"t"', '"b"', '"e"')
-MIDDLES = [b',"dur":', b"", *[b',"id2":{"local":"'] * 2]  # that id keeps a span in its process
-TAILS = [b"}", b"}", *[b'"}}'] * 2]
+# The first four are in the order of an event's negative durations.
+WHOLE, INSTANT, FLOW_OUT, FLOW_IN, BEGIN, END = range(6)
+PHASES = ('"X"', '"i","s":"t"', '"s"', '"f","bp":"e"', '"b"', '"e"')
+# The last id keeps a span in its process.
+MIDDLES = [b',"dur":', b"", *[b',"id":'] * 2, *[b',"id2":{"local":"'] * 2]
+TAILS = [*[b""] * BEGIN, *[b'"}'] * 2]
 
 
 def _all_nest(starts: Array, ends: Array) -> bool:
@@ -83,7 +94,8 @@ class _Placed(NamedTuple):
 class _Tracks:
     """Gives processes and tracks their ids: the real ones, unless another has had them."""
 
-    def __init__(self) -> None:
+    def __init__(self, thread_names: dict[str, dict[int, str]]) -> None:
+        self._thread_names = thread_names
         self._own_ids = itertools.count(FIRST_OWN_ID)
         self._used: set[tuple[str, int]] = set()
         self._ids: dict[tuple[Any, ...], int] = {}
@@ -120,6 +132,9 @@ class _Tracks:
         if (track := (*process, number)) not in self._ids:
             self._ids[track] = self._new_id("tid", number if on_host else 0)
             name = TRACK_NAMES.get(number, f"{'Thread' if on_host else 'Stream'} {number}")
+            if on_host and number > 0:
+                name = "Main thread" if number == event["pid"] else name
+                name = self._thread_names.get(event["process"], {}).get(number, name)
             self._name("thread_name", name, pid=self._ids[process], tid=self._ids[track])
         return f'"pid":{self._ids[process]},"tid":{self._ids[track]}'
 
@@ -144,7 +159,7 @@ class _Tracks:
 
 def _lines(placed: _Placed, origin_ns: int) -> list[bytes]:
     events, tracks = placed.events, placed.tracks
-    phases, ids = (events["duration_ns"] < 0).astype(np.int8), []
+    phases, ids = np.maximum(-events["duration_ns"], 0).astype(np.int8), []
     if placed.crossing.any():
         rows = np.repeat(np.arange(len(events)), 1 + placed.crossing)
         events, tracks, crossing = events[rows], tracks[rows], placed.crossing[rows]
@@ -161,15 +176,32 @@ def _lines(placed: _Placed, origin_ns: int) -> list[bytes]:
     ]
     # Microseconds from the origin: since the epoch, a double could not hold nanoseconds.
     times = events["start_ns"] - origin_ns + events["duration_ns"] * (phases == END)
+    kinds = int(phases.max()) + 1
     fields: list[Labels | Numbers] = [
         Labels(codes, heads),
         Numbers(times, thousandths=True),
-        Labels(phases, MIDDLES if ids else MIDDLES[:BEGIN]),
+        Labels(phases, MIDDLES[:kinds]),
         Numbers(events["duration_ns"], phases == WHOLE, thousandths=True),
+        Numbers(events["flow"], events["flow"] > 0),
         *ids,
-        Labels(phases, TAILS),
+        *([Labels(phases, TAILS)] if ids else []),
+        *_arguments(events, phases != END),
     ]
     return [placed.names, *render(len(events), fields)]
+
+
+def _arguments(events: Table, is_wanted: Array) -> Iterator[Labels | Numbers]:
+    """With the end of the event."""
+    members = text(events, "args").trimmed()
+    has_any = members.where(lambda x: x is not None) & is_wanted
+    labels = [f',"args":{{{x}'.encode() for x in members.labels]
+    if has_any.any():
+        yield Labels((members.codes + 1) * has_any, [b"", *labels])
+        for name in RATIOS:
+            if (is_known := has_any & (events[name] >= 0)).any():
+                yield Labels(is_known.view(np.uint8), [b"", f',"{name}":'.encode()])
+                yield Numbers(events[name], is_known, thousandths=True)
+    yield Labels(has_any.view(np.uint8), [b"}", b"}}"])
 
 
 def _origin(reader: Reader, start_ups: list[Table]) -> int:
@@ -185,22 +217,27 @@ def write_trace(
     profile: Profile, out: io.BufferedIOBase, progress: Callable[[float], object] = float
 ) -> int:
     """Returns the size. `progress` is told the fraction that is done."""
-    reader, tracks = reader_of(profile), _Tracks()
+    reader = reader_of(profile)
+    tracks = _Tracks({journal.token: journal.thread_names for journal in reader.sources.journals})
+    # With a choice of models there are no launches for arrows to begin in.
+    flows = None if reader.sources.selection.models else itertools.count(1)
     start_ups = [
         e for name, make in OF_JOURNALS.items() for t in reader.batches(name) for e in make(t)
     ]
     origin_ns = _origin(reader, start_ups)
 
+    def events_of(capture: Capture) -> Iterator[Table]:
+        for name, make in OF_CAPTURES.items():
+            for batch in reader.of_capture(name, capture):
+                yield from make(batch)
+        for work in all_work(capture, with_tensors=True):
+            if len(work := reader.chosen(work, "start_ns", "model")):
+                yield from work_events(capture, work, flows)
+
     def placed() -> Iterator[_Placed]:
         yield from tracks.place([concat(start_ups)] if start_ups else [])
         for capture in reader.captures(progress):
-            events = (
-                table
-                for name, make in OF_CAPTURES.items()
-                for batch in reader.of_capture(name, capture)
-                for table in make(batch)
-            )
-            yield from tracks.place(in_time_order(filter(len, events)))
+            yield from tracks.place(in_time_order(filter(len, events_of(capture))))
 
     size = out.write(
         f'{{"displayTimeUnit":"ns","otherData":{{"origin_ns":"{origin_ns}"}},"traceEvents":[\n'

@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, Text, extend, repeat, text
+from ge_prof.analysis._columns.table import (
+    Array,
+    Table,
+    Text,
+    extend,
+    group_rows,
+    is_constant,
+    repeat,
+    stored,
+    text,
+)
+from ge_prof.analysis._decode.capture import Capture
+from ge_prof.analysis._decode.cores import RATIOS
+from ge_prof.analysis._decode.operators import COLLECTIVE
+from ge_prof.analysis._decode.work import signature_texts
 
-HOST, INSTANT = -1, -1  # a device's number; a duration
+HOST = -1  # a device's number
+INSTANT, FLOW_OUT, FLOW_IN = -1, -2, -3  # durations
+FLOW_BITS = 22  # of an arrow's id, for its row in a batch
 # Tracks that are not threads or streams.
-START_UP, ITERATIONS, NO_STREAM = -2, -3, -1
+START_UP, ITERATIONS, NO_STREAM, COLLECTIVES = -2, -3, -1, -4
 TRACK_NAMES = {START_UP: "Start-up", ITERATIONS: "Model runs", NO_STREAM: "Tasks"}
+TRACK_NAMES |= {COLLECTIVES: "Collectives"}
 
 
 def _events(
@@ -34,6 +52,9 @@ def _events(
             "name": name,
             "start_ns": source["start_ns"],
             "duration_ns": source["duration_ns"] if duration is None else duration,
+            "flow": repeat(0, count),
+            "args": Text.constant(None, count),  # members of a JSON object
+            **dict.fromkeys(RATIOS, repeat(-1, count, np.int16)),  # in thousandths
         }
     )
 
@@ -73,10 +94,66 @@ def _markers(markers: Table) -> Iterator[Table]:
     yield _events(halves, halves["stream"], text(halves, "domain"), text(halves, "name"), True)
 
 
-def _tasks(tasks: Table) -> Iterator[Table]:
-    unnamed = Text.constant("task", len(tasks))
-    name = _or(text(tasks, "op_name"), _or(text(tasks, "task_type"), unnamed))
-    yield _events(tasks, tasks["stream"], _or(text(tasks, "model"), unnamed), name, True)
+def _arguments(columns: dict[str, Text]) -> Text:
+    codes, examples = group_rows([column.codes for column in columns.values()])
+    rows = zip(*(column[examples].values() for column in columns.values()))
+    found = ({key: x for key, x in zip(columns, row) if x is not None} for row in rows)
+    return Text.coded(
+        codes, [json.dumps(members, separators=(",", ":"))[1:-1] or None for members in found]
+    )
+
+
+def _arrows(work: Table, track: Array, ids: Array) -> Iterator[Table]:
+    """An arrow must begin in a slice, so a kernel that has no launch span is given a short one."""
+    on_host, name = extend(work, start_ns=work["time"]), Text.constant("launch", len(work))
+    out, into = (repeat(phase, len(work)) for phase in (FLOW_OUT, FLOW_IN))
+    yield extend(_events(on_host, work["thread"], "launch", name, duration=out), flow=ids)
+    yield extend(_events(work, track, "launch", name, True, into), flow=ids)
+    bare = on_host[work["is_bare"]]
+    yield _events(
+        bare, bare["thread"], "launch", text(bare, "op_name"), duration=repeat(1, len(bare))
+    )
+
+
+def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> Iterator[Table]:
+    """`flows` counts batches. Without it there are no arrows."""
+    unnamed = Text.constant("task", len(work))
+    name = _or(text(work, "op_name"), _or(text(work, "task_type"), unnamed))
+    track = np.where(work["role"] == COLLECTIVE, COLLECTIVES, work["stream"])
+    said = {
+        "operator": text(work, "op_name"),
+        "type": text(work, "op_type"),
+        "engine": text(work, "task_type"),
+    }
+    said |= signature_texts(capture, work, "input_shapes", "input_types", "output_shapes")
+    ratios = {
+        n: np.rint(np.minimum(work[n], 30) * 1000).astype(np.int16)
+        for n in RATIOS
+        if not is_constant(work[n])
+    }
+    events = _events(work, track, _or(text(work, "model"), unnamed), name, True)
+    yield extend(events, args=_arguments(said), **ratios)
+    if flows:  # a static model's tasks were sent long before, once for all their runs
+        since = max(capture.host.folder.window.since, 0)
+        rows = np.flatnonzero(
+            (work["role"] <= COLLECTIVE)
+            & ~work["in_load"]
+            & (work["time"] > since)
+            & (work["time"] < work["start_ns"])
+        )
+        needed = (
+            "process",
+            "host",
+            "pid",
+            "device",
+            "start_ns",
+            "time",
+            "thread",
+            "is_bare",
+            "op_name",
+        )
+        sent = Table({name: stored(work, name) for name in needed})[rows]
+        yield from _arrows(sent, track[rows], next(flows) << FLOW_BITS | rows)
 
 
 def _iterations(runs: Table) -> Iterator[Table]:
@@ -88,6 +165,5 @@ OF_JOURNALS: dict[str, Maker] = {"loads": _loads, "device_opens": _opens}
 OF_CAPTURES: dict[str, Maker] = {
     "spans": _spans,
     "markers": _markers,
-    "tasks": _tasks,
     "iterations": _iterations,
 }

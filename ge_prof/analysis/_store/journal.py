@@ -40,6 +40,7 @@ NUMBER_FIELDS = (
     "host_bytes",
     "device_bytes",
     "age_ns",
+    "thread",
 )
 
 LOAD_EVENTS = ("load_begin", "load_end", "first_run", "load_name", "unload")
@@ -87,6 +88,12 @@ class Journal:
         """When its process began."""
         first = next((e for e in self.events if e["event"] == "process"), {})
         return first["time_ns"] - first["age_ns"] if first.get("age_ns") is not None else None
+
+    @cached_property
+    def thread_names(self) -> dict[int, str]:
+        """The first that each was given: Python's come before the system's."""
+        named = (e for e in reversed(self.events) if e["event"] == "thread" and e.get("name"))
+        return {event.get("thread", 0): event["name"] for event in named}
 
     @cached_property
     def loads(self) -> dict[str, dict[str, Any]]:
@@ -146,6 +153,10 @@ def read_events(path: Path, warnings: list[str]) -> list[Event]:
     return events
 
 
+def _identity(event: Event) -> tuple[Any, ...]:
+    return event["event"], event["time_ns"], event.get("load"), event.get("thread")
+
+
 def read_journals(paths: Iterable[Path], warnings: list[str]) -> list[Journal]:
     """One Journal for each process."""
     by_process: dict[str, Journal] = {}
@@ -154,11 +165,9 @@ def read_journals(paths: Iterable[Path], warnings: list[str]) -> list[Journal]:
         token = next((e.get("process") for e in events if e["event"] == "process"), None)
         if events:
             journal = by_process.setdefault(token or str(path), Journal(token or path.name, path))
-            known = {
-                (event["event"], event["time_ns"], event.get("load")) for event in journal.events
-            }
+            known = {_identity(event) for event in journal.events}
             for event in events:  # another file may be a copy of this one
-                if (event["event"], event["time_ns"], event.get("load")) not in known:
+                if _identity(event) not in known:
                     journal.take(event)
     return list(by_process.values())
 

@@ -50,3 +50,7 @@ TABLE = Definition(
     model="model",
     order=("device", "start_ns"),
 )
+# With the collectives, and all the columns that work_of gives.
+OPERATOR_ROWS = TABLE._replace(
+    batches=lambda capture: (work[work["role"] <= COLLECTIVE] for work in all_work(capture))
+)

@@ -32,7 +32,9 @@ def unscramble(records: Array, wide: bool) -> tuple[Array, Array]:
     """The true stream and task ids. The hardware's fields lend each other bits."""
     stream, task = records["stream"].copy(), records["task"].copy()
     if wide:
-        queue_type = records["head"] >> QUEUE_TYPE_SHIFT if "head" in records.dtype.fields else 0
+        queue_type = (
+            records["head"] >> QUEUE_TYPE_SHIFT if "head" in (records.dtype.names or ()) else 0
+        )
         swap = (stream & 0x8000 != 0) & (queue_type != PLACEHOLDER) & (queue_type != EVENT_RECORD)
         differing = (stream ^ task) & 0x7FFF * swap.astype(np.uint16)
         return (stream ^ differing) & 0x7FFF, task ^ differing

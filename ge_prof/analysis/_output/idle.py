@@ -1,0 +1,200 @@
+"""How a device's time divides: computing, communication, and free time by its cause."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ge_prof.analysis._columns.table import Array, Table, text
+from ge_prof.analysis._decode.operators import COLLECTIVE, KERNEL, OPERATOR, OTHER
+
+EARLIEST = -(2**62)
+MOST_GAPS, MOST_CALLS, SAMPLES, MAX_WAITING = 5, 3, 513, 1 << 18
+CAUSES = ("launch_ns", "copy_or_event_ns", "other_ns")
+
+Entry = dict[str, Any]
+
+
+class Pieces(NamedTuple):
+    """Intervals in order, which do not overlap. Some may be empty."""
+
+    starts: Array
+    ends: Array
+
+    def before(self, times: Array) -> Array:
+        """How much of them lies before each time."""
+        sums = np.append(0, np.cumsum(self.ends - self.starts))
+        whole = np.searchsorted(self.ends, times)
+        found: Array = sums[whole] + times - np.minimum(np.append(self.starts, 2**62)[whole], times)
+        return found
+
+
+class Union:
+    """Of intervals that come in order of start."""
+
+    def __init__(self) -> None:
+        self.reach, self.total_ns = EARLIEST, 0
+
+    def add(self, starts: Array, ends: Array) -> Pieces:
+        """Returns what each adds."""
+        reached = np.maximum.accumulate(np.append(self.reach, ends))
+        added = Pieces(np.maximum(starts, reached[:-1]), reached[1:])
+        self.reach = int(reached[-1])
+        self.total_ns += int((added.ends - added.starts).sum())
+        return added
+
+
+class Timeline:
+    """One device in one capture. It takes the work in order of start."""
+
+    def __init__(self) -> None:
+        self.computing, self.communication, self._busy, self._others = (Union() for _ in range(4))
+        self.causes = dict.fromkeys(CAUSES, 0)
+        self.gaps: list[Entry] = []
+        self._before_first, self._up_to_last = dict(self.causes), dict(self.causes)
+        self.first_ns: int | None = None
+        self.has_kernels = False
+        self._waiting = Pieces(*[np.empty(0, np.int64)] * 2)  # other tasks, past the busy time
+        self._replayed = self._last_sent = (-1, 0)  # a time on the host, and its thread
+        self._samples: list[tuple[Array, Array, Array]] = []
+
+    def _sent(self, work: Table) -> tuple[Array, Array]:
+        """A static model's tasks were sent as it loaded, and wait for the task that runs it."""
+        times, threads = work["time"], work["thread"]
+        rows = np.flatnonzero(text(work, "task_type").where(lambda kind: kind == "MODEL_EXECUTE"))
+        known = [np.append(old, new[rows]) for old, new in zip(self._replayed, (times, threads))]
+        self._replayed = known[0][-1], known[1][-1]
+        if not work["in_load"].any():
+            return times, threads
+        latest = np.searchsorted(rows, np.arange(len(work)), "right")
+        is_replayed = work["in_load"] & (known[0][latest] > times)
+        return np.where(is_replayed, known[0][latest], times), np.where(
+            is_replayed, known[1][latest], threads
+        )
+
+    def _divide(self, starts: Array, ends: Array, sent: Array, threads: Array) -> None:
+        """Gaps, each with when the task that ends it was sent."""
+        launched = np.clip(sent, starts, ends)
+        covered = self._waiting.before(ends) - self._waiting.before(launched)
+        parts = dict(zip(CAUSES, (launched - starts, covered, ends - launched - covered)))
+        for cause, lengths in parts.items():
+            self.causes[cause] += int(lengths.sum())
+        lengths = ends - starts
+        least = np.partition(lengths, -MOST_GAPS)[-MOST_GAPS] if len(lengths) > MOST_GAPS else 0
+        longest = np.flatnonzero(lengths >= least)
+        for row in longest[np.argsort(-lengths[longest], kind="stable")][:MOST_GAPS].tolist():
+            gap = {"start_ns": int(starts[row]), "duration_ns": int(lengths[row])}
+            gap |= {cause: int(own[row]) for cause, own in parts.items()}
+            self.gaps.append(gap | {"thread": int(threads[row]) or None})
+        self.gaps = sorted(self.gaps, key=lambda gap: -gap["duration_ns"])[:MOST_GAPS]
+
+    def _close_gap(self, until_ns: int) -> None:
+        """Free time reaches out to the last of the other tasks."""
+        if until_ns > self._busy.reach:
+            self._divide(*(np.array([x]) for x in (self._busy.reach, until_ns, *self._last_sent)))
+            self._busy.reach = until_ns
+
+    def add(self, work: Table) -> None:
+        roles = work["role"]
+        communicates = text(work, "op_name").where(lambda x: (x or "").endswith("AivKernel"))
+        communicates = communicates | (roles == COLLECTIVE)
+        is_kernel = (roles == OPERATOR) | (roles == KERNEL)
+        busy, others = np.flatnonzero(is_kernel | communicates), np.flatnonzero(roles == OTHER)
+        if not len(busy) and not len(others):
+            return
+        starts, ends = work["start_ns"], work["start_ns"] + work["duration_ns"]
+        if self.first_ns is None:
+            self.first_ns = self._busy.reach = int(starts[min([*busy[:1], *others[:1]])])
+        sent, threads = self._sent(work)
+        added = self._others.add(starts[others], ends[others])
+        self._waiting = Pieces(*map(np.concatenate, zip(self._waiting, added)))
+        if len(others):
+            self._last_sent = sent[others[-1]], threads[others[-1]]
+        reach = self._busy.reach
+        pieces = self._busy.add(starts[busy], ends[busy])
+        before = np.append(reach, pieces.ends)[:-1]
+        after_gap = np.flatnonzero(pieces.starts > before)
+        rows = busy[after_gap]
+        gaps = before[after_gap], starts[rows], sent[rows], threads[rows]
+        leading = int(not self.has_kernels and after_gap[:1].tolist() == [0])
+        self._divide(*(column[:leading] for column in gaps))
+        self._before_first = self._before_first if self.has_kernels else dict(self.causes)
+        self._divide(*(column[leading:] for column in gaps))
+        if len(busy):
+            self.has_kernels, self._up_to_last = True, dict(self.causes)
+        if len(self._waiting.ends) > MAX_WAITING:
+            self._close_gap(int(starts[-1]))
+        self._waiting = Pieces(*(x[self._waiting.ends > self._busy.reach] for x in self._waiting))
+        self.communication.add(starts[communicates], ends[communicates])
+        computes = np.flatnonzero(is_kernel & ~communicates)
+        computed = self.computing.add(starts[computes], ends[computes])
+        if len(busy):
+            times = pieces.starts[0] + np.linspace(
+                0, pieces.ends[-1] - pieces.starts[0], SAMPLES
+            ).astype(np.int64)
+            self._samples.append(
+                (times - self.first_ns, computed.before(times), pieces.before(times))
+            )
+
+    def finish(self) -> None:
+        self._close_gap(self._others.reach)
+        for gap in self.gaps:
+            gap["calls"] = Counter()
+
+    def name_calls(self, spans: Table) -> None:
+        """Adds what the thread that ended each of the longest gaps was doing in it."""
+        starts = spans["start_ns"]
+        ends = starts + spans["duration_ns"]
+        first, last = starts.min(), ends.max()
+        for gap in self.gaps:
+            low, high = gap["start_ns"], gap["start_ns"] + gap["duration_ns"]
+            if high <= first or low >= last:
+                continue
+            rows = np.flatnonzero((starts < high) & (ends > low))
+            rows = rows[spans["thread"][rows] == gap["thread"]] if gap["thread"] else rows
+            lengths = np.minimum(ends[rows], high) - np.maximum(starts[rows], low)
+            levels, names = (text(spans, name)[rows].values() for name in ("level", "name"))
+            for level, name, length in zip(levels, names, lengths.tolist()):
+                gap["calls"][level, name] += length
+
+    def figures(self) -> Entry:
+        computing, communication = self.computing.total_ns, self.communication.total_ns
+        return {
+            "computing_ns": computing,
+            "communication_ns": communication,
+            "overlapped_ns": computing + communication - self._busy.total_ns,
+            "free_ns": sum(self.causes.values()),
+        } | {f"free_{cause}": length for cause, length in self.causes.items()}
+
+    def between_operators(self) -> Counter[str]:
+        """The causes, leaving out the program's start and end."""
+        inner = {cause: self._up_to_last[cause] - self._before_first[cause] for cause in CAUSES}
+        return Counter(inner if self.has_kernels else dict.fromkeys(CAUSES, 0))
+
+    def strip(self, bins: int) -> Entry:
+        """The share of each bin that was computing, and busy in any way, from the first operator on."""
+        first, last = int(self._samples[0][0][0]), int(self._samples[-1][0][-1])
+        length = max(last - first, 1)
+        edges = np.linspace(first, first + length, bins + 1)
+        shares = [
+            np.diff(sum((np.interp(edges, x[0], x[place]) for x in self._samples), edges * 0))
+            for place in (1, 2)
+        ]
+        computing, busy = (np.clip(share * bins / length, 0, 1).tolist() for share in shares)
+        return {
+            "duration_ns": length,
+            "bins": list(zip(computing, busy)),
+        }
+
+
+def outermost_calls(calls: Counter[tuple[str, str]]) -> list[Entry]:
+    """Calls nest, so only those of the level that covers most are given."""
+    levels: Counter[str] = Counter()
+    for (level, _), length in calls.items():
+        levels[level] += length
+    chosen = max(sorted(levels), key=levels.__getitem__, default=None)
+    ranked = sorted(calls.items(), key=lambda item: (-item[1], item[0]))
+    found = [{"name": name, "duration_ns": ns} for (level, name), ns in ranked if level == chosen]
+    return found[:MOST_CALLS]

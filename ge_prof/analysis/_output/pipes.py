@@ -1,0 +1,52 @@
+"""Each operator's pipes over all its runs, and the one that bounds it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from ge_prof.analysis._columns.groups import Grouped, Label
+from ge_prof.analysis._columns.table import Array, Table
+from ge_prof.analysis._decode.cores import CORES, PIPES, RATIOS
+
+# Now and then a counter is wrong by orders of magnitude: 50 cores at 2 GHz give 100 cycles a ns.
+MOST_CYCLES_PER_NS = 1000
+
+Entry = dict[str, Any]
+Sums = dict[Label, Array]  # for each of RATIOS: its runs' busy time, and their whole time
+
+
+def pipe_sums(operators: Table, grouped: Grouped) -> Sums:
+    labels, codes, durations = grouped
+    sums, has_any = np.zeros((len(labels), len(RATIOS), 2)), False
+    for core in CORES:
+        cycles = operators[f"{core} cycles"]
+        if not len(codes) or cycles.max() <= 0:
+            continue
+        has_any, weights = True, durations * (cycles <= MOST_CYCLES_PER_NS * durations)
+        for name in (f"{core} {pipe}" for pipe in PIPES):
+            known = weights * (operators[name] >= 0)
+            for side, values in enumerate((known * operators[name], known)):
+                sums[:, RATIOS.index(name), side] = np.bincount(codes, values, len(labels))
+    return dict(zip(labels, sums)) if has_any else {}
+
+
+class Pipes:
+    def __init__(self) -> None:
+        self._sums: Sums = defaultdict(lambda: np.zeros((len(RATIOS), 2)))
+
+    def add(self, sums: Sums) -> None:
+        for label, own in sums.items():
+            self._sums[label] += own
+
+    def of(self, op: Entry) -> Entry:
+        """Its runs count by their length."""
+        sums = self._sums.get((op["model"], op["name"], op["type"]))
+        pipes = [
+            dict(zip(("core", "pipe"), name.split()), ratio=round(busy / whole, 4))
+            for name, (busy, whole) in zip(RATIOS, [] if sums is None else sums.tolist())
+            if whole
+        ]
+        return {"pipes": pipes, "bound": max(pipes, key=lambda x: x["ratio"], default=None)}
