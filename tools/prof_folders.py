@@ -56,6 +56,7 @@ class ProfFolder:
         self.thread, self.aging = 1, False
         self.began_ns, self.anchor = 0, (0, 0)
         self.types = dict(TYPES)
+        self.settings: dict[str, str | int] = {}  # for sample.json
         self.texts: dict[str, int] = {}
         self.streams: dict[str, bytearray] = defaultdict(bytearray)
 
@@ -98,13 +99,13 @@ class ProfFolder:
         self.types[MODEL, FAILURE] = "ge_prof_failure"
         self.info(256, MODEL, FAILURE, begin, struct.pack("<QI4x", end, model_id) + error.encode())
 
-    def node(self, time: int, name: str, op_type: str, engine: int = 0) -> None:
+    def node(self, time: int, name: str, op_type: str, engine: int = 0, blocks: int = 1) -> None:
         self.info(
             64,
             NODE,
             0,
             time,
-            struct.pack("<QIQII", self.text_id(name), engine, self.text_id(op_type), 1, 0),
+            struct.pack("<QIQII", self.text_id(name), engine, self.text_id(op_type), blocks, 0),
         )
 
     def contexts(self, time: int, name_id: int, ids: Sequence[int]) -> None:
@@ -194,11 +195,14 @@ class ProfFolder:
         cycles: int,
         values: Sequence[int],
         times: Sequence[int] = (0, 0),
+        types: tuple[int, int] = (0, 0),
     ) -> None:
         if self.is_david:
             body = struct.pack("<IQ2xH12x10Q", task, cycles, context, *values)
         else:
-            body = struct.pack("<HH10xH12xQ8x8Q", stream, task, context, cycles, *values)
+            body = struct.pack(
+                "<HH8xBxHH10xQ8x8Q", stream, task, types[0], context, types[1], cycles, *values
+            )
         self.add_device(
             "ffts_profile.data", struct.pack("<HH108sQQ", kind, DEVICE_MAGIC, body, *times)
         )
@@ -242,7 +246,7 @@ class ProfFolder:
             kinds = ("profiling", "metrics", "profiling_events", "profiling_mode")
             blank += [f"{core}_{kind}" for core in ("ai_core", "aiv") for kind in kinds]
             settings |= {"aicore_sampling_interval": 10, "aiv_sampling_interval": 10}
-        return settings | dict.fromkeys(blank, "")
+        return settings | dict.fromkeys(blank, "") | self.settings
 
     def write(self, parent: Path, slice_size: int = 2_000_000 // 1280 * 1280) -> Path:
         """Slices are cut at `slice_size`, whether or not a record ends there."""

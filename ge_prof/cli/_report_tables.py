@@ -174,12 +174,16 @@ def running_rows(entries: list[Row]) -> list[Row]:
     ]
 
 
+def _busiest(op: Row) -> str | None:
+    is_mixed = len({one["core"] for one in op["pipes"]}) > 1
+    form = "{core} {pipe} {ratio:.0%}" if is_mixed else "{pipe} {ratio:.0%}"
+    return form.format(**op["bound"]) if op["bound"] else None
+
+
 def op_rows(ops: list[Row], model: Row, most: int) -> list[Row]:
     own = [op for op in ops if op["model"] == model["model"]][:most]
     return [
-        op
-        | {"share": op["total_ns"] / max(model["total_ns"], 1)}
-        | {"busiest": op["bound"] and "{core} {pipe} {ratio:.0%}".format(**op["bound"])}
+        op | {"share": op["total_ns"] / max(model["total_ns"], 1)} | {"busiest": _busiest(op)}
         for op in own
     ]
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 
 from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Summary
 from ge_prof.cli import _report_tables as tables
 from ge_prof.cli._findings import findings
+from ge_prof.cli._plain import printable
 from ge_prof.cli._report_tables import Column, Row
-from ge_prof.cli._terminal import print_line, print_table
+from ge_prof.cli._terminal import console, print_line, print_table
 
 MAX_LOADS, MAX_ROWS, MAX_MODELS, MAX_OPS, MAX_GAPS = 200, 20, 10, 10, 5
 
@@ -33,8 +35,9 @@ def print_report(summary: Summary) -> None:
     section("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
     if found := findings(summary):
         print_line("On the device", "bold")
-        for line in [*found, ""]:
-            print_line(line)
+        for line in found:
+            print(textwrap.fill(printable(line), console().width, subsequent_indent="  "))
+        print()
     section("Devices", tables.DEVICES, "devices", tables.device_rows)
     section("Why they were free", tables.FREE, "devices")
     print_table("The longest gaps", tables.GAPS, tables.gap_rows(summary["devices"])[:MAX_GAPS])

@@ -1,15 +1,20 @@
 """`ge-prof export`, `diff` and the HTML report."""
 
+import ctypes
+import io
 import itertools
 import json
 import os
 import shutil
+import threading
 
 import pyarrow.parquet
 import pytest
 from playwright.sync_api import sync_playwright
 
 import ge_prof
+from ge_prof.analysis import read
+from ge_prof.analysis._output.trace import write_trace
 from helpers import ON, report
 from prof_folders import EXECUTE, LOAD, MODEL, WALL_US, ProfFolder
 from vendor_results import rows
@@ -196,3 +201,25 @@ def test_the_page_draws_sorts_and_keeps_text_as_text(cli, isolated, tmp_path):
         ]
         assert page.locator(".step.outside i").bounding_box()["width"] > 100
     assert happened == ["request"]
+
+
+@pytest.mark.isolated
+def test_the_trace_names_threads_as_python_or_the_system_does():
+    def in_python():
+        with ge_prof.range("work"):
+            pass
+
+    def in_c():
+        ctypes.CDLL(None).prctl(15, b"decoder")  # PR_SET_NAME
+        ge_prof.mark("work")
+        ge_prof.stop()
+
+    with ge_prof.profiling(ON):
+        in_python()
+        for target in (in_python, in_c):
+            thread = threading.Thread(target=target, name=HOSTILE)
+            thread.start(), thread.join()
+    write_trace(read("prof"), trace := io.BytesIO())
+    events = json.loads(trace.getvalue())["traceEvents"]
+    names = [event["args"]["name"] for event in events if event["name"] == "thread_name"]
+    assert sorted(names) == sorted(["Main thread", HOSTILE, "decoder"])

@@ -417,6 +417,7 @@ def test_stream_markers_gain_device_time(libraries, host_khz):
     rows = {row["name"]: row for row in read("prof").markers}
     found = {text: (row["stream"], row["device_duration_ns"]) for text, row in rows.items()}
     assert found == {"outer": (7, 40_000), "point": (8, 0), "host": (None, None)}
+    assert max(rows["outer"]["id"], rows["point"]["id"]) < 294_967_295  # for msprof's C++ path
     assert began - 10**6 < rows["outer"]["start_ns"] < time.time_ns()
     (outer,) = (marker for marker in report()["markers"] if marker["name"] == "outer")
     assert (outer["device_count"], outer["device_total_ns"]) == (1, 40_000)

@@ -3,6 +3,7 @@
 import pytest
 
 import ge_prof
+from device_work import talking
 from ge_prof.analysis import read
 from helpers import report
 from prof_folders import ProfFolder
@@ -65,3 +66,12 @@ def test_a_generated_run(libraries, tmp_path, chip, names_are_old):
     folder.write(tmp_path / "original")
     play(libraries, tmp_path / "original", names_are_old)
     assert apis("prof") == {("node", "launch"): 500, ("communication", "hcom_allReduce_"): 1}
+
+
+@old_names
+def test_collectives_with_the_names_in_their_records(libraries, tmp_path, names_are_old):
+    talking().write(tmp_path / "original")
+    play(libraries, tmp_path / "original", names_are_old)
+    played, expected = (read(folder).collectives for folder in ("prof", tmp_path / "original"))
+    for column in ("name", "group", "algorithm", "bytes", "wait_ns"):
+        assert played[column].tolist() == expected[column].tolist() != []

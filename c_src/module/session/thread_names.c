@@ -28,7 +28,7 @@ static void journal_name(uint32_t thread, const char *name)
 void ge_prof_private_name_thread(const char *name)
 {
     KEEP_ERRNO;
-    char start[64];
+    char start[128];
     (void)snprintf(start, sizeof start, "%s", name);
     journal_name(gate_this_thread()->tid, start);
 }

@@ -32,11 +32,11 @@ from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.clock import LAST_TICK
 from ge_prof.analysis._store.index import Index, field
 
-# A row's role. A kernel is one that the host did not name; a step is a task of a collective. The
-# ignored are the profiler's own, and those whose time another row has.
-OPERATOR, COLLECTIVE, KERNEL, STEP, OTHER, IGNORED = range(6)
+# A row's role. A kernel is one that the host did not name, and a step is a task of a collective. A
+# wrapper's time is in its sub-tasks' rows. The ignored are the profiler's own.
+OPERATOR, COLLECTIVE, KERNEL, STEP, WRAPPER, OTHER, IGNORED = range(7)
 KERNEL_TYPES = {None, "AI_CORE", "AI_CPU", "AIV_SQE"}
-PROFILERS_TYPES = {"PROFILING_ENABLE", "PROFILING_DISABLE", "PLACE_HOLDER_SQE"}
+PROFILERS_TYPES = {"PROFILING_ENABLE", "PROFILING_DISABLE"}
 # What a task takes from the host's record as it is, and has where there is none.
 OF_RECORD = {"time": -1, "thread": 0, "in_load": False, "is_bare": False, "is_step": False}
 OF_RECORD |= {"stamp": 0, "launch_stamp": 0}
@@ -157,8 +157,9 @@ def _roles(rows: Table) -> Array:
     roles = np.full(len(rows), OTHER, np.int8)
     roles[types.where(KERNEL_TYPES.__contains__) & (rows["time"] < 0)] = KERNEL
     roles[text(rows, "op_name").where(lambda name: name is not None)] = OPERATOR
-    roles[rows["is_step"]] = STEP
-    roles[types.where(PROFILERS_TYPES.__contains__) | ~rows["carries"]] = IGNORED
+    roles[~rows["carries"]] = WRAPPER
+    roles[rows["is_step"]] = np.where(rows["carries"][rows["is_step"]], STEP, IGNORED)
+    roles[types.where(PROFILERS_TYPES.__contains__)] = IGNORED
     return roles
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ge_prof.analysis._columns.table import Array, Table, text
-from ge_prof.analysis._decode.operators import COLLECTIVE, KERNEL, OPERATOR, OTHER
+from ge_prof.analysis._decode.operators import COLLECTIVE, KERNEL, OPERATOR, OTHER, WRAPPER
 
 EARLIEST = -(2**62)
 MOST_GAPS, MOST_CALLS, SAMPLES, MAX_WAITING = 5, 3, 513, 1 << 18
@@ -55,6 +55,7 @@ class Timeline:
         self.gaps: list[Entry] = []
         self._before_first, self._up_to_last = dict(self.causes), dict(self.causes)
         self.first_ns: int | None = None
+        self._last_ns = EARLIEST
         self.has_kernels = False
         self._waiting = Pieces(*[np.empty(0, np.int64)] * 2)  # other tasks, past the busy time
         self._replayed = self._last_sent = (-1, 0)  # a time on the host, and its thread
@@ -102,11 +103,13 @@ class Timeline:
         communicates = communicates | (roles == COLLECTIVE)
         is_kernel = (roles == OPERATOR) | (roles == KERNEL)
         busy, others = np.flatnonzero(is_kernel | communicates), np.flatnonzero(roles == OTHER)
-        if not len(busy) and not len(others):
+        counted = np.flatnonzero(is_kernel | communicates | (roles == OTHER) | (roles == WRAPPER))
+        if not len(counted):
             return
         starts, ends = work["start_ns"], work["start_ns"] + work["duration_ns"]
         if self.first_ns is None:
-            self.first_ns = self._busy.reach = int(starts[min([*busy[:1], *others[:1]])])
+            self.first_ns = self._busy.reach = int(starts[counted[0]])
+        self._last_ns = max(self._last_ns, int(ends[counted].max()))
         sent, threads = self._sent(work)
         added = self._others.add(starts[others], ends[others])
         self._waiting = Pieces(*map(np.concatenate, zip(self._waiting, added)))
@@ -139,7 +142,7 @@ class Timeline:
             )
 
     def finish(self) -> None:
-        self._close_gap(self._others.reach)
+        self._close_gap(self._last_ns)
         for gap in self.gaps:
             gap["calls"] = Counter()
 
@@ -174,7 +177,7 @@ class Timeline:
         return Counter(inner if self.has_kernels else dict.fromkeys(CAUSES, 0))
 
     def strip(self, bins: int) -> Entry:
-        """The share of each bin that was computing, and busy in any way, from the first operator on."""
+        """From the first operator on: each bin's share of computing, and of any work."""
         first, last = int(self._samples[0][0][0]), int(self._samples[-1][0][-1])
         length = max(last - first, 1)
         edges = np.linspace(first, first + length, bins + 1)

@@ -25,7 +25,6 @@ from ge_prof.analysis._decode.work import signature_texts
 
 HOST = -1  # a device's number
 INSTANT, FLOW_OUT, FLOW_IN = -1, -2, -3  # durations
-FLOW_BITS = 22  # of an arrow's id, for its row in a batch
 # Tracks that are not threads or streams.
 START_UP, ITERATIONS, NO_STREAM, COLLECTIVES = -2, -3, -1, -4
 TRACK_NAMES = {START_UP: "Start-up", ITERATIONS: "Model runs", NO_STREAM: "Tasks"}
@@ -116,7 +115,7 @@ def _arrows(work: Table, track: Array, ids: Array) -> Iterator[Table]:
 
 
 def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> Iterator[Table]:
-    """`flows` counts batches. Without it there are no arrows."""
+    """`flows` gives the arrows their ids. Without it there are none."""
     unnamed = Text.constant("task", len(work))
     name = _or(text(work, "op_name"), _or(text(work, "task_type"), unnamed))
     track = np.where(work["role"] == COLLECTIVE, COLLECTIVES, work["stream"])
@@ -153,7 +152,7 @@ def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> I
             "op_name",
         )
         sent = Table({name: stored(work, name) for name in needed})[rows]
-        yield from _arrows(sent, track[rows], next(flows) << FLOW_BITS | rows)
+        yield from _arrows(sent, track[rows], np.fromiter(flows, np.int64, len(rows)))
 
 
 def _iterations(runs: Table) -> Iterator[Table]:
