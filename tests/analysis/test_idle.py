@@ -45,7 +45,7 @@ def test_free_time_by_cause_and_the_calls_that_fill_the_longest_gap(tmp_path, cl
     words = (
         "idle 39% of the 190 µs from its first operator to its last, mostly waiting for launches"
     )
-    assert words in cli("report", ".").stdout
+    assert words in " ".join(cli("report", ".").stdout.split())
 
 
 def test_a_static_model_waits_for_the_task_that_runs_it(tmp_path):
@@ -127,7 +127,7 @@ def test_the_rank_that_the_others_wait_for(tmp_path, cli, waits, named):
         folder.write(tmp_path)
     assert [(x["rank"], x["lag_ns"]) for x in report(tmp_path)["stragglers"]] == named
     words = "wait 78.0 µs a collective for rank 1 (device 1 of pid 101)"
-    assert (words in cli("report", ".").stdout) == bool(named)
+    assert (words in " ".join(cli("report", ".").stdout.split())) == bool(named)
 
 
 def test_the_trace_has_arrows_and_arguments_and_the_page_a_strip(tmp_path, cli):

@@ -66,7 +66,7 @@ def test_a_mixed_kernels_figures_on_both_cores(tmp_path, cli):
     cube = {("cube", "mac"): 0.75, ("cube", "scalar"): 0.1, ("cube", "mte2"): 0.2}
     assert ratios == cube | {("vector", "vec"): 0.1, ("vector", "scalar"): 0.9}
     assert report(tmp_path)["ops"][0]["bound"] == {"core": "vector", "pipe": "scalar", "ratio": 0.9}
-    assert "is bound by the scalar unit (scalar 90%)" in cli("report", ".").stdout
+    assert "is bound by the scalar unit (scalar 90%)" in " ".join(cli("report", ".").stdout.split())
     cli("export", ".", "--format", "csv", "-o", "out")
     assert [row["ratio"] for row in rows(tmp_path / "out/pipes.csv")][:2] == [
         "0.750000",
