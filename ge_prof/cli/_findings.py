@@ -13,7 +13,7 @@ MOST_DEVICES, LEAST_IDLE, LEAST_COMMUNICATION, LEAST_BOUND = 4, 0.05, 0.05, 0.5
 CAUSES = {
     "launch_ns": "waiting for launches",
     "copy_or_event_ns": "in copies and events",
-    "other_ns": "neither waiting for launches nor in copies or events",
+    "other_ns": "for no cause that the capture shows",
 }
 PIPES = {
     "mac": "matrix arithmetic",
@@ -66,13 +66,15 @@ def _of_operators(ops: list[Entry]) -> Iterator[str]:
         verb = (
             "is bound by" if ratio >= LEAST_BOUND else "has no pipe that bounds it; the busiest is"
         )
+        counted = heaviest["counted_ns"] / max(heaviest["total_ns"], 1)
+        verb = verb if counted > 0.9 else f"the {counted:.0%} of it that has counters {verb}"
         yield (
             f"{heaviest['name']} takes {heaviest['total_ns'] / total:.0%} of operator time, and "
             f"{verb} {PIPES[pipe]} ({pipe} {ratio:.0%})."
         )
     bounds: Counter[str] = Counter()
     for op in (op for op in ops if op["bound"] and op["bound"]["ratio"] >= LEAST_BOUND):
-        bounds[op["bound"]["pipe"]] += op["total_ns"]
+        bounds[op["bound"]["pipe"]] += op["counted_ns"]
     for pipe, ns in bounds.most_common(1):
         if ns > heaviest["total_ns"]:
             yield f"All that is bound by {PIPES[pipe]} takes {ns / total:.0%} of operator time."

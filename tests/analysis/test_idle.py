@@ -48,11 +48,13 @@ def test_free_time_by_cause_and_the_calls_that_fill_the_longest_gap(tmp_path, cl
     assert words in " ".join(cli("report", ".").stdout.split())
 
 
-def test_a_static_model_waits_for_the_task_that_runs_it(tmp_path):
+@pytest.mark.parametrize("is_load_captured", [True, False])
+def test_a_static_model_waits_for_the_task_that_runs_it(tmp_path, is_load_captured):
     folder = Folder()
-    folder.span(MODEL, LOAD, 1, 5000, 1)
-    task = folder.operator("conv", 1, 20, 30)
-    folder.ran(1, task, 120, 130)
+    if is_load_captured:
+        folder.span(MODEL, LOAD, 1, 5000, 1)
+        folder.launch(1000, 1, 99, "conv")
+    folder.ran(1, 99, 20, 30), folder.ran(1, 99, 120, 130)
     folder.other(MODEL_EXECUTE, 10, 20, 20), folder.other(MODEL_EXECUTE, 115, 118, 119)
     (device,) = report(folder.write(tmp_path))["devices"]
     assert microseconds(device, CAUSES) == [85, 1, 4]
@@ -124,6 +126,10 @@ def test_the_rank_that_the_others_wait_for(tmp_path, cli, waits, named):
                 Step("Memcpy", start, start + 20, 1000, HCCS),
             ]
             folder.collective(start, "hcom_allReduce_", steps, rank)
+        if rank:  # which the other's capture lacks
+            folder.collective(
+                9000, "hcom_broadcast_", [Step("Memcpy", 9000, 99000, 10, HCCS)], rank
+            )
         folder.write(tmp_path)
     assert [(x["rank"], x["lag_ns"]) for x in report(tmp_path)["stragglers"]] == named
     words = "wait 78.0 µs a collective for rank 1 (device 1 of pid 101)"

@@ -4,10 +4,12 @@ import struct
 
 import pytest
 
-from device_work import Folder, tensor
+from device_work import COPY, Folder, tensor
 from ge_prof.analysis import read
+from ge_prof.analysis._decode import launches
+from ge_prof.analysis._store import pieces, window
 from helpers import report
-from prof_folders import LAUNCH, NODE
+from prof_folders import LAUNCH, NODE, WALL_US
 from vendor_results import rows
 
 CUBE, VECTOR = "0x416,0x417,0x9,0x302,0xc,0x303,0x54,0x55", "0x8,0xa,0x9,0xb,0xc,0xd,0x54,0x55"
@@ -155,3 +157,42 @@ def test_an_old_job_folder_is_called_so(tmp_path):
     (tmp_path / "hwts.log.data.45.dev.profiler_default_tag.0.slice_0").write_bytes(bytes(64))
     (warning,) = report(tmp_path)["warnings"]
     assert "CANN 6 or before" in warning
+
+
+def test_a_window_keeps_the_operators_of_a_graph_that_was_captured_before_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(window, "SMALL_STREAM", 0), monkeypatch.setattr(launches, "MARGIN", 0)
+    monkeypatch.setattr(pieces, "PIECE_SIZE", 640)
+    folder = graphs()
+    for number in range(1, 100):
+        folder.other(COPY, 3000 * number, 3000 * number, 3000 * number + 1)
+    folder.ran(9, 0, 400_000, 400_005)
+    folder.streams = {name.replace("unaging.", "aging."): x for name, x in folder.streams.items()}
+    tasks = read(folder.write(tmp_path), since=(WALL_US + 390_000) * 1000).tasks
+    assert tasks["op_name"].tolist() == ["add"]
+
+
+def test_a_later_graph_with_the_same_ids_has_its_own_operator(tmp_path):
+    folder = graphs()
+    folder.graph_stream(3 * 10**6, 4, 9)
+    folder.track(3 * 10**6 + 10, 9, 0, kernel="kernel")
+    folder.graph_operator(3 * 10**6 + 11, 4, 9, 0, "mul", [])
+    folder.ran(9, 0, 4000, 4005)
+    assert operators(folder, tmp_path, "model_id", "op_name")[-1] == (4, "mul")
+
+
+def test_a_mixed_kernel_with_no_launch_is_its_sub_task_at_l0_and_counts_once(tmp_path):
+    folder = Folder()
+    folder.settings["prof_level"] = "level0"
+    folder.track(11, 1, 7, kernel="mixed")
+    folder.task(1, 7, 1000, 1500)
+    folder.stars(34, 1, 7, 1050), folder.stars(35, 1, 7, 1450)
+    assert operators(folder, tmp_path, "context", "duration_ns") == [(0, 8000)]
+    assert [(x["count"], x["total_ns"]) for x in report(tmp_path)["tasks"]] == [(1, 8000)]
+
+
+def test_other_metrics_name_no_bounding_pipe(tmp_path):
+    folder = mixed_kernel("level1")
+    folder.settings |= dict.fromkeys(
+        ["ai_core_profiling_events", "aiv_profiling_events"], "0x49,0x4a"
+    )
+    assert report(folder.write(tmp_path))["ops"][0]["bound"] is None

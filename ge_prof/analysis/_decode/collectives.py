@@ -232,4 +232,6 @@ def communication_of(capture: Capture, device: Device) -> Communication | None:
 def full_names(collectives: Table) -> Text:
     """As the vendor has them: with the end of the group's id, a count in the group, and the run."""
     parts = zip(*(collectives[name].tolist() for name in ("op_name", "group_id", "count", "run")))
-    return Text.of([f"{name}_{str(group)[-3:]}_{count}_{run}" for name, group, count, run in parts])
+    return Text.of(
+        [f"{name}_{str(group or 'N/A')[-3:]}_{count}_{run}" for name, group, count, run in parts]
+    )

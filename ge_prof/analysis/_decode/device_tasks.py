@@ -52,8 +52,6 @@ class DeviceTasks:
         """`more` has samples of the device's counter, for other records that a stretch brings."""
         self._device, self._launches = device, capture.launches
         self._with_tensors, self._more = with_tensors, more
-        if with_tensors:
-            self._launches.tensors  # noqa: B018 - indexed now, and not by each thread
         self._host_clock = capture.host.folder.host_clock
         self.log = log_of(device)
         if (
@@ -74,6 +72,8 @@ class DeviceTasks:
             self._device.clock.time(np.append(self.log.records.samples(), self._more)),
             self._host_clock.time(self._launches.samples()),
         ]
+        if self._with_tensors:  # each is four times a task's size
+            times.append(self._host_clock.time(np.repeat(self._launches.tensors.samples(), 4)))
         return [ALWAYS.since, *cuts(np.concatenate(times), STRETCH), ALWAYS.until]
 
     def _read(self, part: tuple[int, tuple[int, int]]) -> tuple[int, Table, Sent]:

@@ -70,15 +70,19 @@ class Graphs:
         return np.where(ended > take(starts["timeStamp"], rows, 0), -1, models)
 
     def operator_rows(self, device: int, tracks: Array) -> Array:
-        """Each task's row in `operators`, or -1. Either record may be the earlier."""
+        """Each task's row in `operators`, or -1. Ids are reused, so it is the nearest in time."""
         own = np.flatnonzero(self.operators["device"] == device)
         known = self.operators[own]
         keys = (known["stream"] << np.uint64(16) | known["task"] & np.uint64(0xFFFF)).astype(
             np.int64
         )
         wanted = tracks["streamId"].astype(np.int64) << 16 | tracks["taskId"] & 0xFFFF
-        times = tracks["timeStamp"] + np.uint64(1)
-        return take(own, Timeline(keys, known["time"]).latest(wanted, times, or_first=True))
+        times, stamps = known["time"].astype(np.int64), tracks["timeStamp"].astype(np.int64)
+        before, after = (
+            Timeline(keys, way * times).latest(wanted, way * stamps + 1, True) for way in (1, -1)
+        )
+        distances = [np.abs(take(times, rows) - stamps) for rows in (before, after)]
+        return take(own, np.where(distances[0] <= distances[1], before, after))
 
     def __bool__(self) -> bool:
         return bool(len(self._streams) or len(self.operators))

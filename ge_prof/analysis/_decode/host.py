@@ -155,6 +155,11 @@ class Host:
         return self.streams.records(rf"(un)?aging\.{kind}\.{name}", layout)
 
     @cached_property
+    def has_graphs(self) -> bool:
+        """A graph's tasks are sent once, among records that age, so no window can leave any out."""
+        return bool(self.streams.names(r".*\.capture_(stream|op)_info"))
+
+    @cached_property
     def is_level_0(self) -> bool:
         settings = self.folder.json("sample.json")
         return settings.get("prof_level", settings.get("profLevel")) in ("level0", "l0")

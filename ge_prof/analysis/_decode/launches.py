@@ -121,6 +121,8 @@ class Launches:
                 self._spans[kind].blocks += blocks
 
     def _pieces(self, pattern: str, layout: Layout) -> list[Piece]:
+        if self._host.has_graphs:
+            return self._host.streams.pieces(pattern, layout)
         return self._host.pieces(pattern, layout, MARGIN, with_loads=True)
 
     def index(self, pattern: str, layout: Layout) -> Index:

@@ -34,7 +34,7 @@ from ge_prof.analysis._store.index import Index, field
 
 # A row's role. A kernel is one that the host did not name, and a step is a task of a collective. A
 # wrapper's time is in its sub-tasks' rows. The ignored are the profiler's own.
-OPERATOR, COLLECTIVE, KERNEL, STEP, WRAPPER, OTHER, IGNORED = range(7)
+OPERATOR, COLLECTIVE, KERNEL, STEP, WRAPPER, STEPS_WRAPPER, OTHER, IGNORED = range(8)
 KERNEL_TYPES = {None, "AI_CORE", "AI_CPU", "AIV_SQE"}
 PROFILERS_TYPES = {"PROFILING_ENABLE", "PROFILING_DISABLE"}
 # What a task takes from the host's record as it is, and has where there is none.
@@ -108,7 +108,7 @@ def _from_host(
     names, types = np.where(is_unnamed, kernels, found["name"]), found["type"]
     if not host.is_level_0:
         types = np.where(is_unnamed, kernels, types)
-        is_listed |= own["is_bare"] & (tasks["context"] == 0)
+    is_listed |= own["is_bare"] & (tasks["context"] == 0)
     carries = _carries_operator(tasks, is_listed | own["is_step"] & (tasks["context"] >= 0))
     names[~carries] = types[~carries] = NO_TEXT
     streams = take(sent["stream"].astype(np.int64), rows)
@@ -158,7 +158,7 @@ def _roles(rows: Table) -> Array:
     roles[types.where(KERNEL_TYPES.__contains__) & (rows["time"] < 0)] = KERNEL
     roles[text(rows, "op_name").where(lambda name: name is not None)] = OPERATOR
     roles[~rows["carries"]] = WRAPPER
-    roles[rows["is_step"]] = np.where(rows["carries"][rows["is_step"]], STEP, IGNORED)
+    roles[rows["is_step"]] = np.where(rows["carries"][rows["is_step"]], STEP, STEPS_WRAPPER)
     roles[types.where(PROFILERS_TYPES.__contains__)] = IGNORED
     return roles
 

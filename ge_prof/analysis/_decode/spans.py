@@ -92,7 +92,7 @@ def _pieces(host: Host, with_loads: bool) -> tuple[list[Piece], bool]:
     the stream's start tells an opening event from a closing one."""
     every = host.streams.pieces(SPAN_STREAMS, SPAN)
     chosen = host.pieces(SPAN_STREAMS, SPAN, MARGIN, with_loads)
-    if len(chosen) == len(every):
+    if len(chosen) == len(every) or (with_loads and host.has_graphs):
         return every, True
     for piece in {piece.run.stream: piece for piece in reversed(chosen)}.values():
         _, same = _in_order(stored_in(host, piece)[1])

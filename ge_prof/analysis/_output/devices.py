@@ -14,10 +14,9 @@ from ge_prof.analysis._decode.collectives import communication_of
 from ge_prof.analysis._decode.device import Device
 from ge_prof.analysis._decode.work import all_work
 from ge_prof.analysis._output.idle import MOST_GAPS, Timeline, outermost_calls
+from ge_prof.analysis._output.stragglers import Ranks
 from ge_prof.analysis._profile import Reader
 
-# A rank is named if the others' collectives last this much longer than its own.
-LEAST_LAG = 1.1
 INNER = "free_between_operators"
 
 Entry = dict[str, Any]
@@ -38,6 +37,7 @@ class Devices:
         self.timelines: list[tuple[Entry, Timeline]] = []
         self._of_capture: list[Timeline] = []
         self._links: list[Entry] = []
+        self._ranks = Ranks()
         self._collectives: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
 
     def work(self, capture: Capture) -> Iterator[Table]:
@@ -70,14 +70,18 @@ class Devices:
         if not rows:
             return
         names = [text(rows, name).codes for name in ("group", "op_type", "algorithm")]
-        codes, examples = group_rows([*names, rows["rank"]])
+        sizes = np.frexp(np.maximum(rows["bytes"], 0))[1]  # within a factor of two
+        codes, examples = group_rows([*names, rows["rank"], sizes])
         for code, row in enumerate(rows[examples]):
-            key = row["group"], row["op_type"], row["algorithm"], row["rank"], *whose.values()
-            own, sums = rows[codes == code], self._collectives[key]
-            sums.update(count=len(own), total_ns=int(own["duration_ns"].sum()))
-            sums.update(
-                {name: int(np.maximum(own[name], 0).sum()) for name in ("bytes", "wait_ns")}
-            )
+            own, rank = rows[codes == code], None if row["rank"] < 0 else row["rank"]
+            sums = {"count": len(own), "total_ns": int(own["duration_ns"].sum())}
+            kind = row["op_type"], int(sizes[examples[code]])
+            who = whose | {"rank": rank}
+            self._ranks.add(row["group"], kind, who, sums["count"], sums["total_ns"])
+            known = {name: own[name][own[name] >= 0] for name in ("bytes", "wait_ns")}
+            sums |= {name: int(values.sum()) for name, values in known.items() if len(values)}
+            key = row["group"], row["op_type"], row["algorithm"], rank, *whose.values()
+            self._collectives[key].update(sums)
 
     @property
     def _is_whole(self) -> bool:
@@ -114,37 +118,8 @@ class Devices:
         if not self._is_whole:
             return {"devices": [], "collectives": [], "links": [], "stragglers": []}
         keys = ("group", "type", "algorithm", "rank", "host", "pid", "process", "device")
-        collectives = [dict(zip(keys, key)) | dict(sums) for key, sums in self._collectives.items()]
-        for entry in collectives:
-            entry["rank"] = None if entry["rank"] < 0 else entry["rank"]
+        unknown = {"bytes": None, "wait_ns": None}
+        collectives = [dict(zip(keys, k)) | unknown | dict(x) for k, x in self._collectives.items()]
         collectives.sort(key=lambda entry: -entry["total_ns"])
         found = {"devices": self._devices(), "collectives": collectives, "links": self._by_link()}
-        return found | {"stragglers": list(_stragglers(collectives))}
-
-
-def _stragglers(collectives: list[Entry]) -> Iterator[Entry]:
-    """All ranks leave a collective together, so the one that comes last has the shortest. That
-    needs neither the hosts' clocks to agree, nor their captures to begin at one collective."""
-    groups: dict[str | None, dict[tuple[str, int], list[Entry]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
-    for entry in collectives:
-        groups[entry["group"]][entry["process"], entry["device"]].append(entry)
-    for group, ranks in groups.items():
-        shared = set.intersection(*({x["type"] for x in own} for own in ranks.values()))
-        if len(ranks) < 2 or not shared:
-            continue
-        means = {
-            rank: sum(x["total_ns"] for x in alike) / sum(x["count"] for x in alike)
-            for rank, own in ranks.items()
-            if (alike := [x for x in own if x["type"] in shared])
-        }
-        last = min(means, key=means.__getitem__)
-        others = (sum(means.values()) - means[last]) / (len(means) - 1)
-        if others > LEAST_LAG * means[last]:
-            who = {key: ranks[last][0][key] for key in ("rank", "host", "pid", "device")}
-            yield (
-                {"group": group}
-                | who
-                | {"ranks": len(means), "lag_ns": round(others - means[last])}
-            )
+        return found | {"stragglers": list(self._ranks.stragglers())}

@@ -62,15 +62,16 @@ class Timeline:
         self._samples: list[tuple[Array, Array, Array]] = []
 
     def _sent(self, work: Table) -> tuple[Array, Array]:
-        """A static model's tasks were sent as it loaded, and wait for the task that runs it."""
+        """A static model's tasks were sent as it loaded, perhaps before the capture. They wait
+        for the task that runs it."""
         times, threads = work["time"], work["thread"]
         rows = np.flatnonzero(text(work, "task_type").where(lambda kind: kind == "MODEL_EXECUTE"))
         known = [np.append(old, new[rows]) for old, new in zip(self._replayed, (times, threads))]
         self._replayed = known[0][-1], known[1][-1]
-        if not work["in_load"].any():
+        if not (is_static := work["in_load"] | (times < 0)).any():
             return times, threads
         latest = np.searchsorted(rows, np.arange(len(work)), "right")
-        is_replayed = work["in_load"] & (known[0][latest] > times)
+        is_replayed = is_static & (known[0][latest] > times)
         return np.where(is_replayed, known[0][latest], times), np.where(
             is_replayed, known[1][latest], threads
         )
@@ -103,6 +104,8 @@ class Timeline:
         communicates = communicates | (roles == COLLECTIVE)
         is_kernel = (roles == OPERATOR) | (roles == KERNEL)
         busy, others = np.flatnonzero(is_kernel | communicates), np.flatnonzero(roles == OTHER)
+        sent, threads = self._sent(work)
+        self._last_sent = max(self._last_sent, (sent.max(), threads[sent.argmax()]))
         counted = np.flatnonzero(is_kernel | communicates | (roles == OTHER) | (roles == WRAPPER))
         if not len(counted):
             return
@@ -110,11 +113,8 @@ class Timeline:
         if self.first_ns is None:
             self.first_ns = self._busy.reach = int(starts[counted[0]])
         self._last_ns = max(self._last_ns, int(ends[counted].max()))
-        sent, threads = self._sent(work)
         added = self._others.add(starts[others], ends[others])
         self._waiting = Pieces(*map(np.concatenate, zip(self._waiting, added)))
-        if len(others):
-            self._last_sent = sent[others[-1]], threads[others[-1]]
         reach = self._busy.reach
         pieces = self._busy.add(starts[busy], ends[busy])
         before = np.append(reach, pieces.ends)[:-1]

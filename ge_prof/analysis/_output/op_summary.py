@@ -80,7 +80,8 @@ def _counter_figures(device: Device, work: Table | None) -> dict[str, Array]:
         return found
 
     figures: dict[str, Array] = {}
-    if not device.streams.names(device.pattern("ffts_profile")):
+    has_pipes = "scalar" in places_of(device, "cube")
+    if not has_pipes or not device.streams.names(device.pattern("ffts_profile")):
         return figures
     is_apart = device.chip in APART
     for core, prefix in (("cube", "aic_"), ("vector", "aiv_")) if is_apart else (("cube", ""),):

@@ -49,4 +49,7 @@ class Pipes:
             for name, (busy, whole) in zip(RATIOS, [] if sums is None else sums.tolist())
             if whole
         ]
-        return {"pipes": pipes, "bound": max(pipes, key=lambda x: x["ratio"], default=None)}
+        can_tell = {"scalar", "mte2"} <= {one["pipe"] for one in pipes}  # not with other metrics
+        bound = max(pipes, key=lambda one: one["ratio"]) if can_tell else None
+        counted_ns = 0 if sums is None else min(int(sums[:, 1].max()), op["total_ns"])
+        return {"pipes": pipes, "bound": bound, "counted_ns": counted_ns}

@@ -12,7 +12,7 @@ from ge_prof.analysis._columns.groups import MAX_GROUPS, OTHER, Grouped, Tally
 from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import Table, extend, stored, text
 from ge_prof.analysis._decode.cores import COLUMNS as COUNTERS
-from ge_prof.analysis._decode.operators import COLLECTIVE
+from ge_prof.analysis._decode.operators import COLLECTIVE, STEPS_WRAPPER, WRAPPER
 from ge_prof.analysis._output.devices import Devices
 from ge_prof.analysis._output.executions import Failures, FirstRuns
 from ge_prof.analysis._output.pipes import Pipes, Sums, pipe_sums
@@ -163,7 +163,7 @@ class Figures:
             wanted = ("model", "op_name", "op_type", "task_type", "duration_ns", *COUNTERS)
             narrow = Table({column: stored(table, column) for column in wanted})
             parts = {
-                "tasks": narrow[table["role"] != COLLECTIVE],
+                "tasks": narrow[~np.isin(table["role"], (COLLECTIVE, WRAPPER, STEPS_WRAPPER))],
                 "ops": narrow[table["role"] <= COLLECTIVE],
             }
         elif name == "markers" and table["device"].max() >= 0:

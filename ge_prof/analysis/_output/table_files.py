@@ -29,6 +29,7 @@ from ge_prof.analysis._output.lines import Labels, Numbers, render
 from ge_prof.analysis._tables.definition import SOURCE
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
+CELLS_PER_GROUP = 8 * ROWS_PER_CHUNK  # of Parquet's rows
 LINE_END = "\r\n"
 
 
@@ -43,6 +44,8 @@ def cell(text: str | None) -> bytes:
     """An apostrophe in front keeps a spreadsheet from running text as a formula."""
     if not text:
         return b""
+    if text.isidentifier():
+        return text.encode()
     is_risky = text.lstrip().startswith(FORMULA_STARTS) or text[0] in "\t\r\n"
     csv.writer(line := io.StringIO()).writerow([f"'{text}" if is_risky else text])
     return line.getvalue().removesuffix(LINE_END).encode(errors="replace")
@@ -109,6 +112,7 @@ def _arrow(table: Table) -> Any:
     for name in table.columns:
         column = stored(table, name)
         if isinstance(column, Text):
+            column = column.trimmed()
             labels = [label and label.encode(errors="replace") for label in column.labels]
             columns[name] = pyarrow.array(labels, pyarrow.large_string()).take(column.codes.copy())
         else:
@@ -125,5 +129,5 @@ def write_parquet(blank: Table, batches: Iterable[Table], path: Path) -> None:
         raise Error("Parquet needs pyarrow: install ge_prof's parquet extra") from None
     texts = [name for name in blank.columns if isinstance(stored(blank, name), Text)]
     with pyarrow.parquet.ParquetWriter(path, _arrow(blank).schema, use_dictionary=texts) as file:
-        for chunk in ahead(_arrow, _chunks(batches, ROWS_PER_CHUNK), most=2):
+        for chunk in ahead(_arrow, _chunks(batches, CELLS_PER_GROUP // len(blank.columns)), most=2):
             file.write_table(chunk)

@@ -15,6 +15,7 @@ from ge_prof.analysis._store.pieces import Piece
 from ge_prof.analysis._store.records import join, select
 
 SAMPLE_EVERY = 256
+BLOCK_SIZE = 2 << 20  # bytes; a block is read whole for any of its records
 
 Stamps = Callable[[Array], Array]
 
@@ -50,7 +51,8 @@ class Index:
         return [Block(int(begins.min()), int(high), begins[::SAMPLE_EVERY].copy(), load)]
 
     def of(self, pieces: Iterable[Piece]) -> Index:
-        for blocks in ahead(lambda piece: self.describe(piece.records(), piece.records), pieces):
+        parts = (part for piece in pieces for part in piece.parts(BLOCK_SIZE))
+        for blocks in ahead(lambda part: self.describe(part.records(), part.records), parts):
             self.blocks += blocks
         return self
 

@@ -93,6 +93,10 @@ class Piece:
             self.note_skipped(self.run, self.start, skipped)
         return join(parts, self.layout.dtype)
 
+    def parts(self, size: int) -> Iterator[Piece]:
+        starts = range(self.start, self.end, size)
+        return (replace(self, start=at, end=min(at + size, self.end)) for at in starts)
+
     def peek(self, start: int, end: int) -> Array:
         """The records in another part of its run, with no word about damage there."""
         return replace(self, start=max(start, 0), end=max(end, 0), note_skipped=None).records()
