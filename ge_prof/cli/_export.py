@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import gzip
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def _trace(profile: Profile, out: Path, advance_to: Callable[[float], None]) -> 
 
 
 def _tables(profile: Profile, out: Path, kind: str, advance_to: Callable[[float], None]) -> None:
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # to share what numpy frees
     reader = reader_of(profile)
     out.mkdir(parents=True, exist_ok=True)
     for done, name in enumerate(TABLES):

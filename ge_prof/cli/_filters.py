@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from ge_prof.analysis import Profile
     from ge_prof.analysis._decode.sources import Sources
 
+M_ARENA_MAX = -8
+
 
 def _moment(text: str) -> int:
     from ge_prof.analysis._store.selection import time_of
@@ -44,8 +46,11 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 
 
 def read_chosen(options: argparse.Namespace, *folders: str) -> Profile:
+    import ctypes
+
     from ge_prof.analysis import read
 
+    ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # or each thread keeps what it has freed
     if None not in (options.since, options.until) and options.since >= options.until:
         options.usage_error("--since must come before --until")
     chosen = {name: getattr(options, name) for name in ("since", "until", "pid", "model")}

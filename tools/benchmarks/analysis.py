@@ -6,6 +6,7 @@ import argparse
 import compileall
 import os
 import shutil
+import struct
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ import numpy as np
 from benchmarks.commands import Command, ge_prof
 from benchmarks.measure import Result, interleave
 from ge_prof import analysis
-from prof_folders import ACL, FLIP_TASK, LOAD, MODEL, ProfFolder
+from prof_folders import ACL, FLIP_TASK, LOAD, MODEL, NODE, ProfFolder
 
 MILLION = 10**6
 APIS, THREADS, OPERATORS = 20, 4, 200
@@ -52,6 +53,35 @@ def task_capture(parent: Path, count: int) -> Path:
         folder.launch(time_ns, 2, wraps << 16 | task, f"op_{number % OPERATORS}", "Conv2D")
         folder.task(2, task, ticks, ticks + 100 + number % 97)
     return folder.write(parent)
+
+
+def counted_capture(parent: Path, count: int) -> Path:
+    """As at L1 with counters: each task also has its tensors, and a reading of its pipes."""
+    folder = ProfFolder()
+    folder.aging = True
+    folder.settings = {"ai_core_profiling_events": "0x416,0x417,0x9,0x302,0xc,0x303,0x54,0x55"}
+    for number in range(count):
+        time_ns, name = 1000 + 5000 * number, f"op_{number % OPERATORS}"
+        ticks, (stream, task) = time_ns // 20 + 50, divmod(number, WRAP)
+        tensor = struct.pack("<QI5i", folder.text_id(name), 1, 0, 2, 1, 1 + number % 50, 64)
+        folder.launch(time_ns, stream, task, name, "Conv2D")
+        folder.info(256, NODE, 1, time_ns + 3, tensor)
+        folder.task(stream, task, ticks, ticks + 100)
+        values = [number % 999, 0, 500, 5, 900, 0, 100, 5]
+        folder.counters(40, stream, task, 0, 2000, values, (ticks, ticks + 99))
+    return folder.write(parent)
+
+
+def _with_counters(folder: Path) -> Iterator[Result]:
+    capture = counted_capture(folder / "counted", MILLION)
+    commands = {"`report`": ge_prof("report", capture)}
+    for kind in ("op-summary", "trace", "parquet"):
+        commands[f"`export`, {kind}"] = ge_prof(
+            "export", capture, "--format", kind, "-o", folder / kind
+        )
+    for name, command in commands.items():
+        what = f"{name}, a million tasks with counters, in {command.measure() / 1e9:.0f} s"
+        yield Result(what, command.peak, "MB", 400)
 
 
 def _beside_vendor(
@@ -110,3 +140,4 @@ def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     what = "`report`, ten million device tasks"
     yield Result(what, times["most"], "s", 12, "a million", times["tasks"])
     yield Result("Its peak memory", most.peak, "MB", 600)
+    yield from _with_counters(folder)

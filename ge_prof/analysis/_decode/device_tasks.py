@@ -24,7 +24,7 @@ from ge_prof.analysis._store.index import cuts
 from ge_prof.analysis._store.window import ALWAYS
 
 AT_ONCE = min(WORKERS, 4)
-STRETCH = 400_000 // AT_ONCE  # records, of all the streams together
+STRETCH = 320_000 // AT_ONCE  # records, of all the streams together
 LOOK_AHEAD = 1 << 14  # the host's records past a stretch, for a device whose clock is early
 LAUNCH_BITS = 24
 NO_LOG = "kernels were launched, but its log of tasks is missing, or another process had the device"

@@ -119,7 +119,9 @@ class Devices:
             return {"devices": [], "collectives": [], "links": [], "stragglers": []}
         keys = ("group", "type", "algorithm", "rank", "host", "pid", "process", "device")
         unknown = {"bytes": None, "wait_ns": None}
-        collectives = [dict(zip(keys, k)) | unknown | dict(x) for k, x in self._collectives.items()]
+        collectives: list[Entry] = [
+            dict(zip(keys, k)) | unknown | dict(x) for k, x in self._collectives.items()
+        ]
         collectives.sort(key=lambda entry: -entry["total_ns"])
         found = {"devices": self._devices(), "collectives": collectives, "links": self._by_link()}
         return found | {"stragglers": list(self._ranks.stragglers())}

@@ -29,7 +29,7 @@ from ge_prof.analysis._output.lines import Labels, Numbers, render
 from ge_prof.analysis._tables.definition import SOURCE
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
-CELLS_PER_GROUP = 8 * ROWS_PER_CHUNK  # of Parquet's rows
+CELLS_PER_GROUP = 6 * ROWS_PER_CHUNK  # of Parquet's rows
 LINE_END = "\r\n"
 
 

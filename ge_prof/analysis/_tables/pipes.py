@@ -13,7 +13,7 @@ from ge_prof.analysis._decode.work import work_of
 from ge_prof.analysis._tables.definition import Definition
 
 OF_TASK = ("device", "stream", "task", "context", "start_ns", "op_name")
-TASKS_AT_ONCE = 1 << 15
+TASKS_AT_ONCE = 1 << 14
 
 
 def _table(capture: Capture, work: Table) -> Table:
