@@ -17,6 +17,12 @@ def run(options: argparse.Namespace) -> int:
         profile = read_chosen(options, *options.folders)
         figures = Figures(profile, advance_to, is_brief=not options.json)
     summary = figures.summary
+    # The page comes first: printing ends the command if its pipe is closed, as by `head`.
+    if options.html and has_data(summary):
+        from ge_prof.cli._report_html import page
+
+        Path(options.html).parent.mkdir(parents=True, exist_ok=True)
+        Path(options.html).write_text(page(figures, options.folders), encoding="utf-8")
     if options.json:
         print(json.dumps(summary))
     else:
@@ -25,9 +31,4 @@ def run(options: argparse.Namespace) -> int:
         print_report(summary)
     if not options.json or not has_data(summary):
         print_warnings(summary["warnings"])
-    if options.html and has_data(summary):
-        from ge_prof.cli._report_html import page
-
-        Path(options.html).parent.mkdir(parents=True, exist_ok=True)
-        Path(options.html).write_text(page(figures, options.folders), encoding="utf-8")
     return 0 if has_data(summary) else 1

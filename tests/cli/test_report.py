@@ -23,6 +23,14 @@ def record_loads(*names):
                 load.code = 145001 if name == "bad" else 0
 
 
+def test_the_page_is_written_although_nobody_reads_the_table(isolated, tmp_path):
+    isolated(record_loads, "det")
+    command = [sys.executable, "-m", "ge_prof", "report", "prof", "--html", "page.html"]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(), stdout=subprocess.PIPE) as job:
+        job.stdout.close()
+    assert "det" in (tmp_path / "page.html").read_text()
+
+
 def test_the_table_shows_each_load_and_keeps_text_as_text(isolated, cli):
     isolated(record_loads, "det", "bad", HOSTILE)
     done = cli("report", "prof")

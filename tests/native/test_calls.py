@@ -251,12 +251,14 @@ def test_a_failed_start_warns_once_and_is_tried_again_until_a_deinit(hooked):
 
 def test_a_process_that_never_calls_acl_opens_and_starts_nothing(tmp_path):
     (tmp_path / "acl.json").write_text(json.dumps(EMBEDDED))
-    script = "grep -o 'libge_prof.*' /proc/$$/maps | uniq; ls /proc/$$/task /proc/$$/fd . | wc -l"
+    # No pipeline, whose descriptors the shell might still hold while ls looks.
+    script = "grep -om1 'libge_prof.*' /proc/$$/maps; ls /proc/$$/task /proc/$$/fd .; true"
     plain, hooked = (
         subprocess.check_output(["sh", "-c", script], cwd=tmp_path, env=environment(env), text=True)
         for env in ({}, PRELOAD)
     )
-    assert hooked == "libge_prof_preload.so\n" + plain
+    library, *listed = hooked.splitlines()
+    assert (library, len(listed)) == ("libge_prof_preload.so", len(plain.splitlines()))
 
 
 def test_it_exports_only_acls_names():
