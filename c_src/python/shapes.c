@@ -34,7 +34,11 @@ static void add_shape(struct writer *out, PyObject *input, bool is_first)
     for (Py_ssize_t i = 0; i < rank; i++) {
         PyObject *size = is_tuple ? PyTuple_GetItem(shape, i) : PyList_GetItem(shape, i);
         if (PyLong_CheckExact(size))
-            add_number(out, i ? 'x' : is_first ? '\0' : ',', PyLong_AsUnsignedLongLongMask(size));
+            add_number(out,
+                       (char)(i          ? 'x'
+                              : is_first ? '\0'
+                                         : ','),
+                       PyLong_AsUnsignedLongLongMask(size));
     }
     Py_XDECREF(shape);
 }

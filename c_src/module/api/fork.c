@@ -13,7 +13,6 @@
 #include "module/session/keeper.h"
 #include "module/session/session.h"
 #include "module/session/turnstile.h"
-#include "posix/arrays.h"
 
 /* The module's locks, in the order in which any thread takes them. None is held across a call to a
  * disk, a collector or the host. Before them all come the session's lock, the journal file's, a
@@ -23,6 +22,7 @@ static pthread_mutex_t *const LOCKS[] = {
     &control_lock, &models_lock,      &journal_lock, &devices_lock,
     &domains_lock, &open_ranges_lock, &status_lock,  &log_lock,
 };
+enum { LOCK_COUNT = sizeof LOCKS / sizeof(pthread_mutex_t *) };
 
 static bool cann_initialised; /* written with every lock held */
 
@@ -41,7 +41,7 @@ static void before_fork(void)
             "this process forks after CANN's collector was initialised: a child that goes on "
             "without exec records host time only, and can crash or hang in CANN's exit "
             "code; initialise after the fork");
-    for (size_t i = 0; i < COUNT(LOCKS); i++)
+    for (size_t i = 0; i < LOCK_COUNT; i++)
         pthread_mutex_lock(LOCKS[i]);
     quick_lock_take(&monitor_lock);
     cann_initialised = initialised;
@@ -51,7 +51,7 @@ static void before_fork(void)
 static void release_all(void)
 {
     quick_lock_release(&monitor_lock);
-    for (size_t i = COUNT(LOCKS); i > 0; i--)
+    for (size_t i = LOCK_COUNT; i > 0; i--)
         pthread_mutex_unlock(LOCKS[i - 1]);
 }
 

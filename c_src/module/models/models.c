@@ -39,6 +39,7 @@ static void list_add(struct list *list, struct load *load)
 static struct load *list_remove(struct list *list, struct load *load)
 {
     *(load == list->oldest ? &list->oldest : &load->older->newer) = load->newer;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only the newest has no newer one */
     *(load == list->newest ? &list->newest : &load->newer->older) = load->older;
     list->count--;
     return load;
