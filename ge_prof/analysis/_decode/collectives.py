@@ -156,7 +156,8 @@ class _Grouper:
         _, firsts, places = np.unique(runs["launch"], True, True)
         counts = np.empty(len(firsts), np.int64)
         for place in np.argsort(runs["launch_stamp"][firsts], kind="stable").tolist():
-            counts[place] = self._counts[group := int(groups[firsts[place]])]
+            group = int(groups[firsts[place]])
+            counts[place] = self._counts[group]
             self._counts[group] += 1
         found: Array = counts[places]
         return found
