@@ -51,7 +51,8 @@ def _of_device(device: Entry) -> Iterator[str]:
         yield f"{name}: busy {1 - free / length:.0%} of {period}."
     else:
         causes = device["free_between_operators"]
-        share = causes[cause := max(CAUSES, key=causes.__getitem__)] / free
+        cause = max(CAUSES, key=causes.__getitem__)
+        share = causes[cause] / free
         how = f"{'mostly' if share > 0.5 else 'partly'} {CAUSES[cause]} ({share:.0%} of that)"
         yield f"{name}: idle {free / length:.0%} of {period}, {how}."
     alone = (device["communication_ns"] - device["overlapped_ns"]) / length

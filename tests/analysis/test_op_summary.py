@@ -49,7 +49,8 @@ def test_the_tables_have_the_vendors_ratios_and_say_what_is_unknown(shared, name
     expected = [row for row in expected if row["Task Type"] != "COMMUNICATION"]
     assert len(tasks) == len(expected)
     for row in expected:
-        task = tasks[key := (int(row["Stream ID"]), int(row["Task ID"]))]
+        key = int(row["Stream ID"]), int(row["Task ID"])
+        task = tasks[key]
         assert abs(task["duration_ns"] - ns(row["Task Duration(us)"])) <= 2
         assert task["blocks"] == (int(row.get("Block Num", 0)) or None)
         assert (task["input_shapes"] or "N/A") == row["Input Shapes"].strip('"')

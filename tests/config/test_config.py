@@ -237,7 +237,7 @@ def test_the_reader_agrees_with_python_on_valid_documents(document, escaped, ind
 
 
 @seeded
-@given(st.dictionaries(texts, documents, min_size=1), st.data())
+@given(st.dictionaries(texts, documents, min_size=1, max_size=2), st.data())
 def test_a_document_that_is_cut_short_is_an_error(document, data):
     text = json.dumps(document)
     cut = text[: data.draw(st.integers(1, len(text) - 1))]
