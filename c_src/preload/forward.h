@@ -24,7 +24,9 @@ void *forward_find(const char *name, void *ours);
 #define FORWARD(function, ...)                                                                     \
     static void *_Atomic found;                                                                    \
     __typeof__(&(function)) real = found;                                                          \
-    if (__builtin_expect(!real, 0) && !(found = real = forward_find(#function, function)))         \
+    if (__builtin_expect(!real, 0))                                                                \
+        found = real = forward_find(#function, function);                                          \
+    if (!real)                                                                                     \
         return ACL_NOT_SUPPORTED;                                                                  \
     const struct ge_prof_private_acl *module = forward_module;                                     \
     if (!module)                                                                                   \
