@@ -2,11 +2,11 @@
 
     python tools/freeze_release.py REVISION NAME
 
-    include/              its headers
-    program.c, program.py programs written against it
-    interface.json        its symbols, flags, Python signatures and JSON keys
-    stored.tar.gz         captures, journals and a killed worker's ring that it wrote
-    expected.json         what it read from those
+    include/        its headers
+    program.*       programs written against it, in C, C++ and Python
+    interface.json  its symbols, flags, Python signatures, JSON keys and metrics
+    stored.tar.gz   captures, journals, the monitor's files and killed workers' that it wrote
+    expected.json   what it read from those
 
 The programs are not generated. Where NAME has none, they are copied from the latest release's
 folder: extend them with what is new, and run this again. It needs `unshare`, and the test extra.
@@ -31,7 +31,7 @@ COMPAT = ROOT / "tests/compat"
 OBSERVE = [sys.executable, str(COMPAT / "observe.py")]
 SHM = Path("/dev/shm")
 STORED = SHM / "stored"
-CAPTURES = ("closed", "direct", "killed")
+FOLDERS = ("closed", "direct", "killed", "served")
 
 DIE = "import runpy, sys; runpy.run_path(sys.argv[1])['die']()"
 # The release's own stand-in for a machine with a device, under its direct collector.
@@ -71,7 +71,7 @@ def build(revision: str, source: Path) -> None:
 
 
 def copy_programs(target: Path) -> None:
-    for name in ("program.c", "program.py"):
+    for name in ("program.c", "program.cpp", "program.py"):
         if not (target / name).exists():
             earlier = COMPAT.glob(f"*/{name}")
             latest = max(earlier, key=lambda p: list(map(int, re.findall(r"\d+", p.parent.name))))
@@ -94,6 +94,7 @@ def write_json(path: Path, document: object) -> None:
 def record(source: Path, target: Path) -> None:
     """Runs with a /dev/shm and a host name of its own, so nothing of this machine's is stored."""
     STORED.mkdir()
+    (STORED / "minute").touch()
     program = target / "program.py"
     interface = observe("interface") | {"keys": observe("keys", program)}
     run(sys.executable, "-c", DIRECT, source / "machine", cwd=STORED)
@@ -101,7 +102,7 @@ def record(source: Path, target: Path) -> None:
     subprocess.run([sys.executable, "-c", DIE, program], cwd=STORED, env=preload, check=False)
     (ring,) = SHM.glob("ge_prof_ring_*")
     with tarfile.open(target / "stored.tar.gz", "w:gz") as archive:
-        for path in (ring, *(STORED / name for name in CAPTURES)):
+        for path in (ring, *(STORED / name for name in FOLDERS)):
             archive.add(path, str(path.relative_to(SHM)), filter=without_owner)
     expected = {"stored": observe("stored", STORED), "ring": observe("ring", STORED / "killed")}
     write_json(target / "interface.json", interface)

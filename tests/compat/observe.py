@@ -149,10 +149,26 @@ def contents(folder):
     }
 
 
+def monitored(folder):
+    """What the monitor's commands make of workers that have gone, but for what depends on today."""
+    slow, top = (json.loads(command(name, folder, "--json")) for name in ("slow", "top"))
+    for entry in top["served"]:
+        for key in [key for key in entry if key == "rate" or key.startswith("recent_")]:
+            del entry[key]
+    text = subprocess.check_output([sys.executable, "-m", "ge_prof", "metrics", folder], text=True)
+    return {
+        "slow": slow["requests"],
+        "top": top | {"warnings": []},
+        "metrics": dict(re.findall(r"(?m)^(\w.*) (\S+)$", text)),
+    } | contents(folder)
+
+
 def stored(root):
     """What the captures of an unpacked archive hold. The killed worker's is for `ring`."""
     folders = [Path(root, name) for name in ("closed", "direct")]
     found = {folder.name: contents(folder) for folder in folders}
+    if Path(root, "served").exists():
+        found["served"] = monitored(Path(root, "served"))
     return found | {"diff": json.loads(command("diff", *folders, "--json")) | {"warnings": []}}
 
 

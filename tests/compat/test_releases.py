@@ -23,6 +23,7 @@ from isolation import TIMEOUT_SECONDS, environment
 HERE = Path(__file__).resolve().parent
 OBSERVE = [sys.executable, HERE / "observe.py"]
 CC = shlex.split(os.environ.get("CC", "cc"))
+CXX = shlex.split(os.environ.get("CXX", "c++"))
 STRICT = ["-std=gnu11", "-Werror=implicit-function-declaration"]
 STRICT += ["-Werror=incompatible-pointer-types", "-Werror=int-conversion"]
 
@@ -129,17 +130,22 @@ def test_the_c_program_uses_every_call_and_field(release):
 
 
 @pytest.mark.parametrize("built_with", ["its own headers", "today's headers"])
-def test_the_c_program_runs_on_todays_library(release, built_with, tmp_path):
-    include = release / "include" if built_with == "its own headers" else ge_prof.get_include()
+@pytest.mark.parametrize(
+    "program", sorted(HERE.glob("*/program.c*")), ids=lambda path: str(path.relative_to(HERE))
+)
+def test_the_c_and_cpp_programs_run_on_todays_library(program, built_with, tmp_path):
+    is_own = built_with == "its own headers"
+    include = program.with_name("include") if is_own else ge_prof.get_include()
     library = Path(ge_prof.library_path())
     link = [library, f"-Wl,-rpath,{library.parent}", "-ldl"]
-    run(*CC, *STRICT, f"-I{include}", release / "program.c", *link, cwd=tmp_path)
+    compiler = [*CC, *STRICT] if program.suffix == ".c" else [*CXX, "-std=c++11"]
+    run(*compiler, f"-I{include}", program, *link, cwd=tmp_path)
     run(tmp_path / "a.out", ge_prof.collector_path(), cwd=tmp_path)
 
 
 def test_fields_keep_their_places_and_constants_their_values(release, tmp_path):
     """This covers the records too, which the library stores without looking at their fields."""
-    facts = re.findall(r"(?m)^#define (\w+) +\S", headers(release))
+    facts = re.findall(r"(?m)^#define (\w+) +[^\s\"]", headers(release))
     facts += re.findall(r"(?m)^ +([A-Z]\w+) = ", headers(release))
     for struct, field in fields(release):
         facts += [f"offsetof({struct}, {field})", f"sizeof((({struct} *)0)->{field})"]

@@ -1,0 +1,42 @@
+/* ge_prof under the names of the profiling module in GE's executor, for code written against it.
+ *
+ * These share their state with ge_prof.h. After a failure, ge_prof_error_message() has the cause.
+ */
+#ifndef GE_PROF_DBG_H
+#define GE_PROF_DBG_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#define GE_PROF_DBG_SUCCESS 0
+#define GE_PROF_DBG_FAILED 145000
+
+/* ge_prof_init. Unlike GE's, it fails on a missing or malformed file. */
+uint32_t DbgProfInit(const char *config_path);
+
+/* ge_prof_deinit. */
+uint32_t DbgProfDeInit(void);
+
+/* ge_prof_model_report_load. Fails if `name` is NULL or the collector refuses the record. */
+uint32_t DbgProfReportDataProcess(uint32_t model_id, const char *name);
+
+/* ge_prof_device_open, but `device` is the driver's id and is passed on as it is. */
+uint32_t DbgNotifySetDevice(uint32_t chip, uint32_t device);
+
+/* ge_prof_enabled. */
+bool DbgGetprofEnable(void);
+
+/* Takes a command as if the collector in use had sent it. Fails if `data` is NULL, or is a
+ * switch command of less than 284 bytes. */
+int32_t MsprofCtrlHandleFunc(uint32_t control, void *data, uint32_t length);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif
