@@ -29,7 +29,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* The release that this header is from, and that of the library in use. */
-#define GE_PROF_VERSION "0.2.0"
+#define GE_PROF_VERSION "0.3.0"
 const char *ge_prof_version(void);
 
 /* ---- Errors and messages ---- */
