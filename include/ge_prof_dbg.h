@@ -22,14 +22,27 @@ uint32_t DbgProfInit(const char *config_path);
 /* ge_prof_deinit. */
 uint32_t DbgProfDeInit(void);
 
-/* ge_prof_model_report_load. Fails if `name` is NULL or the collector refuses the record. */
-uint32_t DbgProfReportDataProcess(uint32_t model_id, const char *name);
+/* ge_prof_model_report_load. Fails if `name` is NULL or the collector refuses the record.
+ * GE declares `name` without const. These forms take both, and agree with GE's header. */
+#ifdef __cplusplus
+extern "C++" uint32_t
+DbgProfReportDataProcess(uint32_t model_id, const char *name) __asm__("DbgProfReportDataProcess");
+#else
+typedef union __attribute__((transparent_union)) {
+    const char *text;
+    char *as_ge_has_it;
+} ge_prof_dbg_name;
+uint32_t DbgProfReportDataProcess(uint32_t model_id, ge_prof_dbg_name name);
+#endif
 
 /* ge_prof_device_open, but `device` is the driver's id and is passed on as it is. */
 uint32_t DbgNotifySetDevice(uint32_t chip, uint32_t device);
 
 /* ge_prof_enabled. */
 bool DbgGetprofEnable(void);
+
+/* Sets what that returns, and so whether loads are reported, until the collector's next command. */
+void SetMsprofEnable(bool is_enabled);
 
 /* Takes a command as if the collector in use had sent it. Fails if `data` is NULL, or is a
  * switch command of less than 284 bytes. */

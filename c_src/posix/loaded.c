@@ -50,3 +50,26 @@ void *loaded_symbol(const char *file_name, const char *symbol)
     dlclose(handle);
     return address;
 }
+
+static Dl_info library_of(const void *address)
+{
+    Dl_info library = {0};
+    dladdr(address, &library);
+    return library;
+}
+
+bool loaded_has_another(const char *file_name, const char *symbol)
+{
+    IN_LIBC;
+    struct search search = {.file_name = file_name};
+    Dl_info own = library_of(match);
+    return dl_iterate_phdr(match, &search) && strcmp(search.path, own.dli_fname) != 0 &&
+           library_of(loaded_symbol(file_name, symbol)).dli_fbase != own.dli_fbase;
+}
+
+void loaded_keep_own(void)
+{
+    IN_LIBC;
+    if (!dlopen(library_of(match).dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        (void)dlerror(); /* we are in the program itself */
+}

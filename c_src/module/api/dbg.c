@@ -22,9 +22,10 @@ uint32_t DbgProfDeInit(void)
     return status_of(life_cycle_deinit());
 }
 
-uint32_t DbgProfReportDataProcess(uint32_t model_id, const char *name)
+uint32_t DbgProfReportDataProcess(uint32_t model_id, ge_prof_dbg_name given)
 {
     KEEP_ERRNO;
+    const char *name = given.text;
     if (name && model_calls_report_load(model_id, name))
         return GE_PROF_DBG_SUCCESS;
     return status_of(log_error(GE_PROF_ERROR_COLLECTOR, "model %u was not reported: %s", model_id,
@@ -40,6 +41,12 @@ uint32_t DbgNotifySetDevice(uint32_t chip, uint32_t device)
 bool DbgGetprofEnable(void)
 {
     return ge_prof_enabled();
+}
+
+void SetMsprofEnable(bool is_enabled)
+{
+    KEEP_ERRNO;
+    control_set_task_time(is_enabled);
 }
 
 int32_t MsprofCtrlHandleFunc(uint32_t control, void *data, uint32_t length)

@@ -45,6 +45,11 @@ void gate_close(void)
     replace_flags(OF_CAPTURE, 0);
 }
 
+void gate_set_task_time(bool is_on)
+{
+    replace_flags(GATE_TASK_TIME, is_on ? GATE_TASK_TIME : 0);
+}
+
 void gate_set_forked(bool forked)
 {
     replace_flags(GATE_FORKED, forked ? GATE_FORKED : 0);

@@ -79,9 +79,10 @@ static inline struct gate_pass gate_enter(unsigned flag, bool one_record)
     return (struct gate_pass){0};
 }
 
-/* These two need control's lock. */
+/* These need control's lock. */
 void gate_open(const struct library *library, bool task_time);
 void gate_close(void);
+void gate_set_task_time(bool is_on);
 
 void gate_set_forked(bool forked);
 void gate_set_monitor(bool is_on);

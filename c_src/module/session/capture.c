@@ -76,7 +76,7 @@ static const char *reason_to_listen(const struct config *config, const struct li
                "here would spoil its later workers";
     if (!library->traits->is_cann)
         return NULL;
-    if (loaded_has("libge_dbg.so"))
+    if (loaded_has_another("libge_dbg.so", "DbgGetprofEnable"))
         return "only listening: GE's own libge_dbg.so is loaded, and owns the capture";
     if (library->traits->one_device && library_cann_is_in_use())
         return "only listening: CANN was initialised first, and nano cannot say whether another "

@@ -7,6 +7,7 @@
 #include "module/models/journal.h"
 #include "module/models/model_records.h"
 #include "posix/arrays.h"
+#include "posix/loaded.h"
 
 #include <string.h>
 
@@ -156,6 +157,14 @@ bool control_command(const struct library *library, uint32_t kind, const void *d
     return true;
 }
 
+void control_set_task_time(bool is_on)
+{
+    lock_take(&control_lock);
+    gate_set_task_time(is_on);
+    lock_release(&control_lock);
+    model_records_send_all();
+}
+
 /* A callback is told nothing of its caller, so each library gets a function of its own. */
 static const struct library *_Atomic registered[LIBRARY_SLOTS];
 
@@ -176,6 +185,7 @@ int32_t control_listen(const struct library *library)
 {
     if (control_view().library != library)
         control_ignore();
+    loaded_keep_own(); /* a callback cannot be removed, and GE closes the library that it is in */
     registered[library->slot] = library;
     lock_take(&control_lock);
     bool started = control.started[library->slot].count;

@@ -37,6 +37,9 @@ void control_end_closing(void);
 bool control_is_forgotten(void);
 void control_register_again(void);
 
+/* Overrides the L0 bit of the commands so far. */
+void control_set_task_time(bool is_on);
+
 /* Takes a command for `library`, or for the one in use if that is NULL. False if it is malformed.
  */
 bool control_command(const struct library *library, uint32_t control, const void *data,
