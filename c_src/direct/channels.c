@@ -1,5 +1,6 @@
 #include "direct/channels.h"
 
+#include "collector/ring.h"
 #include "collector/streams.h"
 #include "collector/trouble.h"
 #include "direct/framing.h"
@@ -20,6 +21,7 @@ enum {
 #define QUIET_GAP_NS (2 * NS_PER_MS)
 #define FLUSH_WAIT_NS (100 * NS_PER_MS)
 #define DRAIN_LIMIT_NS (5 * NS_PER_S)
+#define ANCHOR_EVERY_NS (2 * NS_PER_S)
 #define BACK_OFF_NS (100 * NS_PER_MS)
 
 struct channel {
@@ -27,6 +29,7 @@ struct channel {
     unsigned users; /* under the life-cycle lock */
     struct framing framing;
     _Atomic uint64_t bytes_read;
+    uint64_t anchored_ns;
 };
 
 /* `lock` guards the table and the buffer, and is held across each read, so that a channel's bytes
@@ -83,6 +86,28 @@ static bool take_turn(struct channel *channel)
     return reads > 0;
 }
 
+static int define_stream(uint32_t device, const char *name, bool ages)
+{
+    RingStream stream = {.aging = ages};
+    (void)snprintf(stream.name, sizeof stream.name, "device_%u/data/%s.data.%u", device, name,
+                   device);
+    return streams_define(&stream);
+}
+
+/* The two clocks drift apart, so both are read again for as long as tasks are logged. */
+static void anchor_locked(struct channel *channel)
+{
+    struct driver_anchor anchor;
+    channel->anchored_ns = clock_raw_ns();
+    if (channel->id != CHANNEL_TASK_LOG || driver_read_anchor(channel->device, &anchor) != 0)
+        return;
+    uint64_t record[] = {anchor.raw_ns, anchor.counter};
+    int stream = define_stream(channel->device, "ge_prof_anchors", false);
+    if (stream >= 0)
+        ring_append((RingEntry){.stream = (uint16_t)stream, .size = sizeof record, .records = 1},
+                    record);
+}
+
 /* Reads the channels that the driver named, or all if it named none. Returns whether any had data.
  */
 static bool read_ready(const struct driver_ready *ready, int count)
@@ -95,6 +120,9 @@ static bool read_ready(const struct driver_ready *ready, int count)
     }
     for (unsigned i = 0; count <= 0 && i < channels.count; i++)
         any |= take_turn(channels.running[i]);
+    for (unsigned i = 0; i < channels.count; i++)
+        if (clock_raw_ns() - channels.running[i]->anchored_ns >= ANCHOR_EVERY_NS)
+            anchor_locked(channels.running[i]);
     return any;
 }
 
@@ -150,14 +178,6 @@ static struct channel *running(uint32_t device, uint32_t id)
     return slot ? *slot : NULL;
 }
 
-static int define_stream(uint32_t device, uint32_t id)
-{
-    RingStream stream = {.aging = 1};
-    (void)snprintf(stream.name, sizeof stream.name, "device_%u/data/%s.data.%u", device,
-                   id == CHANNEL_TASK_LOG ? "stars_soc" : "ts_track", device);
-    return streams_define(&stream);
-}
-
 int32_t channels_acquire(const struct driver_device *device, uint32_t id)
 {
     struct channel *channel = running(device->id, id);
@@ -165,7 +185,8 @@ int32_t channels_acquire(const struct driver_device *device, uint32_t id)
         channel->users++;
         return MSPROF_OK;
     }
-    int stream = channels.count < MAX_CHANNELS ? define_stream(device->id, id) : -1;
+    const char *name = id == CHANNEL_TASK_LOG ? "stars_soc" : "ts_track";
+    int stream = channels.count < MAX_CHANNELS ? define_stream(device->id, name, true) : -1;
     if (stream < 0 || !(channel = calloc(1, sizeof *channel)))
         return trouble_fail(MSPROF_FAILED, "there is no room for device %u's channels", device->id);
     int32_t result = driver_start(device, id);
@@ -173,7 +194,7 @@ int32_t channels_acquire(const struct driver_device *device, uint32_t id)
         free(channel);
         return result;
     }
-    *channel = (struct channel){device->id, id, 1, {.stream = (uint16_t)stream}, 0};
+    *channel = (struct channel){device->id, id, 1, {.stream = (uint16_t)stream}, 0, clock_raw_ns()};
     channel->framing.record_size = id == CHANNEL_TASK_LOG ? device->log_record_size : 0;
     HOLD(&channels.lock);
     channels.running[channels.count++] = channel;
@@ -210,6 +231,9 @@ int32_t channels_release(uint32_t device, uint32_t id)
     struct channel *channel = running(device, id);
     if (!channel || --channel->users)
         return MSPROF_OK;
+    lock_take(&channels.lock);
+    anchor_locked(channel); /* which also tells the reader how far the log is whole */
+    lock_release(&channels.lock);
     int32_t flushed = flush(channel), stopped = driver_stop(device, id);
     if (stopped) /* it may have been a passing fault, and nobody else will stop the channel */
         driver_stop(device, id);

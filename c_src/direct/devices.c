@@ -141,10 +141,11 @@ static int32_t find_or_add(uint32_t id, struct device **found)
     int32_t result = *found && (*found)->running ? MSPROF_OK : driver_describe(id, &facts);
     if (result || *found)
         return result;
-    result = driver_read_anchor(id, &anchor);
-    if (result)
-        return result;
-    int error = devices.count < MSPROF_MAX_DEVICES ? write_folder(&facts, &anchor) : ENOSPC;
+    int error = driver_read_anchor(id, &anchor);
+    if (error)
+        return trouble_fail(MSPROF_FAILED, "the driver cannot read device %u's clock (error %d)",
+                            id, error);
+    error = devices.count < MSPROF_MAX_DEVICES ? write_folder(&facts, &anchor) : ENOSPC;
     if (error)
         return trouble_fail(MSPROF_FAILED, "cannot write device %u's folder: %s", id,
                             strerror(error));

@@ -148,7 +148,7 @@ int32_t driver_describe(uint32_t id, struct driver_device *device)
 }
 
 /* Of a few readings, the quickest says best when it was taken. */
-int32_t driver_read_anchor(uint32_t id, struct driver_anchor *anchor)
+int driver_read_anchor(uint32_t id, struct driver_anchor *anchor)
 {
     enum { READINGS = 3 };
     uint64_t quickest = UINT64_MAX;
@@ -160,15 +160,14 @@ int32_t driver_read_anchor(uint32_t id, struct driver_anchor *anchor)
         int error = read_item(id, COUNTER, &counter);
         uint64_t took = clock_raw_ns() - before;
         if (error)
-            return trouble_fail(MSPROF_FAILED,
-                                "the driver cannot read device %u's clock (error %d)", id, error);
+            return error;
         if (took < quickest) {
             quickest = took;
             *anchor =
                 (struct driver_anchor){before + took / 2, (uint64_t)counter, (uint64_t)device_ns};
         }
     }
-    return MSPROF_OK;
+    return 0;
 }
 
 double driver_host_mhz(void)

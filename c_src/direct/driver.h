@@ -30,7 +30,6 @@ int32_t driver_load(void);
 /* Fails for a device that is offline, or whose chip has no such channels. The list of devices is
  * read anew each time. */
 int32_t driver_describe(uint32_t id, struct driver_device *device);
-int32_t driver_read_anchor(uint32_t id, struct driver_anchor *anchor);
 
 /* The frequency of the host's counter, or 0 if CANN would stamp in nanoseconds. */
 double driver_host_mhz(void);
@@ -42,7 +41,8 @@ int32_t driver_stop(uint32_t device, uint32_t channel);
 /* Has the device hand over what it holds, and says how many bytes that makes ready. */
 int32_t driver_flush(uint32_t device, uint32_t channel, uint32_t *ready);
 
-/* These two need no lock, and return what the driver does: a count, or a negative error. */
+/* These need no lock, and return what the driver does: 0 or a count, or an error. */
+int driver_read_anchor(uint32_t id, struct driver_anchor *anchor);
 int driver_read(uint32_t device, uint32_t channel, char *buffer, uint32_t size);
 int driver_poll(struct driver_ready *ready, int capacity, int timeout_s);
 

@@ -14,6 +14,7 @@ CAUSES = {
     "launch_ns": "waiting for launches",
     "copy_or_event_ns": "in copies and events",
     "other_ns": "for no cause that the capture shows",
+    "unfinished_ns": "after a task that never ended",
 }
 PIPES = {
     "mac": "matrix arithmetic",
@@ -28,9 +29,15 @@ PIPES = {
 Entry = dict[str, Any]
 
 
+def _causes(device: Entry) -> dict[str, int]:
+    causes: dict[str, int] = device["free_between_operators"]
+    stuck_ns = device["unfinished_between_operators_ns"]
+    return causes | {"other_ns": causes["other_ns"] - stuck_ns, "unfinished_ns": stuck_ns}
+
+
 def _lengths(device: Entry) -> tuple[int, int]:
     """Its free time, and all its time, from its first operator to its last."""
-    free = sum(device["free_between_operators"].values())
+    free = sum(_causes(device).values())
     busy = device["computing_ns"] + device["communication_ns"] - device["overlapped_ns"]
     return free, max(busy + free, 1)
 
@@ -50,11 +57,14 @@ def _of_device(device: Entry) -> Iterator[str]:
     if free / length < LEAST_IDLE:
         yield f"{name}: busy {1 - free / length:.0%} of {period}."
     else:
-        causes = device["free_between_operators"]
+        causes = _causes(device)
         cause = max(CAUSES, key=causes.__getitem__)
         share = causes[cause] / free
         how = f"{'mostly' if share > 0.5 else 'partly'} {CAUSES[cause]} ({share:.0%} of that)"
         yield f"{name}: idle {free / length:.0%} of {period}, {how}."
+    if skew_ns := device["clock_skew_ns"]:
+        how = f"{duration(abs(skew_ns))} {'behind' if skew_ns > 0 else 'ahead of'}"
+        yield f"{name}: its clock was up to {how} the host's, which these figures allow for."
     alone = (device["communication_ns"] - device["overlapped_ns"]) / length
     if alone >= LEAST_COMMUNICATION:
         yield f"{name}: {alone:.0%} of its time is communication that no computing hides."

@@ -61,6 +61,7 @@ def _sections(summary: Summary) -> Iterator[Row]:
 
     yield section("Served, by the monitor", tables.SERVED, "served", tables.served_rows)
     yield section("In flight", tables.RUNNING, "running", tables.running_rows)
+    yield section("Unfinished tasks", tables.UNFINISHED, "unfinished_tasks", tables.unfinished_rows)
     yield section("Devices", tables.DEVICES + tables.FREE[2:], "devices", tables.device_rows)
     yield _table("The longest gaps", tables.GAPS, tables.gap_rows(summary["devices"])[:MAX_ROWS], 0)
     yield section("Collectives", tables.COLLECTIVES, "collectives")
@@ -111,6 +112,7 @@ def page(figures: Figures, folders: list[str]) -> str:
         dates=tables.dates(summary),
         dropped=summary["dropped"],
         warnings=summary["warnings"][:MAX_ROWS],
+        load_failures=tables.load_failures(tables.load_rows(summary["loads"], MAX_ROWS)),
         requests=charts.slowest(figures.sources),
         traffic=charts.traffic(figures.sources, summary),
         findings=findings(summary),

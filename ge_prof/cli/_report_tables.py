@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -81,6 +82,7 @@ MODELS = [
     Column("Operator tasks", "tasks", "{:,}".format),
     Column("Their total", "total_ns", duration),
     Column("Runs", "iterations", "{:,}".format),
+    Column("Operators a run", "run_operators_ns", duration),
     *(Column(f"Run {column.heading.lower()}", column.key, duration) for column in SPREAD),
 ]
 OPS = [Column("Operator", "name"), Column("Type", "type"), COUNT, TOTAL, SHARE, SPREAD[0]]
@@ -94,7 +96,14 @@ FREE = [PID, DEVICE, Column("Not yet launched", "free_launch_ns", duration)]
 FREE += [
     Column("Copy or event", "free_copy_or_event_ns", duration),
     Column("Neither", "free_other_ns", duration),
+    Column("Of that, after an unfinished task", "free_unfinished_ns", duration),
 ]
+UNFINISHED = [PID, DEVICE, Column("Stream", "stream", str), MODEL, Column("Operator", "op_name")]
+UNFINISHED += [
+    Column("Began", "start_ns", time_of_day),
+    Column("Open for", "duration_ns", duration),
+]
+UNFINISHED += [Column("Why", "why")]
 GAPS = [
     PID,
     DEVICE,
@@ -190,7 +199,23 @@ def op_rows(ops: list[Row], model: Row, most: int) -> list[Row]:
 
 def device_rows(devices: list[Row]) -> list[Row]:
     unused = {"communication_ns": None, "overlapped_ns": None}
-    return [row if row["communication_ns"] else row | unused for row in devices]
+    rows = [row if row["communication_ns"] else row | unused for row in devices]
+    return [row | {"free_unfinished_ns": row["free_unfinished_ns"] or None} for row in rows]
+
+
+def unfinished_rows(tasks: list[Row]) -> list[Row]:
+    why = {True: "it hung or faulted", False: "the log ends there"}
+    return [task | {"why": why[task["stuck"]], "result": "unfinished"} for task in tasks]
+
+
+def load_failures(load_rows: list[Row]) -> list[str]:
+    """A paragraph for each model and cause, however many workers met it."""
+    counts: Counter[str] = Counter()
+    for load in (load for load in load_rows if load["cause"]):
+        code = f" ({load['code']}, {load['code_name']})" if load["code_name"] else ""
+        remedy = f" Remedy: {load['remedy']}." if load["remedy"] else ""
+        counts[f"{load['name']}: {load['cause'].rstrip('.')}{code}.{remedy}"] += 1
+    return [text + (f" It failed {n:,} times." if n > 1 else "") for text, n in counts.items()]
 
 
 def gap_rows(devices: list[Row]) -> list[Row]:

@@ -20,12 +20,21 @@ def _print(name: str, columns: list[Column], rows: list[Row], total: int) -> Non
     print_table(tables.title(name, len(rows), total), columns, rows)
 
 
+def _print_paragraphs(title: str, paragraphs: list[str]) -> None:
+    if paragraphs:
+        print_line(title, "bold")
+        for text in map(printable, paragraphs):
+            print(textwrap.fill(text, console().width, subsequent_indent="  "))
+        print()
+
+
 def print_report(summary: Summary) -> None:
     def section(name: str, columns: list[Column], key: str, rows_of: tables.Shape = list) -> None:
         _print(name, columns, rows_of(summary[key][:MAX_ROWS]), len(summary[key]))
 
     summary = summary | {"start_ups": tables.start_up_rows(summary["start_ups"])}
     loads = tables.load_rows(summary["loads"], MAX_LOADS)
+    _print_paragraphs("Why loads failed", tables.load_failures(loads))
     _print("Model loads", tables.LOADS, loads, len(summary["loads"]))
     print_table("What each load added and cost", tables.COSTS, tables.cost_rows(loads))
     section("Start-up, from each process's start", tables.START_UPS, "start_ups")
@@ -33,13 +42,10 @@ def print_report(summary: Summary) -> None:
     section("Served, by the monitor", tables.SERVED, "served", tables.served_rows)
     section("In flight", tables.RUNNING, "running", tables.running_rows)
     section("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
-    if found := findings(summary):
-        print_line("On the device", "bold")
-        for line in found:
-            print(textwrap.fill(printable(line), console().width, subsequent_indent="  "))
-        print()
+    _print_paragraphs("On the device", findings(summary))
+    section("Unfinished tasks", tables.UNFINISHED, "unfinished_tasks", tables.unfinished_rows)
     section("Devices", tables.DEVICES, "devices", tables.device_rows)
-    section("Why they were free", tables.FREE, "devices")
+    section("Why they were free", tables.FREE, "devices", tables.device_rows)
     print_table("The longest gaps", tables.GAPS, tables.gap_rows(summary["devices"])[:MAX_GAPS])
     section("Collectives", tables.COLLECTIVES, "collectives")
     section("Links", tables.LINKS, "links")

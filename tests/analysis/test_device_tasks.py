@@ -95,10 +95,12 @@ def test_a_static_model_is_joined_to_every_run_and_a_reused_id_goes_by_time(task
     assert tasks_of(folder, "model", "op_name", "op_type", "iteration") == expected
     summary = report(tmp_path)
     spread = {"p50_ns": 200, "p99_ns": 200, "max_ns": 200}
-    assert (
-        summary["models"][0]
-        == {"model": "old", "tasks": 2, "total_ns": 200, "iterations": 2} | spread
-    )
+    assert summary["models"][0] == {
+        "model": "old",
+        "tasks": 2,
+        "total_ns": 200,
+        "iterations": 2,
+    } | spread | {"run_operators_ns": 100}
     assert [(load["name"], load["duration_ns"]) for load in summary["loads"]] == [
         ("old", 100),
         ("new", 100),

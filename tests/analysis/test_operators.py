@@ -147,10 +147,13 @@ def test_a_known_stream_that_is_not_read_is_named_once(tmp_path):
         folder = Folder(pid=pid)
         folder.operator("conv", 1, 10, 20)
         folder.add_host("compact.task_track_v2", bytes(64))
+        folder.add_host("compact.stream_sq_info", bytes(64))
+        folder.add_host("compact.capture_stream_info_v2", bytes(64))
         folder.add_device("Framework.task_desc_info", b"conv 1 2 3")
         folder.write(tmp_path)
     first, second = report(tmp_path)["warnings"]
-    assert "task_track_v2 is not read" in first and "Framework.* are records of CANN 6" in second
+    assert "capture_stream_info_v2 is not read" in first
+    assert "Framework.* are records of CANN 6" in second
 
 
 def test_an_old_job_folder_is_called_so(tmp_path):

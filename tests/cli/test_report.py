@@ -34,7 +34,9 @@ def test_the_page_is_written_although_nobody_reads_the_table(isolated, tmp_path)
 def test_the_table_shows_each_load_and_keeps_text_as_text(isolated, cli):
     isolated(record_loads, "det", "bad", HOSTILE)
     done = cli("report", "prof")
-    rows = {line.split()[1]: line for line in done.stdout.splitlines()[3:6]}
+    rows = {
+        line.split()[1]: line for line in done.stdout.partition("Model loads")[2].splitlines()[3:6]
+    }
     assert (done.returncode, done.stderr) == (0, "")
     assert rows["det"].endswith("s  ok")
     assert rows["bad"].endswith("failed: code 145001")

@@ -429,3 +429,13 @@ def test_with_no_stream_marker_the_host_half_is_kept(libraries, collector):
     with ge_prof.profiling(ON, collector=collector), ge_prof.range("infer", stream=STREAM):
         ge_prof.mark("point", stream=STREAM)
     assert counts() == {"infer": 1, "point": 1}
+
+
+def test_the_clocks_are_read_again_so_that_drift_is_corrected(libraries):
+    machine = with_open_devices(libraries, 0)
+    begin()
+    machine.describe(device_ticks=machine.device_clock() + 50_000 * 300)  # it gains 300 ms
+    wait_until(lambda: list(captures()[0].glob("device_0/data/ge_prof_anchors*")))
+    machine.run_tasks(0, 1, True)
+    ge_prof.deinit()
+    assert report()["devices"][0]["clock_skew_ns"] == pytest.approx(-300e6, rel=0.2)

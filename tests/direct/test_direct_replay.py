@@ -60,8 +60,8 @@ def test_a_replay_case(libraries, shared, tmp_path, case):
 def test_a_generated_run(libraries, tmp_path, chip, names_are_old):
     folder = ProfFolder(chip, device=1)
     for task in range(500):
-        folder.launch(100 + 10 * task, 3, task, f"conv{task}", "Conv2D")
-        folder.task(3, task, 10**6 + 1000 * task, 10**6 + 1001 * task + 1)
+        folder.launch(10**10 + 10 * task, 3, task, f"conv{task}", "Conv2D")
+        folder.task(3, task, 10**11 + 1000 * task, 10**11 + 1001 * task + 1)
     folder.span(5500, 1, 20, 90, folder.text_id("hcom_allReduce_"))
     folder.write(tmp_path / "original")
     play(libraries, tmp_path / "original", names_are_old)

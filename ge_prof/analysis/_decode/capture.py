@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ge_prof.analysis._columns.table import Column, Table, Text, repeat
+import numpy as np
+
+from ge_prof.analysis._columns.table import Array, Column, Table, Text, repeat
+from ge_prof.analysis._decode import owners
 from ge_prof.analysis._decode.device import Device
 from ge_prof.analysis._decode.host import MARKER, MARKER_STREAMS, SPAN, SPAN_STREAMS, Host
 from ge_prof.analysis._decode.launches import Launches
 from ge_prof.analysis._decode.model_names import ModelNames, labelled
-from ge_prof.analysis._store.clock import Steps
+from ge_prof.analysis._decode.skew import offset_of_ends, skew_of
+from ge_prof.analysis._decode.ts_track import KEYPOINT
+from ge_prof.analysis._store.clock import Correction, Steps
 from ge_prof.analysis._store.find import PART_NAME
 from ge_prof.analysis._store.folder import Folder, number
 from ge_prof.analysis._store.journal import Journal
 from ge_prof.analysis._store.ring import read_ring
 from ge_prof.analysis._store.unread import why_not_read
-from ge_prof.analysis._store.window import PROBE_SIZE, Window
+from ge_prof.analysis._store.window import ALWAYS, Window
 
 FORMAT = 1
 CLOSING_NS = 10 * 10**9
@@ -36,16 +40,23 @@ class Capture:
         self.journal: Journal | None = None
         self.dropped = 0
         self.communication: dict[int, Any] = {}  # by device, for collectives.py
+        self.launched: dict[int, tuple[int, int]] = {}  # by device: all, and those with no task
+        self.is_closed = False
+        self._owners: dict[int, dict[int, int]] = {}  # by device
         self.host = Host(Folder(path / "host", None, warnings))
         matches = [PART_NAME.fullmatch(entry.name) for entry in path.glob("device_*")]
         numbers = sorted(int(match[1]) for match in matches if match)
         self.devices = [
-            Device(Folder(path / f"device_{n}", n, warnings), self.host) for n in numbers
+            Device(Folder(path / f"device_{n}", n, warnings), self.host, self._skew)
+            for n in numbers
         ]
         self._parts: list[Host | Device] = [self.host, *self.devices]
         info = next((part.folder.info for part in self._parts if part.folder.info), {})
         self.pid = number(info.get("pid"))
         self.hostname = str(info.get("hostname") or "").replace(NANO_HOSTNAME, "") or None
+
+    def _skew(self, device: Device) -> Correction | None:
+        return skew_of(device, self.launches)
 
     @property
     def process(self) -> str:
@@ -60,13 +71,16 @@ class Capture:
     def open(self, window: Window) -> None:
         """Takes stock of what it holds now. Before this, only its text files have been read."""
         ledger = self._read_ledger(self._warnings)
-        is_closed = ledger.get("state") != "open" and any(
+        self.is_closed = is_closed = ledger.get("state") != "open" and any(
             p.folder.text("end_info") for p in self._parts
         )
         for part in self._parts:
-            part.folder.window = window
             part.streams.check(is_closed)
             self._warnings += why_not_read(part.streams.names(".*"))
+        # A window's records are found by their stamps, which a large skew makes useless.
+        is_skewed = window != ALWAYS and any(map(offset_of_ends, self.devices))
+        for part in self._parts:
+            part.folder.chosen, part.folder.window = window, ALWAYS if is_skewed else window
         begun, stated = (
             sum(part.streams.slices_begun for part in self._parts),
             number(ledger.get("slices")),
@@ -91,15 +105,8 @@ class Capture:
         """Some of the host's first times and some of its last, from the ends of its streams."""
         times = []
         for pattern, layout in ((SPAN_STREAMS, SPAN), (MARKER_STREAMS, MARKER)):
-            for name in self.host.streams.names(pattern):
-                for piece in (pieces := self.host.streams.pieces(re.escape(name), layout))[:1]:
-                    ends = (
-                        piece.peek(0, PROBE_SIZE),
-                        pieces[-1].peek(pieces[-1].end - PROBE_SIZE, pieces[-1].end),
-                    )
-                    for stamps in (records[layout.stamp] for records in ends):
-                        found = self.host.folder.host_clock.time(stamps[stamps != 0])
-                        times += [int(found.min()), int(found.max())] if len(found) else []
+            stamps = self.host.streams.ends(pattern, layout)[layout.stamp]
+            times += self.host.folder.host_clock.time(stamps[stamps != 0]).tolist()
         return times
 
     def _read_ledger(self, warnings: list[Any]) -> dict[str, Any]:
@@ -143,11 +150,48 @@ class Capture:
                 folder.step_ns = steps.since(began.raw_ns)
 
     @cached_property
-    def model_names(self) -> ModelNames:
+    def _loads(self) -> list[dict[str, Any]]:
         every = self.journal.loads.values() if self.journal else ()
-        loads = [x for x in every if x.get("model_id") is not None and "start_ns" in x]
-        journaled = [(load["model_id"], load["start_ns"], load["model"]) for load in loads]
-        return ModelNames(labelled(self.host.load_records, loads), journaled, self.host.graph_names)
+        return [x for x in every if x.get("model_id") is not None and "start_ns" in x]
+
+    def _owners_on(self, device: Device) -> dict[int, int]:
+        if device.number not in self._owners:
+            has_runs = device.ts_track[KEYPOINT].blocks
+            self._owners[device.number] = owners.by_runs(device, self.launches) if has_runs else {}
+        return self._owners[device.number]
+
+    @cached_property
+    def aliases(self) -> dict[int, int]:
+        """For each id that GE has given a model's part, the id that the program knows."""
+        known = {load["model_id"] for load in self._loads}
+        parts = [(id_, time) for id_, time, _ in self.host.graph_names if id_ not in known]
+        if not parts:
+            return {}
+        ids, times = np.array(parts, np.int64).T
+        loaded = owners.by_journal(self._loads, self.host.folder, times, np.zeros_like(ids))
+        found = {id_: owner for id_, owner in zip(ids.tolist(), loaded.tolist()) if owner >= 0}
+        for device in self.devices:
+            found |= {id_: owner for id_, owner in self._owners_on(device).items() if id_ >= 0}
+        return found
+
+    def owners_of(self, device: Device, tasks: Table) -> Array:
+        """The model's id for static tasks, given the host's `model_id`, `time` and `thread`."""
+        ids, parts = tasks["model_id"], owners.part_of(tasks["model_id"], tasks["stream"])
+        dynamic = {k: v for k, v in self.aliases.items() if owners.is_dynamic(v)}
+        found = owners.replaced(parts, dynamic | self._owners_on(device))
+        if len(rows := np.flatnonzero((found < 0) & (parts < 0))):
+            times, threads = tasks["time"][rows], tasks["thread"][rows]
+            found[rows] = owners.by_journal(self._loads, self.host.folder, times, threads)
+        return np.where(found >= 0, found, ids).astype(np.uint32)
+
+    @cached_property
+    def model_names(self) -> ModelNames:
+        journaled = [(load["model_id"], load["start_ns"], load["model"]) for load in self._loads]
+        graphs, aliases = self.host.graph_names, self.aliases
+        firsts = {aliases[id_]: (time, name) for id_, time, name in graphs[::-1] if id_ in aliases}
+        of_parts = [(owner, *naming) for owner, naming in firsts.items()]
+        recorded = labelled(self.host.load_records, self._loads)
+        return ModelNames(recorded, journaled, graphs, of_parts, aliases=aliases)
 
     def name_in_files(self, label: str) -> str:
         """What the collector was told that a model is called."""

@@ -172,7 +172,7 @@ class _Grouper:
         to_peer = names.where(
             lambda x: "send" in (x or "").lower() or "receive" in (x or "").lower()
         )
-        within = _transfers(steps, to_peer, self.links, host.folder.window.holds(steps["start_ns"]))
+        within = _transfers(steps, to_peer, self.links, host.folder.chosen.holds(steps["start_ns"]))
         runs = _runs(extend(steps, waits=steps["waits"] & ~within)[~steps["is_slave"]])
 
         def row_of_each(owners: Array) -> Array:

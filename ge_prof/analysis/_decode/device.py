@@ -11,11 +11,11 @@ import numpy as np
 from ge_prof.analysis._columns.table import Array, Table, is_constant
 from ge_prof.analysis._decode.host import Host
 from ge_prof.analysis._decode.ts_track import read_ts_track
-from ge_prof.analysis._store.clock import NS_PER_US, Clock
+from ge_prof.analysis._store.clock import NS_PER_US, Clock, Correction
 from ge_prof.analysis._store.folder import Folder, first_of, frequency, number
 from ge_prof.analysis._store.index import Index, field
 from ge_prof.analysis._store.pieces import Piece
-from ge_prof.analysis._store.records import Layout
+from ge_prof.analysis._store.records import Layout, dtype_of, select
 from ge_prof.analysis._store.streams import Streams
 
 MAGIC, MAGIC_AT = 0x6BD3, 2
@@ -31,6 +31,9 @@ CHIP_NAMES = {
 }
 CHIP_NAMES |= {NANO: "Ascend nano", 15: "Ascend David", 16: "Ascend David"}
 UNKNOWN = -1
+LARGE_SKEW_NS = 10**6
+NOISE_NS = 20_000  # of an anchor, which is a round trip to the device
+ANCHOR = Layout(dtype_of(16, {"raw_ns": ("<u8", 0), "counter": ("<u8", 8)}))
 MARGIN = 4 << 20  # bytes past a window, in which its last tasks' ends are looked for
 
 
@@ -54,10 +57,18 @@ def starts_and_ends(
 
 
 class Device:
-    def __init__(self, folder: Folder, host: Host) -> None:
+    """It has three clocks. `anchored` rests on the collector's readings of both sides' clocks, and
+    `aligned` is that, corrected so that no task starts before its launch. The tables use `clock`,
+    which is `aligned` only where the two are far apart, so that their times are msprof's."""
+
+    def __init__(
+        self, folder: Folder, host: Host, skew_of: Callable[[Device], Correction | None]
+    ) -> None:
         self.folder, self.streams, self.host = folder, Streams(folder), host
         self.number = folder.device or 0
         self.chip = number(folder.info.get("platform_version"))
+        self.log: Log | None = None  # for families.py
+        self._skew_of = skew_of
 
     @property
     def chip_name(self) -> str | None:
@@ -67,7 +78,7 @@ class Device:
         return rf"{name}\.data\.\d+"
 
     @cached_property
-    def clock(self) -> Clock:
+    def _first_anchor(self) -> Clock:
         folder = self.folder
         if self.chip not in COUNTER_MHZ and self.chip != NANO:
             folder.warn(f"chip {self.chip} is unknown; its records are read by their look")
@@ -82,9 +93,57 @@ class Device:
         anchor = folder.to_wall(host.get("clock_monotonic_raw", 0) + round(delay))
         return Clock(device.get("cntvct", 0), anchor, mhz or NS_PER_US)
 
+    @cached_property
+    def later_anchors(self) -> Array:
+        """The direct collector reads both clocks again as it runs."""
+        anchors = self.streams.records(self.pattern("ge_prof_anchors"), ANCHOR)
+        return select(anchors, np.argsort(anchors["counter"], kind="stable"))
+
+    @cached_property
+    def anchored(self) -> Clock:
+        clock, anchors = self._first_anchor, self.later_anchors
+        times = np.append(clock.anchor_ns, clock.time(anchors["counter"]))
+        on_host = Clock(0, self.folder.to_wall(0)).time(anchors["raw_ns"])
+        shifts = np.append(clock.anchor_ns, on_host) - times
+        if not (np.diff(times) > 0).all() or not (np.diff(times + shifts) > 0).all():
+            self.folder.warn("its later clock anchors are out of order, and were ignored")
+            return clock
+        return clock.corrected(Correction(times, shifts) if abs(shifts).max() > NOISE_NS else None)
+
+    @cached_property
+    def aligned(self) -> Clock:
+        return self.anchored.corrected(self._skew_of(self))
+
+    @cached_property
+    def skew_ns(self) -> int:
+        """The most by which its counter was behind the host's clock; or if negative, ahead."""
+        times = [self._first_anchor.anchor_ns]
+        times += [time for one in self.aligned.corrections for time in one.times.tolist()]
+        ticks = np.array([self._first_anchor.ticks(time) for time in times], np.uint64)
+        shifts = self.aligned.time(ticks) - self._first_anchor.time(ticks)
+        return int(shifts[np.abs(shifts).argmax()])
+
+    @cached_property
+    def clock(self) -> Clock:
+        if abs(self.skew_ns) < LARGE_SKEW_NS:
+            return self.anchored
+        if self.aligned is not self.anchored:
+            how = (
+                f"{abs(self.skew_ns) / 1e6:,.1f} ms {'behind' if self.skew_ns > 0 else 'ahead of'}"
+            )
+            self.folder.warn(f"its clock was up to {how} the host's, which has been corrected")
+        return self.aligned
+
+    def align(self, times: Array) -> Array:
+        """From `clock` to `aligned`."""
+        if self.clock is self.aligned:
+            return times
+        found: Array = times + self.aligned.corrections[-1].at(times)
+        return found
+
     def pieces(self, name: str, layout: Layout) -> list[Piece]:
         """Those for the window."""
-        clock = self.clock if layout.stamp and self.streams.names(self.pattern(name)) else None
+        clock = self.anchored if layout.stamp and self.streams.names(self.pattern(name)) else None
         return self.streams.pieces(self.pattern(name), layout, clock, MARGIN)
 
     def index(self, name: str, layout: Layout) -> Index:
@@ -96,3 +155,4 @@ class Device:
 
     def rest(self) -> None:
         vars(self).pop("ts_track", None)
+        self.log = None

@@ -13,25 +13,26 @@ import numpy as np
 
 from ge_prof.analysis._columns.joins import Intervals, Pairing
 from ge_prof.analysis._columns.parallel import WORKERS, ahead
-from ge_prof.analysis._columns.table import Array, Table, concat, distinct, extend
+from ge_prof.analysis._columns.table import Array, Table, concat, distinct, extend, repeat
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.device import UNKNOWN, Device
 from ge_prof.analysis._decode.families import log_of
 from ge_prof.analysis._decode.launches import CONTEXT_BITS, Sent
+from ge_prof.analysis._decode.losses import Losses
 from ge_prof.analysis._decode.matching import Matcher
+from ge_prof.analysis._decode.unfinished import ENDED, STUCK, end_of_log, take_unfinished
 from ge_prof.analysis._store.clock import Clock
 from ge_prof.analysis._store.index import cuts
-from ge_prof.analysis._store.window import ALWAYS
+from ge_prof.analysis._store.window import ALWAYS, EARLIEST
 
 AT_ONCE = min(WORKERS, 4)
 STRETCH = 320_000 // AT_ONCE  # records, of all the streams together
 LOOK_AHEAD = 1 << 14  # the host's records past a stretch, for a device whose clock is early
 LAUNCH_BITS = 24
-NO_LOG = "kernels were launched, but its log of tasks is missing, or another process had the device"
 
 
 class Stretch(NamedTuple):
-    tasks: Table  # stream, task, context, begin, end and queue_type
+    tasks: Table  # stream, task, context, begin, end, queue_type and fate
     sent: list[Sent]  # all that they may match
     open_since: Array  # the beginnings of the tasks that later stretches will have
 
@@ -50,24 +51,20 @@ def wholes_of(tasks: Table, parts: Array) -> Array:
 class DeviceTasks:
     def __init__(self, capture: Capture, device: Device, with_tensors: bool, more: Array) -> None:
         """`more` has samples of the device's counter, for other records that a stretch brings."""
-        self._device, self._launches = device, capture.launches
+        self._capture, self._device, self._launches = capture, device, capture.launches
         self._with_tensors, self._more = with_tensors, more
         self._host_clock = capture.host.folder.host_clock
-        self.log = log_of(device)
-        if (
-            not self.log.records.blocks
-            and device.folder.window == ALWAYS
-            and self._launches.has_kernels(device.number)
-        ):
-            device.folder.warn(NO_LOG)
+        self.log, self.losses = log_of(device), Losses(capture, device)
+        self._is_stuck, self._last_ns = False, EARLIEST
         self._pairing = Pairing(["stream", "task", "context"])
         self._held: list[Table] = []
         self._streams_seen: set[int] = set()
         whole = not capture.host.streams.has_gaps and not device.streams.has_gaps
-        flips = self._launches.flips if whole and device.folder.window == ALWAYS else None
-        self.matcher = Matcher(device, self.log.has_streams, flips, self._host_clock)
+        whole &= device.folder.window == ALWAYS
+        self.matcher = Matcher(device, self.log.has_streams, self._launches.flips, whole)
+        self._bounds = self._cut()
 
-    def _bounds(self) -> list[int]:
+    def _cut(self) -> list[int]:
         times = [
             self._device.clock.time(np.append(self.log.records.samples(), self._more)),
             self._host_clock.time(self._launches.samples()),
@@ -95,12 +92,25 @@ class DeviceTasks:
         )
         return times[1], logs, Sent(extend(tasks, **self.matcher.keys(tasks)), listed)
 
+    def _paired(self, logs: Table, is_last: bool) -> list[Table]:
+        device, ended = self._device, self._pairing.take(logs)
+        found = [extend(ended, fate=repeat(ENDED, len(ended), np.int8))]
+        if len(logs):
+            self._last_ns = int(device.clock.time(logs["counter"].max(keepdims=True))[0])
+        if len(self._pairing.open):
+            # A window's records end where the log does not.
+            is_last &= device.folder.window.until >= self._last_ns
+            end_ns = end_of_log(self._capture, device, self._last_ns) if is_last else None
+            found.append(take_unfinished(device, self._pairing, ended, self._last_ns, end_ns))
+            self._is_stuck |= bool((found[1]["fate"] == STUCK).any())
+        return found
+
     def _ended(self, logs: Table, is_last: bool) -> Table:
         """Sub-tasks are held until their whole task has ended, to be judged together."""
         if "end" in logs.columns:
-            return logs
+            return extend(logs, fate=repeat(ENDED, len(logs), np.int8))
         self._streams_seen.update(distinct(logs["stream"]).tolist())
-        tasks = concat([*self._held, self._pairing.take(logs)])
+        tasks = concat([*self._held, *self._paired(logs, is_last)])
         still_open = self._pairing.open[self._pairing.open["context"] == UNKNOWN]
         parts = np.flatnonzero(tasks["context"] != UNKNOWN)
         self._held = []
@@ -125,13 +135,14 @@ class DeviceTasks:
         return Sent(tasks, listed)
 
     def __iter__(self) -> Iterator[Stretch]:
-        bounds = self._bounds()
+        bounds = self._bounds
         parts = ahead(self._read, enumerate(zip(bounds, bounds[1:])), AT_ONCE)
         past: list[Sent] = []
         following = next(parts, None)
         while following:
             (end_ns, logs, sent), following = following, next(parts, None)
             tasks = self._ended(logs, is_last=not following)
+            self.losses.note_sent(sent.tasks)
             coming = (
                 [Sent(following[2].tasks[:LOOK_AHEAD], following[2].listed)] if following else []
             )
@@ -139,6 +150,15 @@ class DeviceTasks:
                 yield Stretch(tasks, [*past, sent, *coming], self._open_since())
             if following:
                 past = [self._remember([*past, sent], end_ns)]
+
+    def _sent_since(self, time_ns: int) -> Iterator[Table]:
+        for part in enumerate(zip(self._bounds, self._bounds[1:])):
+            if part[1][1] > time_ns:
+                yield self._read(part)[2].tasks
+
+    def conclude(self) -> None:
+        """Warns of what was lost, once every stretch has been matched."""
+        self.losses.conclude(self._sent_since, self._is_stuck)
         # The capture's own start and end may cut one task of each stream.
         unpaired = self._pairing.unpaired * (self._device.folder.window == ALWAYS)
         if unpaired > 2 * len(self._streams_seen):

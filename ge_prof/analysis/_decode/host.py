@@ -151,6 +151,11 @@ class Host:
             pieces += self.streams.pieces(re.escape(name), layout, clock, margin)
         return pieces
 
+    def is_repeated(self, stamps: Array) -> Array:
+        """Whether records date from before the capture, as those of a loaded model do."""
+        found: Array = stamps < np.uint64(self.folder.host_clock.ticks(self.folder.start_ns))
+        return found
+
     def records(self, kind: str, name: str, layout: Layout) -> Array:
         return self.streams.records(rf"(un)?aging\.{kind}\.{name}", layout)
 

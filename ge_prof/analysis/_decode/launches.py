@@ -32,6 +32,7 @@ from ge_prof.analysis._store.pieces import Piece
 from ge_prof.analysis._store.records import Layout, join, select
 
 TRACK = info_layout(abi.MsprofCompactInfo, abi.MsprofRuntimeTrack)
+TRACK_STREAMS = r"(un)?aging\.compact\.task_track"
 NODE = info_layout(abi.MsprofCompactInfo, abi.MsprofNodeBasicInfo)
 MAX_CONTEXTS, CONTEXT_BITS = 55, 16
 CONTEXTS = info_layout(
@@ -53,7 +54,7 @@ def engine_name(number: int) -> str | None:
     return None if number < 0 else names[number] if number < len(names) else str(number)
 
 
-def _runs_an_operator(kind: str | None) -> bool:
+def runs_an_operator(kind: str | None) -> bool:
     """Copies, events and the like may be sent during a launch too. A bare number is not known."""
     return kind is not None and (
         kind.startswith(("KERNEL", "FFTS_PLUS", "STARS_COMMON")) or kind.isdigit()
@@ -100,9 +101,7 @@ class Launches:
         self._host = host
         self.tracks = Index(TRACK.dtype, field("timeStamp"))
         flips = []
-        for blocks, found in ahead(
-            self._scan, self._pieces(r"(un)?aging\.compact\.task_track", TRACK)
-        ):
+        for blocks, found in ahead(self._scan, self._pieces(TRACK_STREAMS, TRACK)):
             self.tracks.blocks += blocks
             flips.append(found)
         self.flips = join(flips, TRACK.dtype)
@@ -167,14 +166,11 @@ class Launches:
     def samples(self) -> Array:
         return np.concatenate([index.samples() for index in (self.tracks, *self._spans.values())])
 
-    def has_kernels(self, device: int) -> bool:
-        own = (on_device(block.load(), device) for block in self.tracks.blocks)
-        return any(self._kinds(records).where(_runs_an_operator).any() for records in own)
-
     def _models(self, records: Array, low: int, high: int) -> tuple[Array, Array]:
-        """A static model sends its tasks while it loads, and a dynamic one while it executes."""
+        """A static model sends its tasks while it loads, and a dynamic one while it executes. At a
+        later START the runtime repeats the former, with their old times."""
         ids = np.full(len(records), abi.MSPROF_NO_MODEL, np.uint32)
-        in_load = np.zeros(len(records), bool)
+        in_load = self._host.is_repeated(records["timeStamp"])
         for kind in (LOAD, EXECUTE):
             spans = self.around(kind, low, high)
             if len(spans.items):
@@ -275,7 +271,7 @@ class Launches:
         owners = launches.of(records)
         node = take(node_of_launch, owners)
         steps = self._steps(records, launches, owners, take(nodes["engine"], node))
-        is_operator = kinds.where(_runs_an_operator) & ~steps["is_step"]
+        is_operator = kinds.where(runs_an_operator) & ~steps["is_step"]
         launch = np.where(is_operator, owners, -1)
         model_ids, in_load = self._models(records, low, high)
         tasks = {

@@ -16,7 +16,6 @@ from ge_prof.analysis._columns.table import Array, Table, distinct, repeat
 from ge_prof.analysis._decode.device import Device
 from ge_prof.analysis._decode.launches import on_device
 from ge_prof.analysis._decode.ts_track import FLIP
-from ge_prof.analysis._store.clock import Clock
 
 DESTROYED = 0xFFFF  # the flip number of a stream that has gone
 MAX_DRIFT_NS = 50_000_000
@@ -59,7 +58,19 @@ def _are_the_same_flips(on_host: Array, on_device: Array) -> bool:
     return len(on_host) == len(on_device) and bool(on_device.min() >= on_host.min() - MAX_DRIFT_NS)
 
 
-def _latest(host_keys: Array, host_times: Array, keys: Array, times: Array) -> Array:
+def key_of(streams: Array, tasks: Array, has_streams: bool) -> Array:
+    ids = tasks.astype(np.int64)
+    keys: Array = streams.astype(np.int64) << 16 | ids & 0xFFFF if has_streams else ids
+    return keys
+
+
+def latest_sent(
+    host_keys: Array,
+    host_times: Array,
+    keys: Array,
+    times: Array,
+    most_drift_ns: int = MAX_DRIFT_NS,
+) -> Array:
     """The two clocks drift, so a record that repeats a key counts from a little before its time."""
     timeline = Timeline(host_keys, host_times)
     earlier, later = timeline.rows[:-1], timeline.rows[1:]
@@ -67,24 +78,27 @@ def _latest(host_keys: Array, host_times: Array, keys: Array, times: Array) -> A
     if repeats.any():
         earlier, later, host_times = earlier[repeats], later[repeats], host_times.copy()
         host_times[later] -= np.minimum(
-            (host_times[later] - host_times[earlier]) // 100, MAX_DRIFT_NS
+            (host_times[later] - host_times[earlier]) // 100, most_drift_ns
         )
         timeline = Timeline(host_keys, host_times)
     return timeline.latest(keys, times + 1, or_first=True)
 
 
 class Matcher:
-    """For one device. `host_flips` is None where some records are missing, or are not read."""
+    """For one device. Rounds are counted only where it `is_whole`, with no record left unread."""
 
-    def __init__(
-        self, device: Device, has_streams: bool, host_flips: Array | None, host_clock: Clock
-    ) -> None:
-        self._has_streams = has_streams
+    def __init__(self, device: Device, has_streams: bool, flips: Array, is_whole: bool) -> None:
+        self._has_streams, host_clock = has_streams, device.host.folder.host_clock
+        self._clock = device.clock
+        sent = on_device(flips, device.number)
+        wraps = sent[sent["taskId"] >> 16 != DESTROYED]
+        self._wrap_keys = key_of(wraps["streamId"], wraps["taskId"], has_streams)
+        self._wrap_times = host_clock.time(wraps["timeStamp"])
         self._streams: list[int] = []  # those whose flips both sides have; others go by time alone
         self._on_host = self._on_device = Side(*[np.empty(0, np.int64)] * 3)
-        if host_flips is None or not has_streams:
+        if not is_whole or not has_streams:
             return
-        sent, logged = on_device(host_flips, device.number), device.ts_track[FLIP].between()
+        logged = device.ts_track[FLIP].between()
         ids = sent["taskId"].astype(np.int64)
         self._on_host = host = Side(
             sent["streamId"],
@@ -106,18 +120,14 @@ class Matcher:
 
     def keys(self, sent: Table) -> dict[str, Array]:
         """The columns by which the host's records are found."""
-        ids = sent["task"].astype(np.int64)
-        if not self._has_streams:
-            return {"key": ids, "round": repeat(0, len(ids))}
-        side = Side(sent["stream"].astype(np.int64), ids & 0xFFFF, sent["time"])
-        rounds = _rounds(side, self._on_host, self._streams)
-        return {"key": side.stream << 16 | side.task, "round": rounds}
+        keys = key_of(sent["stream"], sent["task"], self._has_streams)
+        side = Side(keys >> 16, keys & 0xFFFF, sent["time"])
+        return {"key": keys, "round": _rounds(side, self._on_host, self._streams)}
 
     def match(self, sent: Table, tasks: Table) -> Array:
         """Each task's row in `sent`, or -1."""
-        host_keys, keys, starts = sent["key"], tasks["task"], tasks["start_ns"]
-        if self._has_streams:
-            keys = tasks["stream"] << 16 | keys
+        host_keys, starts = sent["key"], tasks["start_ns"]
+        keys = key_of(tasks["stream"], tasks["task"], self._has_streams)
         if self._streams:
             ordered = np.sort(host_keys)
             repeating = distinct(ordered[1:][ordered[1:] == ordered[:-1]] >> 16)
@@ -125,7 +135,25 @@ class Matcher:
             side = Side(tasks["stream"], tasks["task"], starts)
             keys = keys | _rounds(side, self._on_device, streams) << 32
             host_keys = host_keys | sent["round"] * np.isin(sent["stream"], streams) << 32
-        return _latest(host_keys, sent["time"], keys, starts)
+        return latest_sent(host_keys, sent["time"], keys, starts)
+
+    def are_flips(self, tasks: Table, sent_ns: Array) -> Array:
+        """A flip is itself a task, and has the id of a kernel in another round. `sent_ns` is the
+        time of the record that each task has been matched with, or -1."""
+        found = np.zeros(len(tasks), bool)
+        if len(self._wrap_keys):
+            keys = key_of(tasks["stream"], tasks["task"], self._has_streams)
+            rows = np.flatnonzero(np.isin(keys, self._wrap_keys))
+            starts, sent_ns = tasks["start_ns"][rows], sent_ns[rows]
+            wraps = latest_sent(self._wrap_keys, self._wrap_times, keys[rows], starts)
+            wrapped = self._wrap_times[wraps]
+            is_its_own = (sent_ns >= wrapped) & (sent_ns <= starts + MAX_DRIFT_NS)
+            # Where rounds are counted, a match stands unless the device logged a flip just then.
+            flips, ends = np.sort(self._on_device.time), self._clock.time(tasks["end"][rows])
+            has_flip = np.searchsorted(flips, starts) < np.searchsorted(flips, ends, "right")
+            stands = np.isin(tasks["stream"][rows], self._streams) & (sent_ns >= 0) & ~has_flip
+            found[rows] = (wrapped <= starts) & ~is_its_own & ~stands
+        return found
 
     def still_wanted(self, sent: Table, from_ns: int) -> Array:
         """Which of these records a task that begins at `from_ns` or later may have."""

@@ -38,8 +38,8 @@ def _who(naming: Naming) -> tuple[int, str]:
 
 
 class ModelNames:
-    def __init__(self, *sources: Iterable[Naming]) -> None:
-        """For each id, the first source that names it is believed."""
+    def __init__(self, *sources: Iterable[Naming], aliases: dict[int, int]) -> None:
+        """For each id, the first source that names it is believed. An alias has its owner's."""
         namings: list[tuple[int, int, str]] = []
         for source in sources:
             known = {model_id for model_id, _, _ in namings}
@@ -47,6 +47,8 @@ class ModelNames:
         self._namings: dict[int, list[tuple[int, str]]] = {}
         for model_id, time, name in sorted(namings, key=lambda naming: naming[1]):
             self._namings.setdefault(model_id, []).append((time, name))
+        named = {alias: owner for alias, owner in aliases.items() if owner in self._namings}
+        self._namings |= {alias: self._namings[owner] for alias, owner in named.items()}
 
     def all(self) -> set[str]:
         return {name for namings in self._namings.values() for _, name in namings}

@@ -26,17 +26,23 @@ from ge_prof.analysis._decode.chips import nano
 from ge_prof.analysis._decode.cores import Cores
 from ge_prof.analysis._decode.device import DAVID, UNKNOWN, Device
 from ge_prof.analysis._decode.device_tasks import AT_ONCE, DeviceTasks, Stretch, wholes_of
-from ge_prof.analysis._decode.launches import CONTEXT_BITS, NO_TEXT, engine_name
+from ge_prof.analysis._decode.launches import CONTEXT_BITS, FLIP, NO_TEXT, engine_name
 from ge_prof.analysis._decode.model_runs import RUN, model_runs
+from ge_prof.analysis._decode.unfinished import CUT, ENDED, LEAST_CUT_NS
 from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.clock import LAST_TICK
 from ge_prof.analysis._store.index import Index, field
 
 # A row's role. A kernel is one that the host did not name, and a step is a task of a collective. A
 # wrapper's time is in its sub-tasks' rows. The ignored are the profiler's own.
-OPERATOR, COLLECTIVE, KERNEL, STEP, WRAPPER, STEPS_WRAPPER, OTHER, IGNORED = range(8)
+OPERATOR, COLLECTIVE, KERNEL, STEP, WRAPPER, STEPS_WRAPPER, OTHER, IGNORED, UNFINISHED = range(9)
 KERNEL_TYPES = {None, "AI_CORE", "AI_CPU", "AIV_SQE"}
-PROFILERS_TYPES = {"PROFILING_ENABLE", "PROFILING_DISABLE"}
+PROFILERS_TYPES = {"PROFILING_ENABLE", "PROFILING_DISABLE", FLIP}
+NO_GRAPH = (
+    "the operators of {} have only their kernels' names. It was loaded before the capture, and GE "
+    "did not describe it again, as when it has freed the graph under ACL_MDL_WITHOUT_GRAPH_INT32; "
+    "load it without that option, or start the capture first"
+)
 # What a task takes from the host's record as it is, and has where there is none.
 OF_RECORD = {"time": -1, "thread": 0, "in_load": False, "is_bare": False, "is_step": False}
 OF_RECORD |= {"stamp": 0, "launch_stamp": 0}
@@ -146,10 +152,54 @@ def _from_dbg_files(capture: Capture, tasks: Table, models: Text) -> dict[str, C
     }
 
 
-def _iterations(runs: Index, ids: Array, begins: Array) -> Array:
+def _iterations(device: Device, runs: Index, ids: Array, begins: Array) -> dict[str, Array]:
+    """With whether each is in a run that lies wholly in the window."""
     near = runs.between(int(begins[0]), min(int(begins[-1]) + 1, LAST_TICK))
     spans = Intervals(near["model"].astype(np.uint32), near["begin"].copy(), near["end"].copy())
-    return take(near["iteration"].astype(np.int64), spans.around(ids, begins + np.uint64(1)))
+    rows = spans.around(ids, begins + np.uint64(1))
+    ends = (device.folder.chosen.holds(device.clock.time(near[end])) for end in ("begin", "end"))
+    return {
+        "iteration": take(near["iteration"].astype(np.int64), rows),
+        "in_whole_run": take(np.logical_and(*ends), rows, False),
+    }
+
+
+def _matched(
+    capture: Capture, device: Device, source: DeviceTasks, stretch: Stretch, tasks: Table
+) -> tuple[Array, Table]:
+    """Each task's model id, and what else the host says of it."""
+    sent, listed = (concat(tables) for tables in zip(*stretch.sent))
+    rows = source.matcher.match(sent, tasks)
+    is_flip = source.matcher.are_flips(tasks, take(sent["time"], rows))
+    rows[is_flip] = -1
+    source.losses.note_ran(sent, rows[~is_flip], tasks["start_ns"][~is_flip])
+    found = Table(_from_host(capture, device, tasks, sent, listed, rows))
+    if is_flip.any():
+        flips = Text.constant(FLIP, len(rows))
+        found = extend(found, task_type=text(found, "task_type").replace(is_flip, flips))
+    ids = take(sent["model_id"], rows, abi.MSPROF_NO_MODEL)
+    if len(static := np.flatnonzero(found["in_load"])):
+        known = {name: found[name][static] for name in ("stream", "time", "thread")}
+        owners = capture.owners_of(device, Table({**known, "model_id": ids[static]}))
+        adopted = static[(ids[static] == abi.MSPROF_NO_MODEL) & (owners != abi.MSPROF_NO_MODEL)]
+        ids = ids.copy()
+        ids[static] = owners
+        for model in (
+            capture.model_names.at(ids[adopted], tasks["start_ns"][adopted]).trimmed().labels
+        ):
+            capture.host.folder.warn(NO_GRAPH.format(model))
+    return ids, found
+
+
+def _with_unfinished(capture: Capture, work: Table) -> Table:
+    """Only kernels are of interest, and not one that a capture's end merely happened to cut."""
+    if not work["fate"].any():
+        return work
+    is_open = work["fate"] != ENDED
+    is_young = (work["fate"] == CUT) & (work["duration_ns"] < LEAST_CUT_NS) & capture.is_closed
+    is_kept = ~is_open | (np.isin(work["role"], (OPERATOR, KERNEL, STEP)) & ~is_young)
+    kept: Table = extend(work, role=np.where(is_open, np.int8(UNFINISHED), work["role"]))[is_kept]
+    return kept
 
 
 def _roles(rows: Table) -> Array:
@@ -187,21 +237,18 @@ def with_operators(
     def table(stretch: Stretch) -> tuple[Table, Array]:
         # In time order the joins below read memory in order too.
         tasks = stretch.tasks[np.argsort(stretch.tasks["begin"], kind="stable")]
-        start = device.clock.time(tasks["begin"])
+        start, ended = device.clock.time(tasks["begin"]), tasks["fate"] == ENDED
         if "model_id" in tasks.columns:
             ids = tasks["model_id"]
             models = capture.model_names.at(ids, start)
             found = Table(_from_dbg_files(capture, tasks, models))
         else:
-            sent, listed = (concat(tables) for tables in zip(*stretch.sent))
-            rows = source.matcher.match(sent, extend(tasks, start_ns=start))
-            ids = take(sent["model_id"], rows, abi.MSPROF_NO_MODEL)
+            ids, found = _matched(capture, device, source, stretch, extend(tasks, start_ns=start))
             models = capture.model_names.at(ids, start)
-            found = Table(_from_host(capture, device, tasks, sent, listed, rows))
         blocks = cores.blocks(tasks, details.blocks(found["details"]))
         multipliers, counted = (
             details.multipliers(found["details"]),
-            found["carries"] & with_counters,
+            found["carries"] & ended & with_counters,
         )
         columns: dict[str, Column] = {
             "device": repeat(device.number, len(start)),
@@ -209,7 +256,8 @@ def with_operators(
             "context": tasks["context"],
             "model": models,
             "model_id": np.where(ids == abi.MSPROF_NO_MODEL, UNKNOWN, ids.astype(np.int64)),
-            "iteration": _iterations(runs, ids, tasks["begin"]),
+            **_iterations(device, runs, ids, tasks["begin"]),
+            "fate": tasks["fate"],
             "start_ns": start,
             "duration_ns": device.clock.between(tasks["begin"], tasks["end"]),
             "task_start_ns": _task_starts(tasks, start, found["is_step"]),
@@ -218,6 +266,7 @@ def with_operators(
             **cores.figures(tasks, counted, blocks, multipliers),
         }
         result = extend(without(found, "carries", "is_step"), **columns)
-        return result, device.clock.time(stretch.open_since)
+        return _with_unfinished(capture, result), device.clock.time(stretch.open_since)
 
-    return ahead(table, source, AT_ONCE)
+    yield from (batch for batch in ahead(table, source, AT_ONCE) if len(batch[0]))
+    source.conclude()

@@ -21,7 +21,8 @@ from ge_prof.analysis._decode import details
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.collectives import communication_of
 from ge_prof.analysis._decode.device import UNKNOWN, Device
-from ge_prof.analysis._decode.operators import COLLECTIVE, with_operators
+from ge_prof.analysis._decode.operators import COLLECTIVE, UNFINISHED, with_operators
+from ge_prof.analysis._decode.unfinished import ENDED
 from ge_prof.analysis._store import abi
 
 MAX_HELD = 1 << 17  # rows that wait for a task which has not ended; its end may be lost
@@ -70,14 +71,21 @@ def _as_rows(capture: Capture, collectives: Table, places: slice, like: Table) -
         model=capture.model_names.at(ids, own["start_ns"]),
         role=repeat(COLLECTIVE, count, np.int8),
         blocks=repeat(0, count),
+        fate=repeat(ENDED, count, np.int8),
         collective=np.arange(places.start, places.stop),
     )
 
 
-def work_of(capture: Capture, device: Device, with_tensors: bool = False) -> Iterator[Table]:
+def work_of(
+    capture: Capture, device: Device, with_tensors: bool = False, with_unfinished: bool = False
+) -> Iterator[Table]:
     """`wait_ns` is the vendor's: from the end of the operator that began before, on any stream."""
     communication, taken, last_end = communication_of(capture, device), 0, LATEST
     for batch in _in_start_order(with_operators(capture, device, with_tensors)):
+        if batch["fate"].any() and not with_unfinished:
+            batch = batch[batch["role"] != UNFINISHED]
+        if not len(batch):
+            continue
         batch = extend(batch, collective=repeat(UNKNOWN, len(batch)))
         if communication:
             known = communication.collectives
@@ -92,11 +100,13 @@ def work_of(capture: Capture, device: Device, with_tensors: bool = False) -> Ite
         yield capture.table({n: stored(batch, n) for n in batch.columns} | {"wait_ns": waits})
 
 
-def all_work(capture: Capture, with_tensors: bool = False) -> Iterator[Table]:
+def all_work(
+    capture: Capture, with_tensors: bool = False, with_unfinished: bool = False
+) -> Iterator[Table]:
     if not capture.devices and capture.host.streams.names(r".*\.task_track"):
         capture.host.folder.warn("tasks were launched, but no device_<n> folder lies beside it")
     for device in capture.devices:
-        yield from work_of(capture, device, with_tensors)
+        yield from work_of(capture, device, with_tensors, with_unfinished)
 
 
 def signature_texts(capture: Capture, work: Table, *names: str) -> dict[str, Text]:

@@ -8,16 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Table, group_rows, text
+from ge_prof.analysis._columns.table import Table, extend, group_rows, text
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.collectives import communication_of
 from ge_prof.analysis._decode.device import Device
+from ge_prof.analysis._decode.operators import UNFINISHED
+from ge_prof.analysis._decode.unfinished import STUCK
 from ge_prof.analysis._decode.work import all_work
 from ge_prof.analysis._output.idle import MOST_GAPS, Timeline, outermost_calls
 from ge_prof.analysis._output.stragglers import Ranks
 from ge_prof.analysis._profile import Reader
 
-INNER = "free_between_operators"
+INNER, INNER_UNFINISHED = "free_between_operators", "unfinished_between_operators_ns"
+MOST_UNFINISHED = 1000
+OF_UNFINISHED = "host pid process device stream task model op_name op_type start_ns duration_ns"
+NEVER_ENDED = "{:,} task(s) on a device began and never ended, as after a hang or a fault"
 
 Entry = dict[str, Any]
 
@@ -31,28 +36,61 @@ def _whose(capture: Capture, device: Device) -> Entry:
     }
 
 
+def _with_launches_on_its_clock(device: Device, work: Table) -> Table:
+    """A skew of microseconds is left in the tables, but would decide each short gap's cause."""
+    if device.clock is device.aligned:
+        return work
+    shifts = device.align(work["start_ns"]) - work["start_ns"]
+    return extend(work, time=np.where(work["time"] < 0, work["time"], work["time"] - shifts))
+
+
 class Devices:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self.timelines: list[tuple[Entry, Timeline]] = []
         self._of_capture: list[Timeline] = []
         self._links: list[Entry] = []
+        self._unfinished: list[Entry] = []
+        self._stuck = 0
         self._ranks = Ranks()
         self._collectives: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
 
     def work(self, capture: Capture) -> Iterator[Table]:
         """The chosen work, which it looks at as it passes."""
-        timelines = {device.number: Timeline() for device in capture.devices}
-        for batch in all_work(capture):
+        devices = {device.number: device for device in capture.devices}
+        timelines = {number: Timeline() for number in devices}
+        for batch in all_work(capture, with_unfinished=True):
             if len(batch := self._reader.chosen(batch, "start_ns", "model")):
-                timelines[int(batch["device"][0])].add(batch)
-                yield batch
+                device = devices[int(batch["device"][0])]
+                timelines[device.number].add(_with_launches_on_its_clock(device, batch))
+                if len(batch := self._ended(batch)):
+                    yield batch
         self._of_capture = list(timelines.values())
         for device in capture.devices:
             timelines[device.number].finish()
             whose = _whose(capture, device) | {"chip": device.chip_name}
             self.timelines.append((whose, timelines[device.number]))
+            launches, missing = capture.launched.get(device.number, (0, 0))
+            timelines[device.number].facts = {
+                "launches": launches,
+                "launches_without_task": missing,
+                "clock_skew_ns": device.skew_ns if timelines[device.number].first_ns else 0,
+            }
             self._add_communication(capture, device)
+
+    def _ended(self, work: Table) -> Table:
+        if not (is_open := work["role"] == UNFINISHED).any():
+            return work
+        self._stuck += int((work["fate"] == STUCK).sum())
+        for task in work[is_open][: MOST_UNFINISHED - len(self._unfinished)]:
+            entry = {name: task[name] for name in OF_UNFINISHED.split()}
+            self._unfinished.append(entry | {"stuck": task["fate"] == STUCK})
+        ended: Table = work[~is_open]
+        return ended
+
+    @property
+    def warnings(self) -> list[str]:
+        return [NEVER_ENDED.format(self._stuck)] if self._stuck else []
 
     def name_calls(self, spans: Table) -> None:
         """For the spans of the capture whose work has just passed."""
@@ -91,12 +129,17 @@ class Devices:
     def _devices(self) -> list[Entry]:
         merged: dict[tuple[Any, ...], Entry] = {}
         for whose, timeline in self.timelines:
-            if timeline.first_ns is not None:
+            if timeline.first_ns is not None or timeline.facts["launches"]:
                 entry = merged.setdefault(
                     tuple(whose.values()), whose | {"gaps": [], INNER: Counter()}
                 )
-                entry[INNER].update(timeline.between_operators())
-                entry |= {key: entry.get(key, 0) + ns for key, ns in timeline.figures().items()}
+                inner = timeline.between_operators()
+                figures = timeline.figures() | {INNER_UNFINISHED: inner.pop("unfinished_ns")}
+                entry[INNER].update(inner)
+                entry |= {key: entry.get(key, 0) + ns for key, ns in figures.items()}
+                skews = entry.get("clock_skew_ns", 0), timeline.facts["clock_skew_ns"]
+                entry |= {key: entry.get(key, 0) + n for key, n in timeline.facts.items()}
+                entry["clock_skew_ns"] = max(skews, key=abs)
                 gaps = [gap | {"calls": outermost_calls(gap["calls"])} for gap in timeline.gaps]
                 entry["gaps"] = sorted(entry["gaps"] + gaps, key=lambda x: -x["duration_ns"])[
                     :MOST_GAPS
@@ -115,8 +158,9 @@ class Devices:
         ]
 
     def sections(self) -> Entry:
+        unfinished = {"unfinished_tasks": self._unfinished}
         if not self._is_whole:
-            return {"devices": [], "collectives": [], "links": [], "stragglers": []}
+            return {"devices": [], "collectives": [], "links": [], "stragglers": []} | unfinished
         keys = ("group", "type", "algorithm", "rank", "host", "pid", "process", "device")
         unknown = {"bytes": None, "wait_ns": None}
         collectives: list[Entry] = [
@@ -124,4 +168,4 @@ class Devices:
         ]
         collectives.sort(key=lambda entry: -entry["total_ns"])
         found = {"devices": self._devices(), "collectives": collectives, "links": self._by_link()}
-        return found | {"stragglers": list(self._ranks.stragglers())}
+        return found | unfinished | {"stragglers": list(self._ranks.stragglers())}

@@ -8,11 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ge_prof.analysis._columns.table import Array, Table, text
-from ge_prof.analysis._decode.operators import COLLECTIVE, KERNEL, OPERATOR, OTHER, WRAPPER
+from ge_prof.analysis._decode.operators import (
+    COLLECTIVE,
+    KERNEL,
+    OPERATOR,
+    OTHER,
+    UNFINISHED,
+    WRAPPER,
+)
 
 EARLIEST = -(2**62)
 MOST_GAPS, MOST_CALLS, SAMPLES, MAX_WAITING = 5, 3, 513, 1 << 18
-CAUSES = ("launch_ns", "copy_or_event_ns", "other_ns")
+# The last is a part of the one before: it follows the start of a task that never ended.
+CAUSES = ("launch_ns", "copy_or_event_ns", "other_ns", "unfinished_ns")
 
 Entry = dict[str, Any]
 
@@ -53,11 +61,13 @@ class Timeline:
         self.computing, self.communication, self._busy, self._others = (Union() for _ in range(4))
         self.causes = dict.fromkeys(CAUSES, 0)
         self.gaps: list[Entry] = []
+        self.facts: dict[str, int] = {}  # of the log as a whole, for whoever makes the report
         self._before_first, self._up_to_last = dict(self.causes), dict(self.causes)
         self.first_ns: int | None = None
         self._last_ns = EARLIEST
         self.has_kernels = False
         self._waiting = Pieces(*[np.empty(0, np.int64)] * 2)  # other tasks, past the busy time
+        self._unfinished: list[tuple[int, int]] = []  # those that no gap has followed yet
         self._replayed = self._last_sent = (-1, 0)  # a time on the host, and its thread
         self._samples: list[tuple[Array, Array, Array]] = []
 
@@ -76,11 +86,25 @@ class Timeline:
             is_replayed, known[1][latest], threads
         )
 
+    def _stuck_since(self, starts: Array, ends: Array) -> Array:
+        """From when each gap follows a task that never ended; else its end. The device may have
+        been at work, or failed, so the host is not to blame."""
+        since, left = ends.copy(), []
+        for began, until in self._unfinished:
+            if (gap := int(np.searchsorted(ends, began, "right"))) == len(ends):
+                left.append((began, until))
+            elif starts[gap] < until:
+                since[gap] = min(since[gap], max(starts[gap], began))
+        self._unfinished = left
+        return since
+
     def _divide(self, starts: Array, ends: Array, sent: Array, threads: Array) -> None:
         """Gaps, each with when the task that ends it was sent."""
-        launched = np.clip(sent, starts, ends)
-        covered = self._waiting.before(ends) - self._waiting.before(launched)
-        parts = dict(zip(CAUSES, (launched - starts, covered, ends - launched - covered)))
+        stuck = self._stuck_since(starts, ends)
+        launched = np.clip(sent, starts, stuck)
+        covered = self._waiting.before(stuck) - self._waiting.before(launched)
+        rest = ends - launched - covered
+        parts = dict(zip(CAUSES, (launched - starts, covered, rest, ends - stuck)))
         for cause, lengths in parts.items():
             self.causes[cause] += int(lengths.sum())
         lengths = ends - starts
@@ -101,15 +125,16 @@ class Timeline:
     def add(self, work: Table) -> None:
         roles = work["role"]
         communicates = text(work, "op_name").where(lambda x: (x or "").endswith("AivKernel"))
-        communicates = communicates | (roles == COLLECTIVE)
+        communicates = communicates & (roles != UNFINISHED) | (roles == COLLECTIVE)
         is_kernel = (roles == OPERATOR) | (roles == KERNEL)
         busy, others = np.flatnonzero(is_kernel | communicates), np.flatnonzero(roles == OTHER)
         sent, threads = self._sent(work)
         self._last_sent = max(self._last_sent, (sent.max(), threads[sent.argmax()]))
+        starts, ends = work["start_ns"], work["start_ns"] + work["duration_ns"]
+        self._unfinished += zip(*(x[roles == UNFINISHED].tolist() for x in (starts, ends)))
         counted = np.flatnonzero(is_kernel | communicates | (roles == OTHER) | (roles == WRAPPER))
         if not len(counted):
             return
-        starts, ends = work["start_ns"], work["start_ns"] + work["duration_ns"]
         if self.first_ns is None:
             self.first_ns = self._busy.reach = int(starts[counted[0]])
         self._last_ns = max(self._last_ns, int(ends[counted].max()))
@@ -168,7 +193,7 @@ class Timeline:
             "computing_ns": computing,
             "communication_ns": communication,
             "overlapped_ns": computing + communication - self._busy.total_ns,
-            "free_ns": sum(self.causes.values()),
+            "free_ns": sum(self.causes[cause] for cause in CAUSES[:-1]),
         } | {f"free_{cause}": length for cause, length in self.causes.items()}
 
     def between_operators(self) -> Counter[str]:

@@ -11,6 +11,7 @@ from ge_prof.analysis._columns.groups import Tally
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.executions import Failures
 from ge_prof.analysis._output.served import add_series, series_of
+from ge_prof.analysis._output.whole_runs import WholeRuns
 from ge_prof.analysis._profile import Profile, reader_of
 from ge_prof.analysis._tables.tasks import OPERATOR_ROWS
 
@@ -31,10 +32,12 @@ def _name(entry: Entry) -> str:
     return NO_MODEL if name is None else str(name)
 
 
-def _tallied(profile: Profile, progress: Callable[[float], object]) -> dict[str, list[Entry]]:
+def _tallied(
+    profile: Profile, progress: Callable[[float], object], runs: WholeRuns
+) -> dict[str, list[Entry]]:
     reader, keys = reader_of(profile), {"model": "model", "process": "process"}
-    tallies = {name: Tally(keys) for name in ("executions", "iterations")}
-    tallies["tasks"], failures = Tally(keys | {"name": "op_name"}), Failures(*keys)
+    tallies = {"executions": Tally(keys), "tasks": Tally(keys | {"name": "op_name"})}
+    failures = Failures(*keys)
     for capture in reader.captures(progress):
         for name, tally in tallies.items():
             for batch in reader.of_capture(OPERATOR_ROWS if name == "tasks" else name, capture):
@@ -42,6 +45,8 @@ def _tallied(profile: Profile, progress: Callable[[float], object]) -> dict[str,
                     failures.add(batch)
                 elif len(batch):
                     tally.add(tally.group(batch))
+                if name == "tasks":
+                    runs.add(batch)
     entries = {name: tally.entries() for name, tally in tallies.items()}
     return entries | {"executions": failures.merged(entries["executions"])}
 
@@ -72,7 +77,7 @@ class Runs:
         self.failed: Counter[str] = Counter()
         self.loads: Counter[str] = Counter()
         self.failed_loads: Counter[str] = Counter()
-        entries = _tallied(profile, progress)
+        entries = _tallied(profile, progress, runs := WholeRuns("model", "process"))
         self._take_loads(list(reader_of(profile).of_journals["loads"]))
         self._take_executions(entries["executions"], "execution")
         # A process with a capture is known exactly, and is not counted again from its monitor.
@@ -80,7 +85,7 @@ class Runs:
         for entry in _served(reader_of(profile).sources):
             if entry["kind"] == "request" or entry["process"] not in captured:
                 self._take_executions([entry], entry["kind"])
-        self._take_operators(entries["tasks"], entries["iterations"])
+        self._take_operators(entries["tasks"], runs)
 
     def _take_loads(self, loads: list[Entry]) -> None:
         timed = defaultdict(list)
@@ -89,7 +94,7 @@ class Runs:
             self.loads[model] += 1
             if load["result"] != "ok":
                 self.failed_loads[model] += 1
-                self.load_errors[model] = load["error"] or load["result"]
+                self.load_errors[model] = load["cause"] or load["error"] or load["result"]
             elif load["duration_ns"]:
                 timed[model, load["process"]].append(load["duration_ns"])
         for (model, _), times in timed.items():
@@ -108,17 +113,14 @@ class Runs:
                 )
                 self.samples[model, f"{kind} p99"].append(Sample(entry["p99_ns"], successes))
 
-    def _take_operators(self, operators: list[Entry], iterations: list[Entry]) -> None:
-        totals: Counter[tuple[str, str]] = Counter()
+    def _take_operators(self, operators: list[Entry], runs: WholeRuns) -> None:
         for op in operators:
             self.models.add(model := _name(op))
-            totals[model, op["process"]] += op["total_ns"]
             mean = op["total_ns"] // op["count"]
             self.operators[model, op["name"]].append(Sample(mean, op["count"]))
-        for runs in iterations:
-            if total := totals[_name(runs), runs["process"]]:
-                sample = Sample(round(total / runs["count"]), runs["count"])
-                self.samples[_name(runs), OPERATORS].append(sample)
+        for key, count in runs.counts.items():
+            if mean := runs.mean_ns(*key):
+                self.samples[key[0] or NO_MODEL, OPERATORS].append(Sample(mean, count))
 
     def rename(self, labels: dict[str, str]) -> None:
         for measures in (self.samples, self.operators):

@@ -18,6 +18,7 @@ from ge_prof.analysis._output.executions import Failures, FirstRuns
 from ge_prof.analysis._output.pipes import Pipes, Sums, pipe_sums
 from ge_prof.analysis._output.served import running, served, times_of
 from ge_prof.analysis._output.start_ups import start_ups
+from ge_prof.analysis._output.whole_runs import WholeRuns
 from ge_prof.analysis._profile import Profile, reader_of
 from ge_prof.analysis._store.window import ALWAYS
 from ge_prof.analysis._tables.spans import OTHERS
@@ -33,7 +34,7 @@ SECTIONS: tuple[str, ...] = (
     "tasks",
     "models",
 )
-SECTIONS += ("served", "running")
+SECTIONS += ("served", "running", "unfinished_tasks")
 SAME_START_NS = 10**9
 FEW_TEXTS = 100_000
 REPEATS = {("model", "ModelLoad"), ("model", "ModelExecute")}
@@ -123,6 +124,7 @@ class Figures:
         self._failures = Failures("model")
         first_runs = FirstRuns(self._reader.sources, self._rows["loads"])
         self.devices, self._pipes = Devices(self._reader), Pipes()
+        self._runs = WholeRuns("model")
         for groups, times, executions, pipes in ahead(self._group, self._batches(progress)):
             self._pipes.add(pipes)
             if executions:
@@ -139,7 +141,9 @@ class Figures:
             of = partial(self._reader.of_capture, capture=capture)
             for name in ("executions", "markers", "iterations"):
                 yield from ((name, batch) for batch in of(name))
-            yield from (("tasks", batch) for batch in self.devices.work(capture))
+            for batch in self.devices.work(capture):
+                self._runs.add(batch)
+                yield "tasks", batch
             for batch in of(OTHERS if self._is_brief else "spans"):
                 if len(batch := replays.leave_out(batch)):
                     self.devices.name_calls(batch)
@@ -201,12 +205,14 @@ class Figures:
         summary["start_ups"] = start_ups(summary["loads"], summary["device_opens"]) * is_whole
         entries["ops"] = [op | self._pipes.of(op) for op in entries["ops"]]
         summary |= entries | {"models": _models(entries["ops"], runs)} | self.devices.sections()
+        for model in summary["models"]:
+            model["run_operators_ns"] = self._runs.mean_ns(model["model"])
         self._add_monitors(summary)
         summary["first_ns"] = min(self._times, default=None)
         summary["last_ns"] = max(self._times, default=None)
         summary |= {
             "dropped": self._profile.dropped,
-            "warnings": (warnings := self._profile.warnings),
+            "warnings": (warnings := self._profile.warnings + self.devices.warnings),
         }
         if self.tallies["markers"].overflowed:
             warnings.append(f"markers past the first {most_texts:,} texts are counted as {OTHER}")

@@ -229,8 +229,8 @@ def write_trace(
     def events_of(capture: Capture) -> Iterator[Table]:
         for name, make in OF_CAPTURES.items():
             for batch in reader.of_capture(name, capture):
-                yield from make(batch)
-        for work in all_work(capture, with_tensors=True):
+                yield from make(capture, batch)
+        for work in all_work(capture, with_tensors=True, with_unfinished=True):
             if len(work := reader.chosen(work, "start_ns", "model")):
                 yield from work_events(capture, work, flows)
 

@@ -20,7 +20,8 @@ from ge_prof.analysis._columns.table import (
 )
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.cores import RATIOS
-from ge_prof.analysis._decode.operators import COLLECTIVE
+from ge_prof.analysis._decode.device import LARGE_SKEW_NS
+from ge_prof.analysis._decode.operators import COLLECTIVE, UNFINISHED
 from ge_prof.analysis._decode.work import signature_texts
 
 HOST = -1  # a device's number
@@ -62,6 +63,15 @@ def _or(first: Text, second: Text) -> Text:
     return first.replace(first.where(lambda label: label is None), second)
 
 
+def _aligned(capture: Capture, rows: Table) -> Table:
+    """With even a small skew taken out of the devices' times."""
+    starts, ends = rows["start_ns"], rows["start_ns"] + rows["duration_ns"]
+    for device in capture.devices:
+        if (own := rows["device"] == device.number).any() and device.clock is not device.aligned:
+            starts, ends = (np.where(own, device.align(times), times) for times in (starts, ends))
+    return extend(rows, start_ns=starts, duration_ns=ends - starts)
+
+
 def _loads(loads: Table) -> Iterator[Table]:
     names = [
         f"{x['model'] or x['model_id']}" + ("" if x["result"] == "ok" else f" ({x['result']})")
@@ -76,20 +86,22 @@ def _opens(opens: Table) -> Iterator[Table]:
     )
 
 
-def _spans(spans: Table) -> Iterator[Table]:
+def _spans(capture: Capture, spans: Table) -> Iterator[Table]:
     spans = spans[text(spans, "name").where(lambda name: name != "ModelLoad")]
     name = _or(text(spans, "subject"), text(spans, "name"))
     yield _events(spans, spans["thread"], text(spans, "level"), name)
 
 
-def _markers(markers: Table) -> Iterator[Table]:
+def _markers(capture: Capture, markers: Table) -> Iterator[Table]:
     is_mark = text(markers, "kind").where(lambda kind: kind == "mark")
     duration = np.where(is_mark, INSTANT, markers["duration_ns"])
     names = text(markers, "domain"), text(markers, "name")
     yield _events(markers, markers["thread"], *names, duration=duration)
     halves = markers[markers["device"] >= 0]
-    on_stream = np.where(is_mark[markers["device"] >= 0], INSTANT, halves["device_duration_ns"])
-    halves = extend(halves, start_ns=halves["device_start_ns"], duration_ns=on_stream)
+    times = {name: halves[f"device_{name}"] for name in ("start_ns", "duration_ns")}
+    halves = _aligned(capture, extend(halves, **times))
+    on_stream = np.where(is_mark[markers["device"] >= 0], INSTANT, halves["duration_ns"])
+    halves = extend(halves, duration_ns=on_stream)
     yield _events(halves, halves["stream"], text(halves, "domain"), text(halves, "name"), True)
 
 
@@ -116,8 +128,11 @@ def _arrows(work: Table, track: Array, ids: Array) -> Iterator[Table]:
 
 def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> Iterator[Table]:
     """`flows` gives the arrows their ids. Without it there are none."""
-    unnamed = Text.constant("task", len(work))
+    unnamed, work = Text.constant("task", len(work)), _aligned(capture, work)
     name = _or(text(work, "op_name"), _or(text(work, "task_type"), unnamed))
+    if (is_open := work["role"] == UNFINISHED).any():
+        marked = Text.coded(name.codes, [f"{label} (unfinished)" for label in name.labels])
+        name = name.replace(is_open, marked)
     track = np.where(work["role"] == COLLECTIVE, COLLECTIVES, work["stream"])
     said = {
         "operator": text(work, "op_name"),
@@ -134,12 +149,9 @@ def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> I
     yield extend(events, args=_arguments(said), **ratios)
     if flows:  # a static model's tasks were sent long before, once for all their runs
         since = max(capture.host.folder.window.since, 0)
-        rows = np.flatnonzero(
-            (work["role"] <= COLLECTIVE)
-            & ~work["in_load"]
-            & (work["time"] > since)
-            & (work["time"] < work["start_ns"])
-        )
+        is_launched = ~work["in_load"] & (work["time"] > since)
+        is_launched &= work["time"] < work["start_ns"] + LARGE_SKEW_NS
+        rows = np.flatnonzero((work["role"] <= COLLECTIVE) & is_launched)
         needed = (
             "process",
             "host",
@@ -152,16 +164,20 @@ def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> I
             "op_name",
         )
         sent = Table({name: stored(work, name) for name in needed})[rows]
+        # The skew of a large capture is judged from samples, and may be a little short.
+        sent = extend(sent, time=np.minimum(sent["time"], sent["start_ns"] - 1))
         yield from _arrows(sent, track[rows], np.fromiter(flows, np.int64, len(rows)))
 
 
-def _iterations(runs: Table) -> Iterator[Table]:
-    yield _events(runs, ITERATIONS, "iteration", text(runs, "model"), True)
+def _iterations(capture: Capture, runs: Table) -> Iterator[Table]:
+    yield _events(_aligned(capture, runs), ITERATIONS, "iteration", text(runs, "model"), True)
 
 
-Maker = Callable[[Table], Iterator[Table]]
-OF_JOURNALS: dict[str, Maker] = {"loads": _loads, "device_opens": _opens}
-OF_CAPTURES: dict[str, Maker] = {
+OF_JOURNALS: dict[str, Callable[[Table], Iterator[Table]]] = {
+    "loads": _loads,
+    "device_opens": _opens,
+}
+OF_CAPTURES: dict[str, Callable[[Capture, Table], Iterator[Table]]] = {
     "spans": _spans,
     "markers": _markers,
     "iterations": _iterations,

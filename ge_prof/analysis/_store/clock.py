@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +17,34 @@ LEAST_STEP_NS = 10**8
 MAX_SLEW = 1e-3  # NTP bends the wall clock by half of that at most
 
 
+class Correction(NamedTuple):
+    """What to add to a clock at some of its times. Between them it is a line, and outside level."""
+
+    times: Array
+    shifts: Array
+
+    def at(self, times: Array) -> Array:
+        first = self.times[0]
+        found: Array = np.rint(np.interp(times - first, self.times - first, self.shifts))
+        return found.astype(np.int64)
+
+    def undone(self, time_ns: int) -> int:
+        shifted = self.times + self.shifts
+        back = np.interp(time_ns - int(shifted[0]), shifted - shifted[0], self.shifts)
+        return time_ns - round(float(back))
+
+
 @dataclass(frozen=True)
 class Clock:
-    """A counter with one anchor. There is no correction for drift, as in the vendor's analyser."""
+    """A counter with one anchor, as the vendor's analyser has it, and then any corrections."""
 
     anchor_ticks: int
     anchor_ns: int
     mhz: float = NS_PER_US
+    corrections: tuple[Correction, ...] = ()
+
+    def corrected(self, correction: Correction | None) -> Clock:
+        return replace(self, corrections=(*self.corrections, correction)) if correction else self
 
     def duration(self, ticks: Array) -> Array:
         """From signed tick counts."""
@@ -36,10 +57,14 @@ class Clock:
     def time(self, stamps: Array) -> Array:
         since_anchor = (stamps - np.uint64(self.anchor_ticks % 2**64)).view(np.int64)
         times: Array = self.duration(since_anchor) + np.int64(self.anchor_ns)
+        for correction in self.corrections:
+            times += correction.at(times)
         return times
 
     def ticks(self, time_ns: int) -> int:
         """The stamp of a time, or the nearest that a stamp can be."""
+        for correction in reversed(self.corrections):
+            time_ns = correction.undone(time_ns)
         since_anchor = time_ns - self.anchor_ns
         if self.mhz != NS_PER_US:
             since_anchor = round(since_anchor * self.mhz / NS_PER_US)

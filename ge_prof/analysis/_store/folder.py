@@ -51,6 +51,7 @@ class Folder:
     def __init__(self, path: Path, device: int | None, warnings: list[Any]) -> None:
         self.path = path
         self.device = device
+        self.chosen = ALWAYS  # the window that was asked for
         self.window = ALWAYS  # records outside it need not be read
         self.step_ns = 0  # how far the wall clock has stepped since the capture began
         self._warnings = warnings

@@ -25,6 +25,8 @@ TEXT_FIELDS = (
     "result",
     "error",
     "boot",
+    "cann_message",
+    "device_soc",
 )
 NUMBER_FIELDS = (
     "version",

@@ -14,7 +14,7 @@ from ge_prof.analysis._store.folder import Folder
 from ge_prof.analysis._store.pieces import Piece, Run, Slice
 from ge_prof.analysis._store.records import Layout, join
 from ge_prof.analysis._store.ring import Ring, Tail
-from ge_prof.analysis._store.window import ALWAYS, choose
+from ge_prof.analysis._store.window import ALWAYS, PROBE_SIZE, choose
 
 SLICE_NAME = re.compile(r"(.+)\.slice_(\d{1,10})(\.done)?")
 DONE_LINE = re.compile(rb"(\w+): *(\d{1,20})\b")
@@ -172,6 +172,15 @@ class Streams:
                 choose(own, *window.ticks(clock), margin) if clock and window != ALWAYS else own
             )
         return found
+
+    def ends(self, pattern: str, layout: Layout) -> Array:
+        """Some of the first records and some of the last, whatever the window."""
+        found = []
+        for name in self.names(pattern):
+            if pieces := self.pieces(re.escape(name), layout):
+                first, last = pieces[0], pieces[-1]
+                found += [first.peek(0, PROBE_SIZE), last.peek(last.end - PROBE_SIZE, last.end)]
+        return join(found, layout.dtype)
 
     def records(self, pattern: str, layout: Layout) -> Array:
         """All at once, for streams that are small."""

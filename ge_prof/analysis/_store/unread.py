@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
-NOTHING_LOST = "the older records beside it say the same"
 NO_PIPES = "so this chip's operators have no pipes"
+# These cost nothing beside the older streams, which CANN writes too.
+NEWER = {"task_track_v2": "task_track", "capture_stream_info_v2": "capture_stream_info"}
 STREAMS = {
-    "task_track_v2": NOTHING_LOST,
-    "capture_stream_info_v2": NOTHING_LOST,
-    "stream_sq_info": "no figure here needs it",
     "mc2_comm_info": "so collectives that the AI CPU expands are missing, and count as computing",
     "hwts.aiv_data": "so the vector cores' tasks are missing",
     "aicore.data": NO_PIPES,
@@ -25,12 +22,17 @@ ONLY_EXPORTS = (
 )
 
 
-def why_not_read(streams: Iterable[str]) -> list[str]:
+def why_not_read(streams: list[str]) -> list[str]:
     """They name no folder, so that many captures give each once."""
-    reasons = []
+    kinds = {stream.rpartition(".")[2] for stream in streams}
+    reasons = [
+        f"the stream {newer} is not read, and {older} is missing, so tasks lack their names"
+        for newer, older in NEWER.items()
+        if newer in kinds and older not in kinds
+    ]
     for stream in streams:
         reasons += [
-            f"the stream {name} is not read; {reason}".replace("; so", ", so")
+            f"the stream {name} is not read, {reason}"
             for name, reason in STREAMS.items()
             if f".{name}." in f".{stream}."
         ]

@@ -8,12 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Table, from_rows
+from ge_prof.analysis._columns.table import Array, Table, from_rows
 from ge_prof.analysis._decode.capture import Capture
-from ge_prof.analysis._decode.host import LOAD, SPAN
+from ge_prof.analysis._decode.host import LOAD, SPAN, Kind
+from ge_prof.analysis._decode.launches import Around
+from ge_prof.analysis._decode.load_failures import explained
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.analysis._decode.spans import each_batch
+from ge_prof.analysis._decode.spans import Test, each_batch
+from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.journal import merge_loads
+from ge_prof.analysis._store.records import join, select
+
+ONLY_GES_PART = "the time is GE's part alone, since the capture lacks the call to ACL"
 
 COLUMNS: dict[str, type] = {
     "host": str,
@@ -36,30 +42,57 @@ COLUMNS: dict[str, type] = {
     "memory_note": str,
     "process_start_ns": int,
     "first_run_ns": int,
+    "device_soc": str,
+    "code": int,
+    "code_name": str,
+    "cause": str,
+    "remedy": str,
+    "cann_message": str,
     "capture": str,
     "process": str,
 }
 
 
+def _is_load_call(kind: Kind) -> bool:
+    """A bundle's call loads several models, so it is the time of none."""
+    return kind[0] == abi.MSPROF_LEVEL_ACL and kind[1].startswith("aclmdlLoad")
+
+
+def _spans_of(capture: Capture, test: Test) -> Array:
+    found = each_batch(capture.host, lambda spans: spans.where(test).copy(), test, True)
+    return join(list(found), SPAN.dtype)
+
+
+def _timed(capture: Capture, spans: Array) -> Iterator[tuple[object, dict[str, Any]]]:
+    """GE's span covers only a part of a load, and a dynamic model has one for each static part."""
+    clock, calls = capture.host.folder.host_clock, Around(_spans_of(capture, _is_load_call))
+    spans = select(spans, np.argsort(spans["beginTime"], kind="stable"))
+    within = calls.of({"threadId": spans["threadId"], "timeStamp": spans["endTime"]})
+    of_ge = {model_id for model_id, _, _ in capture.host.graph_names}
+    loads: dict[object, list[tuple[int, int, int, int]]] = defaultdict(list)
+    columns = spans["itemId"].astype(np.uint32), spans["beginTime"], spans["endTime"], within
+    for part in zip(*(column.tolist() for column in columns)):
+        owner = capture.aliases.get(part[0])
+        loads[part[3] if part[3] >= 0 else (owner,) if owner else part].append(part)
+    for parts in loads.values():
+        model_id, stamp, _, call = parts[0]
+        whole = (calls.begins[call], calls.ends[call]) if call >= 0 else (stamp, parts[-1][2])
+        start, end = clock.time(np.array(whole, np.uint64)).tolist()
+        load = {"model_id": capture.aliases.get(model_id, model_id), "start_ns": start}
+        load["name"] = capture.model_names.of_loads([model_id], [start])[0]
+        load["duration_ns"] = max(end - start, 0) or None
+        load["note"] = ONLY_GES_PART if call < 0 and model_id in of_ge else None
+        yield (capture.hostname, model_id, stamp), load
+
+
 def _captured(capture: Capture) -> Iterator[tuple[object, dict[str, Any]]]:
     """Each load that a capture knows of, after a key that is the same in every capture of it."""
-    found = each_batch(capture.host, lambda s: s.where(LOAD.__eq__).copy(), LOAD.__eq__, True)
-    spans = [records for records in found if len(records)] or [np.empty(0, SPAN.dtype)]
-    ids, begins, ends = (
-        np.concatenate([records[name] for records in spans])
-        for name in ("itemId", "beginTime", "endTime")
-    )
-    ids, clock = ids.astype(np.uint32), capture.host.folder.host_clock
     origin = {"host": capture.hostname, "pid": capture.pid, "result": "ok"}
     origin |= {"capture": capture.path.name, "process": capture.process}
-    columns = (ids, begins, clock.time(begins), clock.between(begins, ends))
-    names = capture.model_names.of_loads(ids.tolist(), clock.time(begins).tolist())
-    for model_id, stamp, start, duration, name in zip(
-        *(column.tolist() for column in columns), names
-    ):
-        load = {"model_id": model_id, "name": name, "start_ns": start}
-        yield (capture.hostname, model_id, stamp), origin | load | {"duration_ns": duration or None}
-    timed = set(ids.tolist())
+    spans = _spans_of(capture, LOAD.__eq__)
+    loads = list(_timed(capture, spans)) if len(spans) else []
+    yield from ((key, origin | load) for key, load in loads)
+    timed = {load["model_id"] for _, load in loads}
     seen: Counter[tuple[int, str | None]] = Counter()
     for model_id, time, name in capture.host.load_records:
         if model_id not in timed:
@@ -110,6 +143,7 @@ def loads_table(sources: Sources) -> Table:
     loads = merge_loads(sources.all_journals)
     _note_overlaps(loads)
     loads = [load for load in loads if sources.selection.has_pid(load.get("pid"))]
+    loads = [load | explained(load) if load["result"] == "failed" else load for load in loads]
     loads = _with_captures(loads, captures)
     replayed: dict[object, dict[str, Any]] = {}
     unjournaled = [capture for capture in captures if capture.journal is None]

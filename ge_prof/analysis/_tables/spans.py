@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.host import EXECUTE, LAUNCH, LEVELS, LOAD
 from ge_prof.analysis._decode.spans import Spans, Test, each_batch
 from ge_prof.analysis._store import abi
+from ge_prof.analysis._store.records import select
 from ge_prof.analysis._tables.definition import Definition
 
 # At the other levels a span's type says little, and its item is its name.
@@ -49,7 +51,17 @@ def _subjects(capture: Capture, spans: Spans, start: Array) -> Text:
     return subjects
 
 
+def _new(capture: Capture, spans: Spans) -> Spans:
+    """At each START, GE sends a loaded model's launches again, to name its tasks."""
+    launches = spans.rows_where(LAUNCH.__eq__)
+    if not len(old := launches[capture.host.is_repeated(spans.records["endTime"][launches])]):
+        return spans
+    rows = np.delete(np.arange(len(spans.records)), old)
+    return replace(spans, records=select(spans.records, rows), kind=spans.kind[rows])
+
+
 def _table(capture: Capture, spans: Spans) -> Table:
+    spans = _new(capture, spans)
     host, records, clock = capture.host, spans.records, capture.host.folder.host_clock
     begin = records["beginTime"].copy()
     start = clock.time(begin)
