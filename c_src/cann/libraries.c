@@ -70,3 +70,9 @@ int64_t cann_free_bytes(void)
             return -1;
     return total ? (int64_t)unused : -1;
 }
+
+const char *cann_soc_name(void)
+{
+    const char *(*ask)(void) = cann_acl_symbol("aclrtGetSocName");
+    return ask ? ask() : NULL;
+}

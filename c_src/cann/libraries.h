@@ -19,6 +19,9 @@ void *cann_acl_symbol(const char *name);
 /* The free memory of this thread's device, or -1 if ACL cannot tell. */
 int64_t cann_free_bytes(void);
 
+/* The device's SoC, such as "Ascend310P3", or NULL. */
+const char *cann_soc_name(void);
+
 /* MsprofInit and MsprofFinalize, with the program's SIGINT action left as it was. CANN's own hook
  * would deliver each SIGINT twice and then finalize. */
 int32_t cann_init(MsprofInitFn *init, char *profiler);

@@ -29,7 +29,8 @@ struct ge_prof_private_acl {
 
     /* aclInit goes before our start, so that a capture which its own config asks for is its own. */
     void (*before_init)(void);
-    void (*after_init)(bool had_config);
+    void (*after_init)(const char *config_path);  /* NULL if it failed, or had none */
+    void (*note_config)(const char *config_path); /* the part of that which Python's hooks need */
     void (*finalized)(void);
 
     /* Around a call that sets a device or creates a context; `context` is 0 for the first kind. */
@@ -42,6 +43,15 @@ struct ge_prof_private_acl {
 
     struct ge_prof_private_acl_load (*before_load)(const struct ge_prof_private_source *source);
     void (*after_load)(struct ge_prof_private_acl_load load, uint32_t model_id, int64_t code);
+    /* Before a failed load's end: CANN's text, if the hook has read it, and the device's SoC. */
+    void (*explain_load)(uint64_t load, const char *error_text, const char *device_soc);
+    /* A hook may read CANN's text only if this says so, and if it also stands in front of the
+     * program's own call for that. There it returns what `error_text` makes of CANN's answer. */
+    bool (*wants_error_text)(void);
+    const char *(*error_text)(const char *fresh);
+    /* Whether aclprofFinalize must not reach CANN, which would refuse it and yet free the buffers
+     * of our capture. */
+    bool (*refuses_prof_finalize)(void);
     void (*member)(uint32_t model_id, uint32_t bundle_id, uint32_t index);
     /* Another thread's load may be given the id before we hear of its unload. */
     uint64_t (*before_unload)(uint32_t model_id);
@@ -50,8 +60,8 @@ struct ge_prof_private_acl {
     ge_prof_span (*before_execute)(uint32_t model_id);
     void (*after_execute)(ge_prof_span span, uint32_t model_id, int64_t code);
 
-    /* How many unloads and calls on devices this thread has told of. If that has changed during a
-     * call, a hook further in has seen it. */
+    /* How many unloads, calls on devices and failures this thread has told of. If that has changed
+     * during a call, a hook further in has seen it. */
     uint32_t (*told)(void);
     void (*warn_of_missing)(const char *function);
 };

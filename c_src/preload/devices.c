@@ -6,7 +6,7 @@ HOOK aclInit(const char *config_path)
     FORWARD(aclInit, config_path);
     module->before_init();
     acl_error code = real(config_path);
-    module->after_init(!code && config_path && *config_path);
+    module->after_init(code ? NULL : config_path);
     return code;
 }
 
@@ -27,6 +27,12 @@ HOOK aclFinalizeReference(uint64_t *references)
     if (!code && !*left)
         module->finalized();
     return code;
+}
+
+HOOK aclprofFinalize(void)
+{
+    FORWARD(aclprofFinalize, );
+    return module->refuses_prof_finalize() ? ACL_PROFILER_IS_RUNNING : real();
 }
 
 HOOK aclrtSetDevice(int32_t device)

@@ -87,11 +87,16 @@ void *forward_find(const char *name, void *ours)
     Dl_info owner;
     if (address && dladdr(address, &owner)) /* held for good, since the hook keeps the address */
         (void)dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    if (!address && forward_module)
-        forward_module->warn_of_missing(name);
     (void)dlerror();
     errno = kept_errno;
     return address;
+}
+
+acl_error forward_missing(const char *name)
+{
+    if (forward_module)
+        forward_module->warn_of_missing(name);
+    return ACL_NOT_SUPPORTED;
 }
 
 static void before_exit(void *unused)

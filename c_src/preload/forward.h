@@ -8,15 +8,18 @@
 #include <stdatomic.h>
 
 typedef int acl_error;
-enum { ACL_NOT_SUPPORTED = 200001 };
+enum { ACL_PROFILER_IS_RUNNING = 100042, ACL_NOT_SUPPORTED = 200001 };
 
 /* NULL if the module cannot be opened; the hooks then only forward. */
 extern const struct ge_prof_private_acl *_Atomic forward_module
     __attribute__((visibility("hidden")));
 
-/* The function that the program would have called but for ours; or NULL, with a warning. It
+/* The function that the program would have called but for ours; or NULL. It
  * opens the module too, and keeps errno. */
 void *forward_find(const char *name, void *ours);
+
+/* Warns that the program has called such a function, and returns the code for that. */
+acl_error forward_missing(const char *name);
 
 #define HOOK __attribute__((visibility("default"))) acl_error
 
@@ -27,7 +30,7 @@ void *forward_find(const char *name, void *ours);
     if (__builtin_expect(!real, 0))                                                                \
         found = real = forward_find(#function, function);                                          \
     if (!real)                                                                                     \
-        return ACL_NOT_SUPPORTED;                                                                  \
+        return forward_missing(#function);                                                         \
     const struct ge_prof_private_acl *module = forward_module;                                     \
     if (!module)                                                                                   \
     return real(__VA_ARGS__)

@@ -1,4 +1,5 @@
 /* The hooks of the calls that load, execute and unload models. */
+#include "preload/errors.h"
 #include "preload/forward.h"
 #include "preload/load_configs.h"
 
@@ -14,6 +15,8 @@
     struct ge_prof_private_source source = from;                                                   \
     struct ge_prof_private_acl_load load = module->before_load(&source);                           \
     acl_error code = real(__VA_ARGS__);                                                            \
+    if (code)                                                                                      \
+        module->explain_load(load.number, errors_read(), NULL);                                    \
     module->after_load(load, code ? GE_PROF_NO_MODEL_ID : *id, code);                              \
     return code
 

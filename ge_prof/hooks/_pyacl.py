@@ -12,6 +12,7 @@ from ge_prof._native import flush_log, lib
 from ge_prof.hooks import _pyacl_devices as devices
 from ge_prof.hooks._patching import Function, Patches, argument, path_or_none, quietly, reported
 from ge_prof.hooks._pyacl_devices import Arguments, after
+from ge_prof.hooks._pyacl_errors import Errors
 from ge_prof.hooks._sessions import count_each_call_once
 
 PATH_OPTION = 2  # ACL_MDL_PATH_PTR
@@ -34,15 +35,20 @@ def _from_config(args: Arguments) -> ModelLoad:
     return ModelLoad(_paths.get(handle or 0), None, None)
 
 
-def _load(describe: Callable[[Arguments], ModelLoad], original: Function) -> Function:
+def _load(
+    describe: Callable[[Arguments], ModelLoad], errors: Errors, original: Function
+) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         with reported(describe(args)) as load:
+            before = devices.module.told()
             result = original(*args, **kwargs)
             if isinstance(result, tuple) and len(result) == 2:
                 load.model_id, load.code = result
-                if load.code == 0:
-                    with quietly:
+                with quietly:
+                    if load.code == 0:
                         devices.module.after_load((load._load, True), load.model_id, 0)
+                    elif devices.module.told() == before:
+                        errors.explain_load(load._load)
         return result
 
     return wrapper
@@ -97,8 +103,9 @@ def patch(acl: Any, patches: Patches) -> None:
     # pyACL makes its submodules with one reference too few, so ours would dangle at exit.
     for submodule in (models, getattr(acl, "rt", None)):
         keep_forever(submodule)
+    errors = Errors(acl, patches)
     for name, describe in LOADS.items():
-        patches.wrap(models, name, partial(_load, describe))
+        patches.wrap(models, name, partial(_load, describe, errors))
     patches.wrap(models, "bundle_get_model_id", _member)
     count_each_call_once()
     for name in ("execute", "execute_async", "execute_v2"):

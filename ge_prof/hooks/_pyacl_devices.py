@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ge_prof import _process
-from ge_prof._native import flush_log, lib
+from ge_prof._native import flush_log, lib, path_to_c
 from ge_prof.hooks._patching import Function, Patches, between_stops, note_acl_init, quietly
 
 Arguments = tuple[Any, ...]
@@ -43,6 +43,8 @@ def _init(original: Function) -> Function:
         # acl.init goes first, so that a capture which its own config asks for is its own.
         result = original(*args, **kwargs)
         with quietly:
+            if result == 0 and args and isinstance(args[0], str):
+                module.note_config(path_to_c(args[0]))
             note_acl_init(had_config=result == 0 and any(args))
             _process.start_if_armed()
             flush_log()

@@ -121,7 +121,7 @@ def codes_and_errno():
         ("aclrtSetDevice", [9], 107001, errno.EPIPE),
         ("aclrtCreateContext", [None, 9], 107001, errno.EPIPE),
         ("aclrtSetDevice", [0], 0, errno.EPIPE),
-        ("aclmdlLoadFromFile", [None, None], 145001, errno.EDOM),
+        ("aclmdlLoadFromFile", [None, None], 145002, errno.EDOM),
         ("aclmdlLoadFromFile", [b"det.om", byref(c_uint32())], 0, errno.EDOM),
         ("aclmdlExecute", [1, None, None], 0, errno.EDOM),
         ("aclmdlExecute", [7, None, None], 145003, errno.EDOM),

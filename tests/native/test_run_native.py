@@ -109,7 +109,7 @@ def test_the_guards_report_the_same_with_the_hooks_and_without(run, acl, tmp_pat
     assert run(flag, "--", "./guards").stderr == ""
     assert loads("name", "model_id", "error", folder=tmp_path) == [
         ("guarded", 1, None),
-        ("missing", None, "code 145001"),
+        ("missing", None, "code 145002"),
         ("thrown", None, "exception"),
         ("afterwards", 2, None),
     ]
@@ -156,7 +156,7 @@ with ge_prof.execute(1):
 """
     run("--native", "--", sys.executable, "-c", code, env=extension)
     found = loads("name", "model_id", "error", folder=tmp_path)
-    assert found == [("mine", 1, None), ("missing", None, "code 145001")]
+    assert found == [("mine", 1, None), ("missing", None, "code 145002")]
     assert served(tmp_path) == {"mine": (3, 1)}
 
 

@@ -29,6 +29,7 @@ typedef struct callback_table {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `callbacks`; never held in one */
 static callback_table callbacks;
 static const impl_calls *_Atomic impl;
+static atomic_bool has_no_buffers;
 static _Atomic pid_t loader; /* the process that loaded `impl` */
 
 static bool has_library(MsprofControlFn *callback)
@@ -107,6 +108,7 @@ EXPORT int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
 {
     ledger_note(__func__, kind, 0, text, text ? strnlen(text, length) : 0);
     load_impl();
+    has_no_buffers = false;
     return reachable() ? impl->init(kind, text, length) : MSPROF_OK;
 }
 
@@ -152,11 +154,17 @@ EXPORT int32_t MsprofNotifySetDevice(uint32_t chip, uint32_t device, bool open)
     return reachable() && open ? impl->open_device(device) : MSPROF_OK;
 }
 
+/* As aclprofFinalize does, even when it is refused. The next init makes them again. */
+EXPORT void standin_free_buffers(void)
+{
+    has_no_buffers = true;
+}
+
 static int32_t report(const char *kind, uint32_t aging, const void *record, uint32_t length)
 {
     if (!reachable())
         return MSPROF_OK;
-    int refusal = ledger_knob_value(KNOB_REPORT_RESULT);
+    int refusal = has_no_buffers ? MSPROF_NOT_STARTED : ledger_knob_value(KNOB_REPORT_RESULT);
     return refusal ? refusal : impl->report(kind, aging, record, length);
 }
 

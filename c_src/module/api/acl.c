@@ -3,12 +3,14 @@
 
 #include "cann/libraries.h"
 #include "module/api/covers.h"
+#include "module/api/error_text.h"
 #include "module/api/executions.h"
 #include "module/api/life_cycle.h"
 #include "module/api/model_calls.h"
 #include "module/base/status.h"
 #include "module/models/models.h"
 #include "module/private.h"
+#include "module/session/control.h"
 #include "module/session/deferred.h"
 #include "module/session/device_uses.h"
 #include "module/session/session.h"
@@ -36,8 +38,11 @@ static void before_init(void)
     deferred_hold(1);
 }
 
-static void after_init(bool had_config)
+static void after_init(const char *config_path)
 {
+    bool had_config = config_path && *config_path;
+    if (had_config)
+        error_text_note_config(config_path);
     deferred_hold(-1);
     if (is_within_us())
         return;
@@ -150,6 +155,30 @@ static void after_load(struct ge_prof_private_acl_load load, uint32_t model_id, 
         find_unseen_device();
 }
 
+static void explain_load(uint64_t load, const char *text, const char *device_soc)
+{
+    KEEP_ERRNO;
+    calls_told++;
+    models_explain(load, error_text_hold(text), device_soc);
+}
+
+static const char *error_text(const char *fresh)
+{
+    calls_told++;
+    return error_text_give(fresh);
+}
+
+static bool refuses_prof_finalize(void)
+{
+    KEEP_ERRNO;
+    struct control_view view = control_view();
+    bool refuses = view.owner == OWNER_SELF && view.library->traits->is_cann;
+    if (refuses)
+        status_warn("the program called aclprofFinalize during ge_prof's capture, and was given "
+                    "100042; its own profiler cannot run until that capture ends");
+    return refuses;
+}
+
 static void unloaded(uint32_t model_id, uint64_t load)
 {
     KEEP_ERRNO;
@@ -175,6 +204,7 @@ const struct ge_prof_private_acl ge_prof_private_acl = {
     .before_exit = life_cycle_before_exit,
     .before_init = before_init,
     .after_init = after_init,
+    .note_config = error_text_note_config,
     .finalized = finalized,
     .before_open = before_open,
     .after_open = after_open,
@@ -183,6 +213,10 @@ const struct ge_prof_private_acl ge_prof_private_acl = {
     .context_destroyed = context_destroyed,
     .before_load = before_load,
     .after_load = after_load,
+    .explain_load = explain_load,
+    .wants_error_text = error_text_is_wanted,
+    .error_text = error_text,
+    .refuses_prof_finalize = refuses_prof_finalize,
     .member = ge_prof_model_report_member,
     .before_unload = models_number_of,
     .unloaded = unloaded,

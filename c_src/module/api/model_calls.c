@@ -77,6 +77,8 @@ uint32_t ge_prof_load_end(uint64_t load, uint32_t model_id, int64_t code, const 
     FLUSH_JOURNAL;
     uint64_t now = clock_raw_ns();
     bool is_sent;
+    if ((code || error) && devices_current() >= 0)
+        models_explain(load, NULL, cann_soc_name());
     return end(load, (struct load_outcome){model_id, code, error, now, measure_memory()}, &is_sent);
 }
 

@@ -111,6 +111,22 @@ void load_fail(struct load *load, int64_t code, const char *error)
         load->error = clean_string(text);
 }
 
+static void replace(char **place, const char *text)
+{
+    char clean[LOAD_MAX_MESSAGE];
+    size_t size = text ? strlen(text) : 0;
+    if (!size)
+        return;
+    free(*place);
+    *place = strndup(clean, utf8_copy_clean(clean, sizeof clean, &text, &size));
+}
+
+void load_explain(struct load *load, const char *cann_message, const char *device_soc)
+{
+    replace(&load->cann_message, cann_message);
+    replace(&load->device_soc, device_soc);
+}
+
 void model_copy(ge_prof_model *copy, const ge_prof_model *model)
 {
     *copy = *model;
@@ -132,6 +148,8 @@ void load_free(struct load *load)
 {
     model_clear(&load->model);
     free(load->error);
+    free(load->cann_message);
+    free(load->device_soc);
     free(load);
 }
 
@@ -162,6 +180,7 @@ static void write_event(const struct load *load, enum load_stage stage)
         buffer_add_member(&members, "soc", model->soc);
         add_number(&members, "device", model->device);
         buffer_add_member(&members, "note", model->note);
+        add_number(&members, "thread", load->thread);
         journal_add("load_begin", start, &members);
         return;
     }
@@ -175,6 +194,10 @@ static void write_event(const struct load *load, enum load_stage stage)
     add_number(&members, "device_bytes", growth(load->after.device_free, load->before.device_free));
     buffer_add_member(&members, "result", loaded ? "ok" : "failed");
     buffer_add_member(&members, "error", load->error);
+    if (!loaded) {
+        buffer_add_member(&members, "cann_message", load->cann_message);
+        buffer_add_member(&members, "device_soc", load->device_soc);
+    }
     uint64_t took = model->duration_ns > 0 ? (uint64_t)model->duration_ns : 0;
     journal_add("load_end", (struct instant){start.wall_ns + took, start.raw_ns + took}, &members);
 }

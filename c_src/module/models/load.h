@@ -6,6 +6,7 @@
 #include "module/models/journal.h"
 
 #define LOAD_MAX_TEXT 4096
+#define LOAD_MAX_MESSAGE 8192
 
 /* In the order in which they are reached. A failed load stops at LOAD_ENDED. */
 enum load_stage { LOAD_UNSEEN, LOAD_BEGUN, LOAD_ENDED, LOAD_UNLOADED };
@@ -21,7 +22,7 @@ struct load {
     char process[JOURNAL_TOKEN_SIZE]; /* with `number`, names the load in any journal */
     uint64_t number;
     enum load_stage stage;
-    char *error; /* why it failed, or NULL */
+    char *error, *cann_message, *device_soc; /* why it failed; each may be NULL */
     uint32_t thread, digest;
     uint32_t bundle_id; /* of which it is a member, or GE_PROF_NO_MODEL_ID */
     bool has_members;
@@ -47,6 +48,7 @@ struct load *load_new(const char *path, const void *data, size_t size, const cha
 /* The same for a member of a bundle. */
 struct load *load_new_member(const struct load *bundle, uint32_t index);
 void load_fail(struct load *load, int64_t code, const char *error);
+void load_explain(struct load *load, const char *cann_message, const char *device_soc);
 void load_free(struct load *load);
 
 /* Writes the events that the journal lacks. Returns false if it is closed. */

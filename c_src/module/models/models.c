@@ -249,6 +249,14 @@ void models_note_acls_answer(uint64_t number, uint32_t model_id, int64_t code)
     load->acl_code = code;
 }
 
+void models_explain(uint64_t number, const char *cann_message, const char *device_soc)
+{
+    HOLD(&models_lock);
+    struct load *load = find_begun(number);
+    if (load)
+        load_explain(load, cann_message, device_soc);
+}
+
 bool models_name_acls(const struct load *report, uint32_t model_id)
 {
     HOLD(&models_lock);

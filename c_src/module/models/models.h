@@ -34,6 +34,8 @@ void models_unload(uint32_t model_id, uint64_t number);
 uint64_t models_claim_for_acl(const struct load *twin);
 /* What ACL said of a load in progress, which serves where its end says nothing. */
 void models_note_acls_answer(uint64_t number, uint32_t model_id, int64_t code);
+/* Adds what is known of a failure to a load in progress. Either text may be NULL. */
+void models_explain(uint64_t number, const char *cann_message, const char *device_soc);
 /* If a hook has reported that model, gives it the name of the program's later `report`. */
 bool models_name_acls(const struct load *report, uint32_t model_id);
 void models_unload_acls(void);

@@ -9,12 +9,15 @@ import ctypes
 import itertools
 import json
 import os
+import re
 import sys
+import threading
 import time
 import types
 from pathlib import Path
 
 BAD_PARAMETER, ALREADY_INITIALISED, NO_CONTEXT = 100000, 100002, 107002
+GE_FAILED, PROFILER_IS_RUNNING = 500002, 100042
 DEVICES, TENSOR_SIZE = 2, 16
 
 try:
@@ -24,6 +27,8 @@ except OSError:
 
 rt = sys.modules["acl.rt"] = types.ModuleType("acl.rt")
 mdl = sys.modules["acl.mdl"] = types.ModuleType("acl.mdl")
+prof = sys.modules["acl.prof"] = types.ModuleType("acl.prof")
+_errors = collections.defaultdict(list)  # by thread, until they are read
 _state = types.SimpleNamespace(initialised=False, models=set())
 _set, _contexts = collections.Counter(), {}  # what keeps each device open
 _objects, _handles = {}, itertools.count(0x1000)
@@ -65,6 +70,28 @@ def finalize():
     _set.clear()
     _contexts.clear()
     return _profapi.MsprofFinalize() if _profapi else 0
+
+
+def get_soc_name():
+    return "Ascend310P3"
+
+
+def get_recent_err_msg():
+    if not (lines := _errors.pop(threading.get_ident(), None)):
+        return None
+    head = f"E19999: Inner Error!\nE19999[PID: {os.getpid()}] {lines[0][0]}.123.456 (E19999):  "
+    return head + "".join(f"{line}[FUNC:Load][FILE:model.cc][LINE:7]\n" for _, line in lines)
+
+
+def _fail(code, line):
+    _errors[threading.get_ident()].append((time.strftime("%F-%T"), line))
+    return 0, code
+
+
+def _finalize_profiler():
+    """In a capture that a config opened it is refused, and yet frees the collector's buffers."""
+    _profapi.standin_free_buffers()
+    return PROFILER_IS_RUNNING
 
 
 def create_data_buffer(address, size, /):
@@ -148,7 +175,10 @@ def _load_file(path, /, *memory):
         raise TypeError("args parse failed")
     while os.path.exists(f"{path}.hold"):
         time.sleep(0.01)
-    return _load(os.path.isfile(path) and Path(path).read_bytes()[:4] == b"IMOD")
+    data = Path(path).read_bytes() if os.path.isfile(path) else b""
+    if (soc := re.search(r"Ascend\w{5}", data.decode("latin-1"))) and soc[0] != get_soc_name():
+        return _fail(GE_FAILED, f"Model soc version[{soc[0]}] is not support in this device")
+    return _load(data[:4] == b"IMOD")
 
 
 @_in(mdl)
@@ -187,6 +217,7 @@ def bundle_get_model_id(bundle_id, index, /):
 
 destroy_data_buffer = rt.free = _destroy
 mdl.destroy_desc = mdl.destroy_dataset = mdl.destroy_config_handle = _destroy
+prof.finalize = _finalize_profiler
 rt.set_context = lambda context, /: 0
 mdl.load_from_file = mdl.load_from_file_with_mem = mdl.bundle_load_from_file = _load_file
 mdl.load_from_mem = mdl.load_from_mem_with_mem = lambda address, size, /, *memory: _load(size)

@@ -9,7 +9,7 @@ from pathlib import Path
 from standins.build import compile_library, release_options
 
 INCLUDE = Path(__file__).resolve().parent
-RUNTIME, MODELS = ["native/runtime.c", "ascendcl.c"], ["native/models.c"]
+RUNTIME, MODELS = ["native/runtime.c", "native/errors.c", "ascendcl.c"], ["native/models.c"]
 
 
 def install(cann, release):

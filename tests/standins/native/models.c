@@ -3,6 +3,7 @@
  * through: each one that is not needed must be its own place in the list, counted from 1. */
 #include "../release.h"
 #include "acl/acl.h"
+#include "errors.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -14,7 +15,8 @@
 
 #pragma GCC visibility push(default)
 
-enum { BAD_PARAMETER = 100000, BAD_FILE = 145001, BAD_ID = 145003, RUN_FAILED = 507011 };
+enum { BAD_PARAMETER = 100000, BAD_ID = 145003, RUN_FAILED = 507011 };
+enum { NOT_A_MODEL = 145000, NO_FILE = 145002, GE_FAILED = 500002 };
 enum { MAX_MODELS = 256, TENSOR_SIZE = 16 };
 
 typedef size_t word;
@@ -31,8 +33,20 @@ static aclError load(const void *start, size_t size, uint32_t *id)
 {
     int32_t device;
     aclError code = aclrtGetDevice(&device);
-    if (code || size < 4 || memcmp(start, "IMOD", 4) != 0)
-        return ending(code ? code : BAD_FILE);
+    if (code) {
+        standin_fail("the context is null");
+        return ending(code);
+    }
+    if (size < 4 || memcmp(start, "IMOD", 4) != 0) {
+        standin_fail("the magic number is wrong");
+        return ending(NOT_A_MODEL);
+    }
+    const char *soc = memmem(start, size, "Ascend", 6);
+    if (soc && strncmp(soc, aclrtGetSocName(), 10) != 0) {
+        standin_fail("Model soc version[%.11s] is not support in this device", soc);
+        standin_fail("load model from file failed");
+        return ending(GE_FAILED);
+    }
     for (*id = 1; atomic_exchange(&is_loaded[*id], true);)
         ++*id;
     return ending(ACL_SUCCESS);
@@ -40,11 +54,12 @@ static aclError load(const void *start, size_t size, uint32_t *id)
 
 aclError aclmdlLoadFromFile(const char *path, uint32_t *id)
 {
-    char start[4];
+    char start[4096];
     FILE *file = path ? fopen(path, "r") : NULL;
-    size_t size = file ? fread(start, 1, sizeof start, file) : 0;
-    if (file)
-        fclose(file);
+    if (!file)
+        return ending(NO_FILE); /* with no text */
+    size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
     return load(start, size, id);
 }
 

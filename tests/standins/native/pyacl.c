@@ -17,6 +17,11 @@ static PyObject *finalize(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothi
     return PyLong_FromLong(aclFinalize());
 }
 
+static PyObject *get_recent_err_msg(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return Py_BuildValue("s", aclGetRecentErrMsg());
+}
+
 #define OF_NUMBER(name, function)                                                                  \
     static PyObject *name(PyObject *Py_UNUSED(module), PyObject *number)                           \
     {                                                                                              \
@@ -56,8 +61,10 @@ static PyObject *execute_on_thread(PyObject *Py_UNUSED(module), PyObject *id)
     return PyLong_FromVoidPtr(code);
 }
 
-static PyMethodDef of_acl[] = {
-    {"init", init, METH_VARARGS, NULL}, {"finalize", finalize, METH_NOARGS, NULL}, {0}};
+static PyMethodDef of_acl[] = {{"init", init, METH_VARARGS, NULL},
+                               {"finalize", finalize, METH_NOARGS, NULL},
+                               {"get_recent_err_msg", get_recent_err_msg, METH_NOARGS, NULL},
+                               {0}};
 static PyMethodDef of_rt[] = {
     {"set_device", set_device, METH_O, NULL}, {"reset_device", reset_device, METH_O, NULL}, {0}};
 static PyMethodDef of_mdl[] = {{"load_from_file", load_from_file, METH_VARARGS, NULL},

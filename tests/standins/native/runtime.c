@@ -9,10 +9,11 @@
 #include <string.h>
 
 enum { BAD_PARAMETER = 100000, REPEATED = 100002, BAD_DEVICE = 107001, NO_CONTEXT = 107002 };
-enum { DEVICES = 2, FROM_ACL_JSON = 1, NO_CONFIG = 0xFF };
+enum { PROFILER_IS_RUNNING = 100042, DEVICES = 2, FROM_ACL_JSON = 1, NO_CONFIG = 0xFF };
 
 int32_t MsprofInit(uint32_t kind, void *text, uint32_t size);
 int32_t MsprofFinalize(void);
+void standin_free_buffers(void);
 int32_t MsprofNotifySetDevice(uint32_t chip, uint32_t device, bool is_open);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -47,6 +48,13 @@ aclError aclFinalize(void)
     memset(contexts, 0, sizeof contexts);
     MsprofFinalize();
     return ACL_SUCCESS;
+}
+
+/* During a capture that a config opened it is refused, and yet frees the collector's buffers. */
+aclError aclprofFinalize(void)
+{
+    standin_free_buffers();
+    return PROFILER_IS_RUNNING;
 }
 
 #if HAS_ACL_RT

@@ -24,6 +24,9 @@ typedef enum { ACL_MEMCPY_HOST_TO_DEVICE = 1, ACL_MEMCPY_DEVICE_TO_HOST } aclrtM
 aclError aclInit(const char *config);
 aclError aclFinalize(void);
 aclError aclFinalizeReference(uint64_t *left);
+const char *aclGetRecentErrMsg(void);
+const char *aclrtGetSocName(void);
+aclError aclprofFinalize(void);
 aclError aclrtSetDevice(int32_t device);
 aclError aclrtGetDevice(int32_t *device);
 aclError aclrtResetDevice(int32_t device);
