@@ -12,7 +12,7 @@ CODE = re.compile(r"\bcode (\d{1,9})\)?$")
 # As in "E19999[PID: 41] 2026-01-02-03:04:05.678.901 (E19999): text[FUNC:f][FILE:f.cc][LINE:1]".
 HEAD = re.compile(r".*?\[PID: ?\d+\]\s*(\d{4}-\d\d-\d\d-\d\d:\d\d:\d\d)?[\d.]*\s*(\w*\(\w+\):)?")
 POSITION = re.compile(r"\[(FUNC|FILE|LINE|THREAD):[^\]]*\]")
-SAYS_NOTHING = re.compile(r"(\w+: )?Inner Error!?|TraceBack.*")
+SAYS_NOTHING = re.compile(r"(\w+: )?(Inner|Internal) [Ee]rror!?|TraceBack.*")
 ZONE_STEP_S = 900  # every time zone is a whole number of these from UTC
 GENERAL_CODES = (None, 500000, 500001, 500002)
 CONVERT = "convert the model again with atc --soc_version={}"
