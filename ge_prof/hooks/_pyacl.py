@@ -101,7 +101,7 @@ def patch(acl: Any, patches: Patches) -> None:
     if models is None:  # some other package called acl
         return
     # pyACL makes its submodules with one reference too few, so ours would dangle at exit.
-    for submodule in (models, getattr(acl, "rt", None)):
+    for submodule in (models, getattr(acl, "rt", None), getattr(acl, "prof", None)):
         keep_forever(submodule)
     errors = Errors(acl, patches)
     for name, describe in LOADS.items():

@@ -44,11 +44,12 @@ LINK = [ge_prof.library_path(), f"-Wl,-rpath,{Path(ge_prof.library_path()).paren
 def test_the_header_compiles_beside_ges(compiler, headers, name, tmp_path):
     program = f"""int main(void) {{
         {name} name[] = "det";
-        uint32_t (*report)(uint32_t, {name} *) = DbgProfReportDataProcess;
+        __extension__ uint32_t (*report)(uint32_t, {name} *) = DbgProfReportDataProcess;
         SetMsprofEnable(true);
         return DbgProfReportDataProcess(1, name) || report(2, name) || !DbgGetprofEnable();
     }}"""
     strict = ["-Wall", "-Wextra", "-Werror", f"-I{ge_prof.get_include()}"]
+    strict += ["-pedantic"] * headers.endswith(OURS)  # it faults GE's line, if that comes second
     command = [*compiler, *strict, "-", "-xnone", *LINK, "-o", tmp_path / "a.out"]
     subprocess.run(command, input=headers + program, text=True, check=True)
     subprocess.run(tmp_path / "a.out", check=True)

@@ -327,6 +327,7 @@ ge_prof.instrument()
 acl.init(), acl.rt.set_device(0), acl.mdl.execute(1)
 assert sys.getrefcount(acl.rt) > len(gc.get_referrers(acl.rt))
 assert sys.getrefcount(acl.mdl) > len(gc.get_referrers(acl.mdl))
+assert sys.getrefcount(acl.prof) > len(gc.get_referrers(acl.prof))
 """
 
 

@@ -4,7 +4,6 @@ import ctypes
 import json
 import re
 import sys
-import time
 from ctypes import byref, c_char_p, c_uint32
 from pathlib import Path
 
@@ -119,25 +118,25 @@ def test_failures_that_the_program_has_not_read_pile_up_for_it_and_keep_their_ow
 
 def fail_with_no_device(way):
     acl = start(way, device=None)
-    assert acl.load("det.om") == 107002
-    first = acl.text()
-    assert acl.load("missing.om") == 145002
-    assert acl.text() == first
-    assert loads("cause") == [("the context is null",), ("the model's file cannot be opened",)]
+    assert (acl.load("det.om"), acl.load("missing.om")) == (107002, 145002)
+    assert "the context is null" in acl.text()
+    assert loads("cann_message") == [(None,), (None,)]
+    assert loads("cause")[1] == ("the model's file cannot be opened",)
 
 
-def test_an_answer_that_cann_repeats_is_not_the_next_loads_cause(run):
+def test_a_thread_with_no_context_is_not_asked_since_asking_adds_an_error(run):
     run(fail_with_no_device, "C")
 
 
 def fail_after_an_unread_error(way):
     acl = start(way)
-    ctypes.CDLL("libacl_rt.so").standin_fail(b"an old fault")
-    time.sleep(1)
-    acl.load("cut.om")
-    (load,) = report()["loads"]
-    assert "an old fault" in load["cann_message"]
-    assert load["cause"].startswith("GE refused an argument")
+    for path in ("cut.om", "other.om"):
+        ctypes.CDLL("libacl_rt.so").standin_fail(b"an old fault")
+        acl.load(path)
+    cut, other = report()["loads"]
+    assert "an old fault" in cut["cann_message"]
+    assert cut["cause"].startswith("GE refused an argument")
+    assert other["cause"] == f"{WRONG_SOC}; {SOCS}"
 
 
 def test_an_earlier_error_of_the_thread_is_not_the_cause(run):

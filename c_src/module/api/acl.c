@@ -159,7 +159,8 @@ static void explain_load(uint64_t load, const char *text, const char *device_soc
 {
     KEEP_ERRNO;
     calls_told++;
-    models_explain(load, error_text_hold(text), device_soc);
+    error_text_hold(text);
+    models_explain(load, text, device_soc);
 }
 
 static const char *error_text(const char *fresh)

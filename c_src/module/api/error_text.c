@@ -1,7 +1,7 @@
 #include "module/api/error_text.h"
 
+#include "cann/libraries.h"
 #include "module/models/journal.h"
-#include "module/session/devices.h"
 #include "posix/files.h"
 #include "posix/threads.h"
 
@@ -14,7 +14,6 @@ enum { MAX_HELD = 64 << 10, MAX_CONFIG = 1 << 20 };
 
 struct texts {
     struct buffer held, given;
-    struct buffer last; /* CANN's last answer, which it repeats where it has no device to ask */
 };
 
 static pthread_key_t key;
@@ -26,7 +25,6 @@ static void free_texts(void *own)
     struct texts *texts = own;
     buffer_free(&texts->held);
     buffer_free(&texts->given);
-    buffer_free(&texts->last);
     free(texts);
 }
 
@@ -54,52 +52,43 @@ void error_text_note_config(const char *path)
     free(text);
 }
 
+/* With no context, CANN adds an error of its own to the text, and repeats its last answer. */
+static bool has_context(void)
+{
+    int32_t (*ask)(int32_t *) = cann_acl_symbol("aclrtGetDevice");
+    return !ask || ask(&(int32_t){0}) == 0;
+}
+
 bool error_text_is_wanted(void)
 {
     KEEP_ERRNO;
     const struct texts *texts = !is_shared && journal_file_number() ? own_texts() : NULL;
-    return texts && texts->held.size < MAX_HELD;
+    return texts && texts->held.size < MAX_HELD && has_context();
 }
 
-/* Returns how much of `fresh` is new. */
-static size_t take_in(struct texts *texts, const char *fresh)
-{
-    size_t size = strlen(fresh), old = texts->last.size;
-    bool repeats = old && size >= old && strcmp(fresh + size - old, texts->last.data) == 0 &&
-                   (size > old || devices_current() < 0);
-    size_t new_size = repeats ? size - old - (size > old) : size;
-    bool needs_break = texts->held.size && texts->held.data[texts->held.size - 1] != '\n';
-    if (new_size && needs_break)
-        buffer_add_text(&texts->held, "\n");
-    buffer_add(&texts->held, fresh, texts->held.size ? new_size : size);
-    buffer_free(&texts->last);
-    buffer_add_text(&texts->last, fresh);
-    return new_size;
-}
-
-const char *error_text_hold(const char *fresh)
+void error_text_hold(const char *fresh)
 {
     KEEP_ERRNO;
-    struct texts *texts = own_texts();
-    size_t size = texts && fresh ? take_in(texts, fresh) : 0;
-    if (!size)
-        return NULL;
-    buffer_free(&texts->given);
-    buffer_add(&texts->given, fresh, size);
-    return buffer_text(&texts->given);
+    struct texts *texts = fresh && *fresh ? own_texts() : NULL;
+    if (!texts)
+        return;
+    if (texts->held.size && texts->held.data[texts->held.size - 1] != '\n')
+        buffer_add_text(&texts->held, "\n");
+    buffer_add_text(&texts->held, fresh);
 }
 
 const char *error_text_give(const char *fresh)
 {
     KEEP_ERRNO;
-    struct texts *texts = own_texts();
-    bool had_any = texts && texts->held.size;
-    if (texts && fresh)
-        take_in(texts, fresh);
-    if (texts) {
-        buffer_free(&texts->given);
-        texts->given = texts->held;
-        texts->held = (struct buffer){0};
-    }
-    return had_any ? buffer_text(&texts->given) : fresh;
+    struct texts *texts = has_key ? pthread_getspecific(key) : NULL;
+    if (!texts || !texts->held.size)
+        return fresh;
+    /* A thread that has lost its context gets the answer that we had, too. */
+    bool is_repeated = fresh && strstr(fresh, texts->held.data);
+    if (!is_repeated)
+        error_text_hold(fresh);
+    buffer_free(&texts->given);
+    texts->given = texts->held;
+    texts->held = (struct buffer){0};
+    return is_repeated ? fresh : buffer_text(&texts->given);
 }

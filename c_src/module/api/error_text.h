@@ -8,8 +8,8 @@
 void error_text_note_config(const char *path);
 bool error_text_is_wanted(void);
 
-/* Holds what CANN has just given. Returns the part that is new, which lasts until the next call. */
-const char *error_text_hold(const char *fresh);
+/* Holds what CANN has just given. */
+void error_text_hold(const char *fresh);
 const char *error_text_give(const char *fresh);
 
 #endif

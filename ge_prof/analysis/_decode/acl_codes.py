@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 LOG = "see CANN's text for it, and its log in ~/ascend/log"
-REBUILD = "run `ge-prof check` on the model, and convert it again for this chip and this CANN"
+REBUILD = "convert the model again for this chip and this CANN"
 MEMORY = "free what is done with, use a smaller batch, or put fewer models or workers on the device"
 KERNEL = "CANN's text names the kernel; check its inputs' shapes and indices, and buffers' sizes"
-HUNG = "take a capture to see which task is unfinished; if it is only slow, allow more time"
+HUNG = "a capture begun beforehand lists the unfinished task; if it is only slow, allow more time"
 DRIVER = "see `npu-smi info`, and check that the driver, the firmware and CANN are of one release"
 
 

@@ -79,12 +79,14 @@ def get_soc_name():
 def get_recent_err_msg():
     if not (lines := _errors.pop(threading.get_ident(), None)):
         return None
-    head = f"E19999: Inner Error!\nE19999[PID: {os.getpid()}] {lines[0][0]}.123.456 (E19999):  "
+    head = f"E19999: Inner Error!\nE19999[PID: {os.getpid()}] {lines[0][0]} (E19999):  "
     return head + "".join(f"{line}[FUNC:Load][FILE:model.cc][LINE:7]\n" for _, line in lines)
 
 
 def _fail(code, line):
-    _errors[threading.get_ident()].append((time.strftime("%F-%T"), line))
+    seconds, us = divmod(time.time_ns() // 1000, 10**6)
+    stamp = f"{time.strftime('%F-%T', time.localtime(seconds))}.{us // 1000:03}.{us % 1000:03}"
+    _errors[threading.get_ident()].append((stamp, line))
     return 0, code
 
 

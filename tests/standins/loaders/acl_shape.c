@@ -19,9 +19,12 @@ PyMODINIT_FUNC PyInit_acl(void)
 {
     static PyMethodDef top[] = {{"init", succeed, METH_VARARGS, NULL}, {0}},
                        rt[] = {{"set_device", succeed, METH_VARARGS, NULL}, {0}},
-                       mdl[] = {{"execute", succeed, METH_VARARGS, NULL}, {0}};
+                       mdl[] = {{"execute", succeed, METH_VARARGS, NULL}, {0}},
+                       prof[] = {{"finalize", succeed, METH_VARARGS, NULL}, {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "acl", .m_size = -1,
                                      .m_methods = top};
     PyObject *acl = PyModule_Create(&definition);
-    return acl && add(acl, "acl.rt", rt) && add(acl, "acl.mdl", mdl) ? acl : NULL;
+    return acl && add(acl, "acl.rt", rt) && add(acl, "acl.mdl", mdl) && add(acl, "acl.prof", prof)
+               ? acl
+               : NULL;
 }

@@ -18,15 +18,17 @@ void standin_fail(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    strftime(stamp, sizeof stamp, "%F-%T", localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(stamp, sizeof stamp, "%F-%T", localtime_r(&now.tv_sec, &(struct tm){0}));
     size_t used = strlen(unread);
     if (used)
         snprintf(unread + used, sizeof unread - used, "        %s\n", line);
     else
         snprintf(unread, sizeof unread,
-                 "E19999: Inner Error!\nE19999[PID: %d] %s.123.456 (E19999):  "
+                 "E19999: Inner Error!\nE19999[PID: %d] %s.%03ld.%03ld (E19999):  "
                  "%s[FUNC:Load][FILE:model.cc][LINE:7]\nTraceBack (most recent call last):\n",
-                 getpid(), stamp, line);
+                 getpid(), stamp, now.tv_nsec / 1000000, now.tv_nsec / 1000 % 1000, line);
 }
 
 const char *aclGetRecentErrMsg(void)
