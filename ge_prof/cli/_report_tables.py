@@ -204,7 +204,7 @@ def device_rows(devices: list[Row]) -> list[Row]:
 
 
 def unfinished_rows(tasks: list[Row]) -> list[Row]:
-    why = {True: "it hung or faulted", False: "the log ends there"}
+    why = {True: "it hung or faulted", False: "it was running when the log ended"}
     return [task | {"why": why[task["stuck"]], "result": "unfinished"} for task in tasks]
 
 

@@ -8,9 +8,10 @@ import pytest
 from device_work import Folder
 from ge_prof.analysis import read
 from ge_prof.analysis._decode import device_tasks
+from ge_prof.analysis._output.summary import summarise
 from ge_prof.analysis._store import index
 from helpers import report
-from prof_folders import FLIP_TASK, RUNTIME, WALL_US
+from prof_folders import EXECUTE, FLIP_TASK, MODEL, RUNTIME, WALL_US
 
 ENABLE, DISABLE, MS, SECOND = 64, 65, 10**6, 10**9
 
@@ -71,6 +72,42 @@ def test_a_task_that_hangs_is_listed_and_those_behind_it_are_not_lost(tmp_path, 
     assert "op50 (unfinished)" in (tmp_path / "trace.json").read_text()
 
 
+@pytest.mark.parametrize(("since", "until"), [(0, 55), (2000, 3000)])
+def test_a_window_lists_the_hung_task_that_it_overlaps(tmp_path, since, until):
+    folder = steady(50, lambda n: n < 50)
+    folder.stars(0, 1, 50, 50_010 * 50)
+    folder.other(DISABLE, 5_000_000, 5_000_010, 5_000_011)
+    since, until = (WALL_US * 1000 + ms * MS for ms in (since, until))
+    summary = summarise(read(closed(folder, tmp_path, 5_100_000), since=since, until=until))
+    assert [(x["op_name"], x["stuck"]) for x in summary["unfinished_tasks"]] == [("op50", True)]
+
+
+def test_a_long_kernel_that_the_captures_end_cuts_has_not_hung(tmp_path):
+    folder = Folder()
+    for us in range(1000, 2_000_000, 400_000):
+        folder.operator("long", us, us + 10, us + 399_000)
+    folder.launch(2001 * MS, 1, 99, "long", "Type")
+    folder.stars(0, 1, 99, 2_001_010 * 50)
+    folder.other(DISABLE, 2_300_000, 2_300_010, 2_300_011)
+    summary = report(closed(folder, tmp_path, 2_310_000))
+    assert ([x["stuck"] for x in summary["unfinished_tasks"]], summary["warnings"]) == ([False], [])
+
+
+def test_a_run_with_a_fault_is_no_whole_run_though_its_number_is_used_again(tmp_path):
+    folder = Folder()
+    for iteration, us in ((1, 1000), (2, 2000), (2, 3000), (2, 4000)):
+        folder.span(MODEL, EXECUTE, us * 1000 - 9000, us * 1000 + 900_000, 7)
+        folder.keypoint(0, iteration, 7, us * 50)
+        folder.operator("first", us, us + 10, us + 110)
+        folder.launch(us * 1000 + 500, 1, task := folder.new_task(), "second", "Type")
+        folder.stars(0, 1, task, (us + 200) * 50)
+        if us != 2000:
+            folder.stars(1, 1, task, (us + 500) * 50)
+        folder.keypoint(1, iteration, 7, (us + 600) * 50)
+    (model,) = report(closed(folder, tmp_path, 5000))["models"]
+    assert model["run_operators_ns"] == 400_000
+
+
 def test_the_time_after_a_fault_is_not_blamed_on_the_host(tmp_path, stretches, cli):
     folder = steady(50, lambda n: n < 50)
     folder.stars(0, 1, 50, 50_010 * 50)
@@ -97,13 +134,32 @@ def test_host_records_that_end_before_the_devices_are_warned_of(tmp_path, is_cut
     assert ["aclprofFinalize" in text for text in warnings] == [True] * is_cut
 
 
-def wrapping(skew_of, logs_flips=True, laps=6, lap_ns=SECOND):
-    """Ids wrap once a lap, through a flip with the id 0. Tasks start 5 µs after their launch."""
+def test_a_deep_queue_that_ends_in_a_task_of_the_runtimes_is_no_cut(tmp_path):
+    folder = Folder()
+    for number in range(1, 30):
+        folder.operator("op", number, number * 100_000, number * 100_000 + 99_000)
+    for kind, us in ((0, 3_100_000), (1, 3_100_001)):
+        folder.stars(kind, 1, 99, us * 50, queue_type=3)
+    assert report(closed(folder, tmp_path, 3_200_000))["warnings"] == []
+
+
+def test_tasks_that_are_there_and_cannot_be_matched_are_not_called_overwritten(tmp_path):
+    folder = steady(100, lambda n: n < 20 or n > 90)
+    for number in range(20, 91):
+        folder.ran(1, 1000 + number, number * 1000 + 10, number * 1000 + 60)
+    (warning,) = report(closed(folder, tmp_path, 101_000))["warnings"]
+    assert "71 of 100 launches could not be matched" in warning
+
+
+def wrapping(skew_of, logs_flips=True, laps=6, lap_ns=SECOND, rest_ns=0):
+    """Ids wrap once a lap, through a flip with the id 0. Tasks start 5 µs after their launch.
+    The device rests in the middle of the third lap."""
     folder, names = Folder(), []
     folder.anchor = 0, 10**9
     for lap in range(laps):
         for place, task in enumerate(range(0, 65536, 655)):
             time = 10 * MS + lap * lap_ns + place * (lap_ns // 101)
+            time += rest_ns * ((lap, place) > (2, 50))
             ticks = 10**9 + (time + 5000 + skew_of(time)) // 20
             folder.task(1, task, ticks, ticks + 50)
             if lap and not task:
@@ -135,6 +191,16 @@ def test_tasks_keep_their_names_under_a_large_skew(tmp_path, stretches, skew, lo
     assert [f"{abs(skew) // MS:,}.0 ms" in text for text in summary["warnings"]] == [True]
     window = read(tmp_path, since=WALL_US * 1000 + 2010 * MS, until=WALL_US * 1000 + 3005 * MS)
     assert {x["op_name"][0] for x in window.tasks if x["op_name"]} == {"2"}
+
+
+@pytest.mark.parametrize("skew", [-1700 * MS, 1700 * MS])
+@pytest.mark.parametrize("rest", [10 * SECOND, 86_400 * SECOND])
+def test_a_skew_that_builds_while_the_device_rests_is_corrected(tmp_path, stretches, skew, rest):
+    folder, names = wrapping(lambda time: skew * (time > rest), True, 12, 300 * MS, rest)
+    summary = report(closed(folder, tmp_path, (rest + 4 * SECOND) // 1000))
+    assert [x["op_name"] for x in read(tmp_path).tasks if x["op_name"]] == names
+    assert summary["devices"][0]["clock_skew_ns"] == pytest.approx(-skew, rel=0.02)
+    assert ["has been corrected" in text for text in summary["warnings"]] == [True]
 
 
 def test_a_day_of_drift_is_corrected_all_along(tmp_path):

@@ -14,9 +14,9 @@ from ge_prof.analysis._decode.device import Device
 from ge_prof.analysis._decode.host import MARKER, MARKER_STREAMS, SPAN, SPAN_STREAMS, Host
 from ge_prof.analysis._decode.launches import Launches
 from ge_prof.analysis._decode.model_names import ModelNames, labelled
-from ge_prof.analysis._decode.skew import offset_of_ends, skew_of
+from ge_prof.analysis._decode.skew import aligned_clock, offset_of_ends
 from ge_prof.analysis._decode.ts_track import KEYPOINT
-from ge_prof.analysis._store.clock import Correction, Steps
+from ge_prof.analysis._store.clock import Clock, Steps
 from ge_prof.analysis._store.find import PART_NAME
 from ge_prof.analysis._store.folder import Folder, number
 from ge_prof.analysis._store.journal import Journal
@@ -55,8 +55,8 @@ class Capture:
         self.pid = number(info.get("pid"))
         self.hostname = str(info.get("hostname") or "").replace(NANO_HOSTNAME, "") or None
 
-    def _skew(self, device: Device) -> Correction | None:
-        return skew_of(device, self.launches)
+    def _skew(self, device: Device) -> Clock:
+        return aligned_clock(device, self.launches)
 
     @property
     def process(self) -> str:

@@ -61,14 +61,12 @@ class Device:
     `aligned` is that, corrected so that no task starts before its launch. The tables use `clock`,
     which is `aligned` only where the two are far apart, so that their times are msprof's."""
 
-    def __init__(
-        self, folder: Folder, host: Host, skew_of: Callable[[Device], Correction | None]
-    ) -> None:
+    def __init__(self, folder: Folder, host: Host, align: Callable[[Device], Clock]) -> None:
         self.folder, self.streams, self.host = folder, Streams(folder), host
         self.number = folder.device or 0
         self.chip = number(folder.info.get("platform_version"))
         self.log: Log | None = None  # for families.py
-        self._skew_of = skew_of
+        self._align = align
 
     @property
     def chip_name(self) -> str | None:
@@ -112,7 +110,7 @@ class Device:
 
     @cached_property
     def aligned(self) -> Clock:
-        return self.anchored.corrected(self._skew_of(self))
+        return self._align(self)
 
     @cached_property
     def skew_ns(self) -> int:

@@ -20,6 +20,7 @@ from ge_prof.analysis._decode.families import log_of
 from ge_prof.analysis._decode.launches import CONTEXT_BITS, Sent
 from ge_prof.analysis._decode.losses import Losses
 from ge_prof.analysis._decode.matching import Matcher
+from ge_prof.analysis._decode.skew import ends_of_log
 from ge_prof.analysis._decode.unfinished import ENDED, STUCK, end_of_log, take_unfinished
 from ge_prof.analysis._store.clock import Clock
 from ge_prof.analysis._store.index import cuts
@@ -55,7 +56,7 @@ class DeviceTasks:
         self._with_tensors, self._more = with_tensors, more
         self._host_clock = capture.host.folder.host_clock
         self.log, self.losses = log_of(device), Losses(capture, device)
-        self._is_stuck, self._last_ns = False, EARLIEST
+        self._is_stuck, self._last_ns, self._longest_ns = False, EARLIEST, 0
         self._pairing = Pairing(["stream", "task", "context"])
         self._held: list[Table] = []
         self._streams_seen: set[int] = set()
@@ -97,11 +98,19 @@ class DeviceTasks:
         found = [extend(ended, fate=repeat(ENDED, len(ended), np.int8))]
         if len(logs):
             self._last_ns = int(device.clock.time(logs["counter"].max(keepdims=True))[0])
+        ticks = (ended["end"] - ended["begin"]).max(initial=0, keepdims=True).view(np.int64)
+        self._longest_ns = max(self._longest_ns, int(device.clock.duration(ticks)[0]))
         if len(self._pairing.open):
-            # A window's records end where the log does not.
-            is_last &= device.folder.window.until >= self._last_ns
+            if is_last and device.folder.window.until < self._last_ns:
+                # A window's records may end where the log does not.
+                ends = device.clock.time(ends_of_log(device))
+                is_last = bool(len(ends)) and bool(ends.max() <= self._last_ns)
             end_ns = end_of_log(self._capture, device, self._last_ns) if is_last else None
-            found.append(take_unfinished(device, self._pairing, ended, self._last_ns, end_ns))
+            found.append(
+                take_unfinished(
+                    device, self._pairing, ended, self._last_ns, end_ns, self._longest_ns
+                )
+            )
             self._is_stuck |= bool((found[1]["fate"] == STUCK).any())
         return found
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ge_prof.analysis._columns.table import Array, Table, distinct, group_rows, text
 from ge_prof.analysis._decode.capture import Capture
-from ge_prof.analysis._decode.device import Device
+from ge_prof.analysis._decode.device import UNKNOWN, Device
 from ge_prof.analysis._decode.launches import runs_an_operator
 from ge_prof.analysis._decode.ts_track import KEYPOINT
 from ge_prof.analysis._store.window import ALWAYS, EARLIEST
@@ -24,9 +24,14 @@ LOST = "{:,} of {:,} launches have no task in its log, so its figures are too lo
 OVERRUN = "the driver overwrites a log that is not read in time"
 CANCELLED = "they may have been cancelled after an unfinished task"
 HOST_CUT = (
-    "the host's records end {:,.3f} s before this device's, so later tasks lack their launches; "
-    "CANN does that once the program has called aclprofFinalize, even in vain"
+    "the host's records end {:,.3f} s before this device's, so later tasks lack their launches"
 )
+FINALIZED = "; CANN does that once the program has called aclprofFinalize, even in vain"
+UNMATCHED = (
+    "{:,} of {:,} launches could not be matched with tasks, though the log has about as many left "
+    "over; those lack their names or have wrong ones"
+)
+KERNEL_QUEUES = (UNKNOWN, 0, 1, 2)
 
 
 def _by_stream_and_kind(sent: Table) -> Iterable[tuple[tuple[int, str], int, int]]:
@@ -47,6 +52,7 @@ class Losses:
         self._kinds: set[str | None] = set()
         self._reached: dict[int, int] = {}  # by stream, when its last task to run was launched
         self._last_sent = self._last_ran = self._last_unknown = EARLIEST
+        self._left_over = 0  # kernels with no launch, or with one that another has too
 
     def _counted(self, sent: Table) -> Array:
         """A static model is one launch for each run."""
@@ -61,16 +67,23 @@ class Losses:
         if len(counted := narrow[self._counted(sent)]):
             self._sent.update({key: count for key, count, _ in _by_stream_and_kind(counted)})
 
-    def note_ran(self, sent: Table, rows: Array, starts: Array) -> None:
-        """Tasks that began at `starts`, and their rows in `sent`. It is for any thread."""
+    def note_ran(self, sent: Table, rows: Array, tasks: Table) -> None:
+        """Tasks, and their rows in `sent`. It is for any thread."""
+        starts, is_counted = tasks["start_ns"], self._counted(sent)
+        is_whole = tasks["context"] == UNKNOWN
+        unknown = starts[(rows < 0) & is_whole][
+            np.isin(tasks["queue_type"][(rows < 0) & is_whole], KERNEL_QUEUES)
+        ]
         ran = np.zeros(len(sent) + 1, bool)
         ran[rows] = True
         narrow = Table({"stream": sent["stream"], "time": sent["time"], "kind": text(sent, "kind")})
-        counted = narrow[ran[:-1] & self._counted(sent)]
+        counted = narrow[ran[:-1] & is_counted]
+        matched = int((np.append(is_counted, False)[rows] & is_whole).sum())
         groups = list(_by_stream_and_kind(counted)) if len(counted) else []
         with self._lock:
             self._last_ran = int(starts.max(initial=self._last_ran))
-            self._last_unknown = int(starts[rows < 0].max(initial=self._last_unknown))
+            self._last_unknown = int(unknown.max(initial=self._last_unknown))
+            self._left_over += len(unknown) + max(matched - len(counted), 0)
             for key, count, latest in groups:
                 self._ran[key] += count
                 self._reached[key[0]] = max(latest, self._reached.get(key[0], EARLIEST))
@@ -90,7 +103,7 @@ class Losses:
         is_whole = self._capture.is_closed and self._device.folder.window == ALWAYS
         has_no_end = FIRST in self._kinds and LAST not in self._kinds
         if is_whole and self._kinds and silence_ns > (SLACK_NS if has_no_end else LONGEST_EDGE_NS):
-            self._device.folder.warn(HOST_CUT.format(silence_ns / 1e9))
+            self._device.folder.warn(HOST_CUT.format(silence_ns / 1e9) + FINALIZED * has_no_end)
 
     def conclude(self, sent_since: Callable[[int], Iterable[Table]], is_stuck: bool) -> None:
         """`is_stuck` says that a task hung or faulted, which holds up those behind it."""
@@ -100,7 +113,8 @@ class Losses:
         total, missing = sum(sent.values()), sent - self._ran
         self._capture.launched[self._device.number] = total, sum(missing.values())
         is_silent = self._last_ran == EARLIEST and self._device.folder.window == ALWAYS
-        if is_silent and (missing or (self._kinds and self._device.ts_track[KEYPOINT].blocks)):
+        has_run = missing or (self._kinds and self._device.ts_track[KEYPOINT].blocks)
+        if is_silent and has_run and self._capture.is_closed:
             self._device.folder.warn(NO_LOG)
         if is_silent or not missing:
             return
@@ -109,6 +123,7 @@ class Losses:
         # A device that has fallen silent has no queue, unless it is stuck or its log is to come.
         may_follow = is_stuck or not self._capture.is_closed
         until_ns = self._last_sent if may_follow else self._last_ran + SLACK_NS
-        if sum(missing.values()) > self._queued(sent_since(since_ns), streams, until_ns):
+        if (count := sum(missing.values())) > self._queued(sent_since(since_ns), streams, until_ns):
             why = f"{OVERRUN}, or {CANCELLED}" if is_stuck else OVERRUN
-            self._device.folder.warn(LOST.format(sum(missing.values()), total, why))
+            are_there = count * 0.9 <= self._left_over <= count * 1.1
+            self._device.folder.warn((UNMATCHED if are_there else LOST).format(count, total, why))

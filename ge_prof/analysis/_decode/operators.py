@@ -153,14 +153,16 @@ def _from_dbg_files(capture: Capture, tasks: Table, models: Text) -> dict[str, C
 
 
 def _iterations(device: Device, runs: Index, ids: Array, begins: Array) -> dict[str, Array]:
-    """With whether each is in a run that lies wholly in the window."""
+    """`whole_run` tells apart the runs that lie wholly in the window: a fault repeats a number."""
     near = runs.between(int(begins[0]), min(int(begins[-1]) + 1, LAST_TICK))
     spans = Intervals(near["model"].astype(np.uint32), near["begin"].copy(), near["end"].copy())
     rows = spans.around(ids, begins + np.uint64(1))
     ends = (device.folder.chosen.holds(device.clock.time(near[end])) for end in ("begin", "end"))
     return {
         "iteration": take(near["iteration"].astype(np.int64), rows),
-        "in_whole_run": take(np.logical_and(*ends), rows, False),
+        "whole_run": take(
+            np.where(np.logical_and(*ends), near["begin"].astype(np.int64), -1), rows
+        ),
     }
 
 
@@ -172,7 +174,8 @@ def _matched(
     rows = source.matcher.match(sent, tasks)
     is_flip = source.matcher.are_flips(tasks, take(sent["time"], rows))
     rows[is_flip] = -1
-    source.losses.note_ran(sent, rows[~is_flip], tasks["start_ns"][~is_flip])
+    rest = ~is_flip if is_flip.any() else slice(None)
+    source.losses.note_ran(sent, rows[rest], tasks[rest])
     found = Table(_from_host(capture, device, tasks, sent, listed, rows))
     if is_flip.any():
         flips = Text.constant(FLIP, len(rows))
@@ -198,7 +201,11 @@ def _with_unfinished(capture: Capture, work: Table) -> Table:
     is_open = work["fate"] != ENDED
     is_young = (work["fate"] == CUT) & (work["duration_ns"] < LEAST_CUT_NS) & capture.is_closed
     is_kept = ~is_open | (np.isin(work["role"], (OPERATOR, KERNEL, STEP)) & ~is_young)
-    kept: Table = extend(work, role=np.where(is_open, np.int8(UNFINISHED), work["role"]))[is_kept]
+    runs = np.where(
+        np.isin(work["whole_run"], work["whole_run"][is_open & is_kept]), -1, work["whole_run"]
+    )
+    roles = np.where(is_open, np.int8(UNFINISHED), work["role"])
+    kept: Table = extend(work, role=roles, whole_run=runs)[is_kept]
     return kept
 
 

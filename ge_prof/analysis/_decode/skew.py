@@ -10,38 +10,74 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table
+from ge_prof.analysis._columns.table import Array, Table, distinct
 from ge_prof.analysis._decode.chips import stars
 from ge_prof.analysis._decode.device import Device, Log
 from ge_prof.analysis._decode.families import log_of, starts_in
 from ge_prof.analysis._decode.host import LOAD
 from ge_prof.analysis._decode.launches import TRACK, TRACK_STREAMS, Launches, on_device
-from ge_prof.analysis._decode.matching import MAX_DRIFT_NS, key_of, latest_sent
-from ge_prof.analysis._store.clock import LONGEST_NS, Correction
+from ge_prof.analysis._decode.matching import DESTROYED, MAX_DRIFT_NS, key_of, latest_sent
+from ge_prof.analysis._decode.ts_track import FLIP
+from ge_prof.analysis._store.clock import LONGEST_NS, Clock, Correction
 
 FEW_BLOCKS, PROBES, PROBE_RECORDS = 3, 24, 4096  # a log of more blocks is only sampled
 EDGE_NS = 10**8  # a device's log may begin and end this far from the host's for no reason of skew
 LOOK_BACK_NS, LOOK_AHEAD_NS = 10**8, 15 * 10**7
 NEIGHBOURS = 64  # that must agree on a lag far below those before
-LEAST_LAG_NS, LEAST_SKEW_NS = 1000, 2000
+LEAST_LAG_NS, IDLE_LAG_NS, LEAST_SKEW_NS = 1000, 5000, 2000
 LEAST_SLOPED_NS = 10**8  # over a shorter time, drift is lost in noise
 SLOPE_STEPS = 48
+
+
+def ends_of_log(device: Device) -> Array:
+    """Some of its first counters and some of its last. Two families have them in one place."""
+    found: Array = device.streams.ends(device.pattern("(stars_soc|hwts)"), stars.LONG)["counter"]
+    return found
 
 
 def offset_of_ends(device: Device) -> int:
     """How much later the device's log lies than the host's, if both of its ends do. That pairs the
     two by their order, which time cannot do once the skew is longer than a round of task ids."""
-    # These two families have their counters in one place.
-    logged = device.streams.ends(device.pattern("(stars_soc|hwts)"), stars.LONG)
+    logged = ends_of_log(device)
     tracks = on_device(device.host.streams.ends(TRACK_STREAMS, TRACK), device.number)
     sent = device.host.folder.host_clock.time(tracks["timeStamp"])
     sent = sent[sent >= device.host.folder.start_ns]
     if not len(logged) or not len(sent):
         return 0
-    ran = device.anchored.time(logged["counter"])
+    ran = device.anchored.time(logged)
     first, last = int(ran.min()) - int(sent.min()), int(ran.max()) - int(sent.max())
     nearer = min(first, last, key=abs)
     return nearer if first * last > 0 and abs(nearer) > EDGE_NS else 0
+
+
+def _by_flips(device: Device, launches: Launches, offset: int) -> Correction | None:
+    """Both sides number a stream's wraps, which pairs them whatever the clocks say. That finds a
+    skew which grew while the device rested. Only what no queue can explain is corrected."""
+    sent, logged = on_device(launches.flips, device.number), device.ts_track[FLIP].between()
+    sent = sent[sent["taskId"] >> 16 != DESTROYED]
+    if not len(sent):
+        return None
+    stream = np.bincount(sent["streamId"]).argmax()
+    sent, logged = sent[sent["streamId"] == stream], logged[logged["stream"] == stream]
+    numbers = sent["taskId"] >> 16, logged["number"]
+    if any(len(distinct(own)) < len(own) for own in numbers):
+        return None
+    _, of_host, of_device = np.intersect1d(*numbers, return_indices=True)
+    made = device.host.folder.host_clock.time(sent["timeStamp"][of_host])
+    ran = device.anchored.time(logged["counter"][of_device])
+    # No queue holds a whole round of ids.
+    if not (ran - offset < made - EDGE_NS).any() and not (ran[:-1] - offset > made[1:]).any():
+        return None
+    made = made + IDLE_LAG_NS
+    if made[0] > (began := device.anchored.anchor_ns) and ran[0] > began + offset:
+        made, ran = np.append(began, made), np.append(began + offset, ran)
+    if (np.diff(made) <= 0).any() or (np.diff(ran) <= 0).any():
+        return None
+    shifts = made - ran
+    end = device.anchored.time(ends_of_log(device)).max(initial=ran[-1]) + 1
+    drift = np.median(np.diff(shifts) / np.diff(ran)) if len(ran) > 1 else 0
+    last = shifts[-1] + int(drift * (end - ran[-1]))
+    return Correction(np.append(ran, end), np.append(shifts, last))
 
 
 def _probes(log: Log) -> Iterator[Table]:
@@ -61,12 +97,14 @@ def _credible(lags: Array, offset: int) -> Array:
     return found
 
 
-def _lags(device: Device, launches: Launches, offset: int) -> Iterator[tuple[Array, Array]]:
+def _lags(
+    device: Device, clock: Clock, launches: Launches, offset: int
+) -> Iterator[tuple[Array, Array]]:
     """Some starts and their lags. Each probe looks for launches where the one before found them."""
     log, host_clock = log_of(device), device.host.folder.host_clock
     latest = offset = offset - EDGE_NS // 2 * (offset > 0)
     for starts in filter(len, _probes(log)):
-        times = device.anchored.time(starts["counter"])
+        times = clock.time(starts["counter"])
         low = max(int(times.min()) - offset - LOOK_BACK_NS, device.host.folder.start_ns)
         high = int(times.max() + np.ptp(times) // 100) - offset + LOOK_AHEAD_NS  # with any drift
         reach = host_clock.ticks(low), host_clock.ticks(high)
@@ -100,10 +138,8 @@ def _line_below(times: Array, lags: Array, since_ns: int) -> Correction:
     return Correction(ends, np.ceil(LEAST_LAG_NS - heights).astype(np.int64))
 
 
-def skew_of(device: Device, launches: Launches) -> Correction | None:
-    """What to add to the device's anchored clock, if anything."""
-    offset = offset_of_ends(device)
-    if not (found := list(_lags(device, launches, offset))):
+def _by_lags(device: Device, clock: Clock, launches: Launches, offset: int) -> Correction | None:
+    if not (found := list(_lags(device, clock, launches, offset))):
         return None
     times, lags = map(np.concatenate, zip(*found))
     if lags.min() < -LEAST_SKEW_NS:
@@ -113,3 +149,11 @@ def skew_of(device: Device, launches: Launches) -> Correction | None:
     least = int(lags.min())
     is_late = offset > 0 and len(lags) >= NEIGHBOURS and np.median(lags) - least < EDGE_NS < least
     return Correction(times[:1], np.array([LEAST_LAG_NS - least])) if is_late else None
+
+
+def aligned_clock(device: Device, launches: Launches) -> Clock:
+    """The device's anchored clock, with what corrections it needs."""
+    offset = offset_of_ends(device)
+    by_flips = _by_flips(device, launches, offset)
+    clock = device.anchored.corrected(by_flips)
+    return clock.corrected(_by_lags(device, clock, launches, 0 if by_flips else offset))

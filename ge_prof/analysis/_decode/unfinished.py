@@ -11,7 +11,8 @@ from ge_prof.analysis._decode.device import UNKNOWN, Device
 
 # A task's fate. One that is CUT may only have been running when the log ended.
 ENDED, CUT, STUCK = range(3)
-LEAST_CUT_NS, LEAST_STUCK_NS = 10**6, 10**8
+LEAST_CUT_NS, LEAST_STUCK_NS = 10**8, 10**9
+STUCK_FACTOR = 10  # over the longest task that did end
 PATIENCE_NS = 10**9  # for an end, once a later task of its stream has run
 CLOSING_NS = 3 * 10**9  # from the end of a device's log to the capture's, at most
 BUFFERED_NS = 2 * 10**9  # by which an open capture's log may lag the host's records
@@ -28,7 +29,7 @@ def end_of_log(capture: Capture, device: Device, last_ns: int) -> int:
 
 
 def take_unfinished(
-    device: Device, pairing: Pairing, ended: Table, now_ns: int, end_ns: int | None
+    device: Device, pairing: Pairing, ended: Table, now_ns: int, end_ns: int | None, longest_ns: int
 ) -> Table:
     """Takes from `pairing` the starts that will have no end, as tasks that last until their
     stream's next. At the log's end, `end_ns`, that is all of them."""
@@ -39,12 +40,13 @@ def take_unfinished(
     is_passed = (rows >= 0) & is_whole
     ages = (end_ns or now_ns) - clock.time(starts["counter"])
     is_over = (is_passed & (ages > PATIENCE_NS)) | (end_ns is not None)
+    too_long = max(LEAST_STUCK_NS, STUCK_FACTOR * longest_ns)
     last = np.maximum(np.uint64(clock.ticks(end_ns or now_ns)), starts["counter"])
     tasks = extend(
         without(starts, "counter", "is_start"),
         begin=starts["counter"],
         end=np.where(is_passed, take(ended["begin"], rows, 0), last),
-        fate=np.where(is_passed | (ages >= LEAST_STUCK_NS), STUCK, CUT).astype(np.int8),
+        fate=np.where(is_passed | (ages >= too_long), STUCK, CUT).astype(np.int8),
     )
     pairing.open = starts[~is_over]
     found: Table = tasks[is_over]

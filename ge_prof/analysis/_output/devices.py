@@ -60,10 +60,12 @@ class Devices:
         devices = {device.number: device for device in capture.devices}
         timelines = {number: Timeline() for number in devices}
         for batch in all_work(capture, with_unfinished=True):
+            self._list_unfinished(batch)
             if len(batch := self._reader.chosen(batch, "start_ns", "model")):
                 device = devices[int(batch["device"][0])]
                 timelines[device.number].add(_with_launches_on_its_clock(device, batch))
-                if len(batch := self._ended(batch)):
+                is_open = batch["role"] == UNFINISHED
+                if len(batch := batch[~is_open] if is_open.any() else batch):
                     yield batch
         self._of_capture = list(timelines.values())
         for device in capture.devices:
@@ -78,15 +80,17 @@ class Devices:
             }
             self._add_communication(capture, device)
 
-    def _ended(self, work: Table) -> Table:
+    def _list_unfinished(self, work: Table) -> None:
+        """Those that overlap the window, wherever they began."""
         if not (is_open := work["role"] == UNFINISHED).any():
-            return work
+            return
+        work, since = work[is_open], self._reader.sources.selection.window.since
+        nearest = np.clip(since, work["start_ns"], work["start_ns"] + work["duration_ns"])
+        work = self._reader.chosen(extend(work, nearest=nearest), "nearest", "model")
         self._stuck += int((work["fate"] == STUCK).sum())
-        for task in work[is_open][: MOST_UNFINISHED - len(self._unfinished)]:
+        for task in work[: MOST_UNFINISHED - len(self._unfinished)]:
             entry = {name: task[name] for name in OF_UNFINISHED.split()}
             self._unfinished.append(entry | {"stuck": task["fate"] == STUCK})
-        ended: Table = work[~is_open]
-        return ended
 
     @property
     def warnings(self) -> list[str]:

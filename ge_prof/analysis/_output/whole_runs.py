@@ -1,4 +1,4 @@
-"""A model's operator time for one run. Runs that an edge of the capture cuts are left out."""
+"""A model's operator time for one run. Runs that were cut, or that faulted, are left out."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ class WholeRuns:
         self._latest: dict[Key, set[int]] = {}  # the runs that the next batch may go on with
 
     def add(self, work: Table) -> None:
-        rows = np.flatnonzero(work["in_whole_run"] & (work["role"] <= COLLECTIVE))
+        rows = np.flatnonzero((work["whole_run"] >= 0) & (work["role"] <= COLLECTIVE))
         if not len(rows):
             return
         labels, ids = [text(work, key)[rows] for key in self._keys], work["model_id"][rows]
         codes, examples = group_rows([ids, *(label.codes for label in labels)])
-        durations, runs = work["duration_ns"][rows], work["iteration"][rows]
+        durations, runs = work["duration_ns"][rows], work["whole_run"][rows]
         place = text(work, "capture").labels[0], int(work["device"][0])
         for code, key in enumerate(zip(*(label[examples].values() for label in labels))):
             own, source = codes == code, (*place, int(ids[examples[code]]), key)
