@@ -1,8 +1,10 @@
 """Builds the native parts: four plain C libraries, and the extension modules that link to one."""
 
+import os
 import re
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from glob import glob
 from pathlib import Path
 from typing import Any
@@ -59,6 +61,15 @@ def write_package_files(lib: Path, include: str) -> None:
         )
 
 
+def is_stale(target: Path) -> bool:
+    """By the list of sources and headers that the compiler left beside it."""
+    try:
+        listed = target.with_suffix(".d").read_text().replace("\\\n", " ").split()[1:]
+        return max(map(os.path.getmtime, [__file__, *listed])) > os.path.getmtime(target)
+    except FileNotFoundError:
+        return True
+
+
 class BuildNative(build_ext):
     """Gives the libraries their plain names, and builds them before the modules that need them."""
 
@@ -67,12 +78,26 @@ class BuildNative(build_ext):
             return str(Path(*fullname.split("."))) + ".so"
         return str(super().get_ext_filename(fullname))  # type: ignore[no-untyped-call]
 
+    def _compile_stale(self, sources: list[str], output_dir: str, **options: Any) -> list[str]:
+        """In place of the compiler's `compile`, which does every file, one at a time."""
+        objects: list[str] = self.compiler.object_filenames(sources, output_dir=output_dir)
+        options["extra_postargs"] = [*options["extra_postargs"], "-MMD"]
+
+        def update(source: str, target: str) -> None:
+            if self.force or is_stale(Path(target)):
+                self._compile([source], output_dir, **options)
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(update, sources, objects))
+        return objects
+
     def build_extensions(self) -> None:
+        self._compile, self.compiler.compile = self.compiler.compile, self._compile_stale
         library = Path(self.get_ext_fullpath("ge_prof.lib.libge_prof"))
         for extension in sorted(self.extensions, key=lambda e: not isinstance(e, Library)):
             if not isinstance(extension, Library):
                 extension.depends += HEADERS
-                extension.extra_link_args += [str(library), "-Wl,-rpath,$ORIGIN/lib"]
+                extension.extra_link_args += [str(library), "-Wl,-rpath,$ORIGIN/../lib"]
             self.build_extension(extension)
         write_package_files(library.parent, "../include")
 
@@ -110,7 +135,7 @@ setup(
         ),
         Library("libge_prof_preload", "preload"),
         Extension(
-            "ge_prof._fast",
+            "ge_prof._in_process._fast",
             sorted(map(str, Path("c_src/python").glob("*.c"))),
             include_dirs=["include", "c_src"],
             define_macros=[("Py_LIMITED_API", "0x03090000")],

@@ -1,15 +1,20 @@
 """An embedded profiler for programs that serve models on Huawei Ascend."""
 
-from ge_prof._errors import CollectorError, ConfigError, Error
-from ge_prof._fast import Domain, domain, execute, mark, range, range_end, range_start
-from ge_prof._instrument import instrument, uninstrument
-from ge_prof._loads import ModelLoad, model_load, models, report_model_load, report_model_unload
-from ge_prof._native import VERSION as __version__
-from ge_prof._paths import collector_path, get_include, library_path, preload_path
-from ge_prof._requests import request
-from ge_prof._session import deinit, enabled, init, profiling, set_device, start, stop
-from ge_prof._snapshots import Model, Status
-from ge_prof._status import status
+from ge_prof._in_process._fast import Domain, domain, execute, mark, range, range_end, range_start
+from ge_prof._in_process.errors import CollectorError, ConfigError, Error
+from ge_prof._in_process.loads import (
+    ModelLoad,
+    model_load,
+    models,
+    report_model_load,
+    report_model_unload,
+)
+from ge_prof._in_process.native import VERSION as __version__
+from ge_prof._in_process.paths import collector_path, get_include, library_path, preload_path
+from ge_prof._in_process.requests import request
+from ge_prof._in_process.session import deinit, enabled, init, profiling, set_device, start, stop
+from ge_prof._in_process.snapshots import Model, Status
+from ge_prof._in_process.status import status
 
 __all__ = [
     "CollectorError",
@@ -46,3 +51,23 @@ __all__ = [
     "stop",
     "uninstrument",
 ]
+
+
+def instrument() -> None:
+    """Reports the loads, executions and unloads of pyACL, ais_bench and ONNX Runtime; and
+    with the monitor on, the requests of ASGI, WSGI and gRPC servers.
+
+    They may be imported before this or after it. It does not call `init`. A second call does
+    nothing.
+    """
+    from ge_prof._in_process import import_hooks
+    from ge_prof.hooks._registry import HOOKS
+
+    import_hooks.install(HOOKS | import_hooks.POOLS)
+
+
+def uninstrument() -> None:
+    """Undoes `instrument`."""
+    from ge_prof._in_process import import_hooks
+
+    import_hooks.uninstall()

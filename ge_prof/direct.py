@@ -6,7 +6,7 @@ Devices go by the driver's ids. A kind is "kernel", "api", "runtime_api", "commu
 
 from __future__ import annotations
 
-from ge_prof._native import check, lib
+from ge_prof._in_process.native import check, lib
 
 __all__ = ["flush", "start", "stop"]
 

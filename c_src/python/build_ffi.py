@@ -1,4 +1,4 @@
-"""Describes ge_prof._ffi to cffi. The declarations are the headers' own, so they cannot drift."""
+"""Describes the module _ffi to cffi, from the headers themselves, so that it cannot drift."""
 
 import re
 from pathlib import Path
@@ -19,7 +19,7 @@ builder.cdef(declarations("c_src/module/private.h"))
 builder.cdef(declarations("c_src/module/acl_calls.h"))
 builder.cdef("void free(void *);")
 builder.set_source(
-    "ge_prof._ffi",
+    "ge_prof._in_process._ffi",
     '#include "module/acl_calls.h"\n#include "module/private.h"',
     include_dirs=["include", "c_src"],
 )

@@ -42,7 +42,7 @@ PyObject *fast_import(const char *module, const char *name)
 
 PyObject *fast_function(const char *name)
 {
-    return fast_import("ge_prof._fast", name);
+    return fast_import("ge_prof._in_process._fast", name);
 }
 
 PyObject *fast_failure_of(PyObject *outcome)
@@ -190,14 +190,14 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ge_prof._fast", .m_size = -1,
-                                 .m_methods = functions};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ge_prof._in_process._fast",
+                                 .m_size = -1, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__fast(void)
 {
-    if (!(flush_log = fast_import("ge_prof._native", "flush_log")) ||
-        !(flush_log_aside = fast_import("ge_prof._native", "flush_log_aside")) ||
-        !(describe_failure = fast_import("ge_prof._errors", "describe_failure")))
+    if (!(flush_log = fast_import("ge_prof._in_process.native", "flush_log")) ||
+        !(flush_log_aside = fast_import("ge_prof._in_process.native", "flush_log_aside")) ||
+        !(describe_failure = fast_import("ge_prof._in_process.errors", "describe_failure")))
         return NULL;
     ge_prof_private_log_queue(nudge);
     PyObject *module = PyModule_Create(&definition);

@@ -1,4 +1,4 @@
-/* ge_prof._fast: the calls that a server makes for each request.
+/* ge_prof._in_process._fast: the calls that a server makes for each request.
  *
  * It is written by hand because cffi gives up the GIL on every call, after which a busy process
  * can take milliseconds to get it back. Nothing here gives it up unless it has to wait, and it

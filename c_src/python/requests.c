@@ -1,4 +1,5 @@
-/* The monitor's calls, for ge_prof._requests and the servers' hooks. A request is its handle. */
+/* The monitor's calls, for ge_prof._in_process.requests and the servers' hooks. A request is its
+ * handle. */
 #include "python/fast.h"
 
 #include "posix/clocks.h"

@@ -136,7 +136,7 @@ static PyObject *reduce(PyObject *object, PyObject *Py_UNUSED(nothing))
 
 static PyObject *decorate(PyObject *self, PyObject *function)
 {
-    PyObject *module = PyImport_ImportModule("ge_prof._decorate");
+    PyObject *module = PyImport_ImportModule("ge_prof._in_process.decorate");
     PyObject *result =
         module ? PyObject_CallMethod(module, "decorate", "OO", self, function) : NULL;
     Py_XDECREF(module);
@@ -182,7 +182,7 @@ static bool add_shortcuts(void)
     static const char *const names[] = {"__enter__", "__exit__"};
     static PyType_Slot slots[] = {
         {Py_tp_descr_get, shortcut_get}, {Py_tp_new, arguments_refuse_new}, {0}};
-    static PyType_Spec spec = {"ge_prof._fast.Shortcut", sizeof(struct shortcut), 0,
+    static PyType_Spec spec = {"ge_prof._in_process._fast.Shortcut", sizeof(struct shortcut), 0,
                                Py_TPFLAGS_DEFAULT, slots};
     PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(&spec);
     bool added = type != NULL;
@@ -222,7 +222,7 @@ bool span_add_type(PyObject *module)
         {Py_tp_dealloc, destroy},
         {0},
     };
-    static PyType_Spec spec = {"ge_prof._fast.Span", sizeof(struct span_object), 0,
+    static PyType_Spec spec = {"ge_prof._in_process._fast.Span", sizeof(struct span_object), 0,
                                Py_TPFLAGS_DEFAULT | HAS_VECTORCALL, slots};
     span_type = (PyTypeObject *)PyType_FromSpec(&spec);
     return span_type && add_shortcuts() && PyModule_AddType(module, span_type) == 0;

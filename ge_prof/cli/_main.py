@@ -11,11 +11,11 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 
-from ge_prof._errors import Error
-from ge_prof._native import VERSION
+from ge_prof._in_process.errors import Error
+from ge_prof._in_process.native import VERSION
 from ge_prof.cli._filters import add_filters
-from ge_prof.cli._plain import printable
-from ge_prof.cli._request import MAX_SECONDS
+from ge_prof.cli._orders.order import MAX_SECONDS
+from ge_prof.cli._views.plain import printable
 
 MAX_TOP, MAX_PORT = 100_000, 65535
 FOLDERS_HELP = "a capture, or any folder above captures and journals"
@@ -150,7 +150,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status: int = importlib.import_module(f"ge_prof.cli._{options.command}").run(options)
+        status: int = importlib.import_module(f"ge_prof.cli._commands.{options.command}").run(
+            options
+        )
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

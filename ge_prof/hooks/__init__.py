@@ -1,5 +1,5 @@
 """Start-up hooks for servers."""
 
-from ge_prof.hooks._servers import gunicorn, lifespan
+from ge_prof.hooks._adapters import gunicorn, lifespan
 
 __all__ = ["gunicorn", "lifespan"]

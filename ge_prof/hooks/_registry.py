@@ -1,100 +1,18 @@
-"""Patches each loader's module: now if it is imported, and otherwise when it is."""
+"""Which module of ours patches each of others'."""
 
-from __future__ import annotations
-
-import importlib
-import sys
-import threading
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
-
-from ge_prof._fast import is_monitoring
-from ge_prof.hooks._patching import Patches, quietly
-
-# To add a loader, add its line and its file, which has `patch(module, patches)`.
+# To add a loader or a server, add its line and its file, which has `patch(module, patches)`.
 HOOKS = {
-    "acl": "ge_prof.hooks._pyacl",
-    "aclruntime": "ge_prof.hooks._ais_bench",
-    "ais_bench.infer.interface": "ge_prof.hooks._ais_bench",
-    "onnxruntime": "ge_prof.hooks._onnxruntime",
-    "uvicorn.server": "ge_prof.hooks._uvicorn",
-    "uvicorn.config": "ge_prof.hooks._asgi",
-    "starlette.applications": "ge_prof.hooks._asgi",
-    "starlette.routing": "ge_prof.hooks._asgi",
-    "starlette.responses": "ge_prof.hooks._asgi",
-    "fastapi.routing": "ge_prof.hooks._asgi",
-    "flask.app": "ge_prof.hooks._wsgi",
-    "gunicorn.workers.base": "ge_prof.hooks._wsgi",
-    "grpc": "ge_prof.hooks._grpc",
+    "acl": "ge_prof.hooks._loaders.pyacl",
+    "aclruntime": "ge_prof.hooks._loaders.ais_bench",
+    "ais_bench.infer.interface": "ge_prof.hooks._loaders.ais_bench",
+    "onnxruntime": "ge_prof.hooks._loaders.onnxruntime",
+    "uvicorn.server": "ge_prof.hooks._servers.uvicorn",
+    "uvicorn.config": "ge_prof.hooks._servers.asgi",
+    "starlette.applications": "ge_prof.hooks._servers.asgi",
+    "starlette.routing": "ge_prof.hooks._servers.asgi",
+    "starlette.responses": "ge_prof.hooks._servers.asgi",
+    "fastapi.routing": "ge_prof.hooks._servers.asgi",
+    "flask.app": "ge_prof.hooks._servers.wsgi",
+    "gunicorn.workers.base": "ge_prof.hooks._servers.wsgi",
+    "grpc": "ge_prof.hooks._servers.grpc",
 }
-POOLS = dict.fromkeys(
-    ["concurrent.futures.thread", "multiprocessing.pool", "anyio.to_thread"], "ge_prof.hooks._pools"
-)
-
-
-class _Loader:
-    """Stands in for a module's loader until the module runs, and then puts the real one back."""
-
-    def __init__(self, real: Any, finder: _Finder) -> None:
-        self._real = real
-        self._finder = finder
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-    def exec_module(self, module: Any) -> None:
-        spec = module.__spec__
-        module.__loader__ = spec.loader = self._real
-        self._real.exec_module(module)
-        self._finder.patch(spec.name, sys.modules.get(spec.name, module))
-
-
-class _Finder:
-    def __init__(self) -> None:
-        self.patches = Patches()
-        self.hooks: dict[str, str] = {}
-        self._asking = threading.local()
-
-    def patch(self, name: str, module: ModuleType) -> None:
-        if name in self.hooks:
-            with quietly:
-                importlib.import_module(self.hooks[name]).patch(module, self.patches)
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        # Another tool's finder may ask all the finders in turn, as this one does.
-        if name not in self.hooks or getattr(self._asking, "now", False):
-            return None
-        self._asking.now = True
-        try:
-            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
-            spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
-        finally:
-            self._asking.now = False
-        if spec is not None and hasattr(spec.loader, "exec_module"):
-            spec.loader = _Loader(spec.loader, self)  # type: ignore[assignment]
-        return spec
-
-
-_finder = _Finder()
-
-
-def install(hooks: dict[str, str]) -> None:
-    _finder.hooks |= hooks
-    if _finder not in sys.meta_path:
-        sys.meta_path.insert(0, _finder)
-    for name in hooks:
-        if (module := sys.modules.get(name)) is not None:
-            _finder.patch(name, module)
-
-
-def uninstall() -> None:
-    _finder.hooks = {}
-    if _finder in sys.meta_path:
-        sys.meta_path.remove(_finder)
-    _finder.patches.undo()
-    if is_monitoring():
-        install(POOLS)

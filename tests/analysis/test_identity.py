@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import ge_prof
-from ge_prof._loads import MemoryLoad
+from ge_prof._in_process.loads import MemoryLoad
 from ge_prof.analysis import read
 from ge_prof.analysis._decode.identity import Identities, counterparts
 from helpers import OFF, ON, executions, loads, report

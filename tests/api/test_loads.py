@@ -180,7 +180,7 @@ def test_real_models_give_their_names_and_socs(shared):
 
 
 def header_name(data):
-    from ge_prof._native import NO_MODEL_ID, ffi, lib
+    from ge_prof._in_process.native import NO_MODEL_ID, ffi, lib
 
     load = lib.ge_prof_load_begin_memory(ffi.from_buffer(data), len(data), ffi.NULL, -1)
     lib.ge_prof_load_end(load, NO_MODEL_ID, 0, ffi.NULL)

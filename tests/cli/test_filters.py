@@ -10,7 +10,8 @@ import duckdb
 import pytest
 
 from ge_prof.analysis._store.selection import time_of
-from ge_prof.cli import _export, main
+from ge_prof.cli import main
+from ge_prof.cli._commands import export
 from helpers import ROOT
 from prof_folders import EXECUTE, LOAD, MODEL, ProfFolder
 
@@ -117,7 +118,7 @@ def test_a_trace_is_compressed_and_keeps_workers_with_one_pid_apart(cli, tmp_pat
 def test_a_trace_that_is_too_big_gets_a_hint(tmp_path, monkeypatch, capsys):
     command = ["export", str(worker(tmp_path)), "--format", "trace", "-o", f"{tmp_path}/t.json"]
     assert (main(command), capsys.readouterr().err) == (0, "")
-    monkeypatch.setattr(_export, "PERFETTO_LIMIT", 100)
+    monkeypatch.setattr(export, "PERFETTO_LIMIT", 100)
     assert main(command) == 0 and "choose a window with --since" in capsys.readouterr().err
 
 

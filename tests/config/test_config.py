@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ge_prof
-from ge_prof._describe import describe_config, describe_config_bytes, first_error
+from ge_prof._in_process.describe import describe_config, describe_config_bytes, first_error
 from helpers import ROOT, captures, logged
 
 SAMPLES = ROOT / "tests/data/acl-json"

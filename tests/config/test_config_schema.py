@@ -7,8 +7,8 @@ import re
 import jsonschema
 import pytest
 
-from ge_prof._describe import describe_config_bytes, describe_keys
-from ge_prof.cli._check_config import validator
+from ge_prof._in_process.describe import describe_config_bytes, describe_keys
+from ge_prof.cli._checks.config import validator
 from helpers import ROOT
 
 SCHEMA = json.loads((ROOT / "ge_prof/schemas/config.json").read_text())

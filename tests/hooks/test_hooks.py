@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import ge_prof
-from ge_prof.hooks._patching import between_stops
+from ge_prof.hooks._loaders.reporting import between_stops
 from helpers import (
     EXAMPLES,
     LOADERS,

@@ -101,7 +101,9 @@ def test_workers_answer_a_capture_run_each_request_once_and_end_cleanly(site, co
 def test_a_server_that_drops_root_still_records(site, how):
     (site / "acl.json").write_text(json.dumps({"profiler": ON["profiler"] | {"output": "a/prof"}}))
     # Python may be installed where that user cannot read, so what the app needs is imported first.
-    settings = "import acl, subprocess, ge_prof.hooks._pyacl, encodings.idna, encodings.ascii\n"
+    settings = (
+        "import acl, subprocess, ge_prof.hooks._loaders.pyacl, encodings.idna, encodings.ascii\n"
+    )
     if how == "hook":
         settings += 'post_fork, worker_exit = ge_prof.hooks.gunicorn("acl.json")'
     (site / "gunicorn.conf.py").write_text(settings)

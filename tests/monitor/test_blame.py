@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import ge_prof
-from ge_prof.cli._words import why
+from ge_prof.cli._views.words import why
 from helpers import OFF, ON, report, wait_until
 from monitored import metrics, slow
 

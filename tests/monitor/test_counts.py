@@ -17,7 +17,7 @@ import jsonschema
 import pytest
 
 import ge_prof
-from ge_prof._fast import request_begin, request_end
+from ge_prof._in_process._fast import request_begin, request_end
 from ge_prof.analysis import read
 from ge_prof.analysis._output.summary import summarise
 from helpers import OFF, ON, ROOT, counts, logged, report, resident, threads, wait_until

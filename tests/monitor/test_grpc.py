@@ -9,7 +9,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 import pytest
 
 import ge_prof
-from ge_prof.cli._words import why
+from ge_prof.cli._views.words import why
 from helpers import OFF, report, wait_until
 from monitored import served, slow
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from ge_prof.cli._words import why
+from ge_prof.cli._views.words import why
 from helpers import LOADERS, OFF, ROOT, report, wait_until
 from isolation import environment
 from live_server import serve

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-/* ge_prof/cli/_request.py writes it. */
+/* ge_prof/cli/_orders/order.py writes it. */
 #define REQUEST_NAME "ge_prof_request.json"
 
 struct request {

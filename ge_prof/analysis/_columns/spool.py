@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable
 
-from ge_prof._errors import Error
+from ge_prof._in_process.errors import Error
 
 IN_MEMORY = 16 << 20
 

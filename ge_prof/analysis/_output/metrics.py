@@ -15,7 +15,7 @@ from prometheus_client.core import (
     Metric,
 )
 
-from ge_prof._locks import is_locked
+from ge_prof._in_process.locks import is_locked
 from ge_prof.analysis._columns.histograms import MIDDLES
 from ge_prof.analysis._decode.identity import Identities
 from ge_prof.analysis._decode.sources import Sources

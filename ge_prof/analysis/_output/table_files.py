@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ge_prof._errors import Error
+from ge_prof._in_process.errors import Error
 from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import (
     ROWS_PER_CHUNK,

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ge_prof._locks import is_locked
+from ge_prof._in_process.locks import is_locked
 from ge_prof.analysis._store.window import Window
 
 VERSION = 1

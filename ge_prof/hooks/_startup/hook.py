@@ -3,8 +3,8 @@
 import os
 
 import ge_prof
-from ge_prof import _process
+from ge_prof._in_process import process
 
 if config := os.environ.get("GE_PROF_CONFIG"):
-    _process.arm(config)
+    process.arm(config)
     ge_prof.instrument()

@@ -1,0 +1,1 @@
+"""What runs in the profiled process. Of other packages it imports only cffi."""

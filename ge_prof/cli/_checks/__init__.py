@@ -1,0 +1,1 @@
+"""What would happen to a config or a program on this machine."""

@@ -1,0 +1,66 @@
+"""`ge-prof export`."""
+
+from __future__ import annotations
+
+import argparse
+import gzip
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from ge_prof.analysis import Profile
+from ge_prof.analysis._output.op_summary import write_op_summary
+from ge_prof.analysis._output.summary import why_empty
+from ge_prof.analysis._output.table_files import write_csv, write_parquet
+from ge_prof.analysis._output.trace import write_trace
+from ge_prof.analysis._profile import TABLES, reader_of
+from ge_prof.cli._filters import read_chosen
+from ge_prof.cli._views.plain import print_warnings, size
+from ge_prof.cli._views.progress import progress
+
+WRITERS = {"csv": write_csv, "parquet": write_parquet}
+PERFETTO_LIMIT = 500 * 10**6  # its page has 2 GB, and JSON takes several times its size there
+FAST_GZIP = 1
+
+
+def _trace(profile: Profile, out: Path, advance_to: Callable[[float], None]) -> list[str]:
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with gzip.open(out, "wb", FAST_GZIP) if out.suffix.lower() == ".gz" else out.open("wb") as file:
+        written = write_trace(profile, file, advance_to)
+    if written <= PERFETTO_LIMIT:
+        return []
+    return [
+        f"{out} holds {size(written)} of JSON, which may be too much for Perfetto's page; "
+        "choose a window with --since and --until, or one worker with --pid"
+    ]
+
+
+def _tables(profile: Profile, out: Path, kind: str, advance_to: Callable[[float], None]) -> None:
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # to share what numpy frees
+    reader = reader_of(profile)
+    out.mkdir(parents=True, exist_ok=True)
+    for done, name in enumerate(TABLES):
+
+        def advance(part: float, done: int = done) -> None:
+            advance_to((done + part) / len(TABLES))
+
+        WRITERS[kind](reader.blank(name), reader.batches(name, advance), out / f"{name}.{kind}")
+
+
+def run(options: argparse.Namespace) -> int:
+    profile, out, hints = read_chosen(options, *options.folders), Path(options.output), []
+    if not any(next(profile.batches(name), None) for name in TABLES):
+        print_warnings(why_empty(profile))
+        return 1
+    with progress("Exporting", 1) as advance_to:
+        if options.format == "trace":
+            hints = _trace(profile, out, advance_to)
+        elif options.format == "op-summary":
+            out = out / "op_summary.csv" if out.is_dir() else out
+            out.parent.mkdir(parents=True, exist_ok=True)
+            if not write_op_summary(profile, out, advance_to):
+                hints = [f"no operator ran on a device, so {out} has only its headings"]
+        else:
+            _tables(profile, out, options.format, advance_to)
+    print_warnings(hints + profile.warnings)
+    return 0

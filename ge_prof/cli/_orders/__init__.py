@@ -1,0 +1,1 @@
+"""Orders for a timed capture, and the workers that answer them."""

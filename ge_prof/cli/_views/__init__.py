@@ -1,0 +1,1 @@
+"""How figures are shown, in a terminal or on a page."""

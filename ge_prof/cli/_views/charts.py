@@ -1,0 +1,85 @@
+"""The page's pictures of what the monitor saw: traffic over time, and the slowest requests."""
+
+from __future__ import annotations
+
+import math
+import time
+
+from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._output.slow import slow_requests
+from ge_prof.analysis._output.summary import Summary
+from ge_prof.analysis._output.traffic import over_time
+from ge_prof.cli._views import tables
+from ge_prof.cli._views.plain import time_of_day
+from ge_prof.cli._views.tables import Row
+from ge_prof.cli._views.words import describe_part, how_long, why
+
+MAX_CHARTS, MAX_MARKS, MAX_REQUESTS, MAX_PARTS = 12, 200, 6, 6
+LEAST_SHARE = 0.002  # of a request, for a part to be drawn
+
+
+def _moment(ns: int) -> str:
+    return time.strftime("%m-%d %H:%M", time.localtime(ns // 10**9))
+
+
+def _chart(entry: Row, periods: dict[int, Row], times: Row) -> Row:
+    """Heights are fractions: of the busiest period, and on a log scale of the latencies."""
+    latencies = [max(x[key], 1) for x in periods.values() for key in ("p50_ns", "p99_ns") if x[key]]
+    low, high = min(latencies, default=1) / 1.25, max(latencies, default=1) * 1.25
+    most = max(period["count"] for period in periods.values())
+    columns = []
+    for place, period in sorted(periods.items()):
+        column = period | {"left": place / times["count"], "height": period["count"] / most}
+        column["when"] = _moment(times["start_ns"] + place * times["period_ns"])
+        for key in ("p50", "p99"):
+            ns = period[f"{key}_ns"]
+            column[key] = math.log(ns / low) / math.log(high / low) if ns else None
+        columns.append(column)
+    scale = {"low": low, "high": high} if latencies else {"low": None, "high": None}
+    return entry | {"columns": columns, "most": most} | scale
+
+
+def traffic(sources: Sources, summary: Summary) -> Row | None:
+    shown = summary["served"][:MAX_CHARTS]
+    if not shown:
+        return None
+    keys = [(entry["kind"], entry["name"]) for entry in shown]
+    times = over_time(sources, set(keys), summary["first_ns"], summary["last_ns"])
+    start, length = times["start_ns"], times["count"] * times["period_ns"]
+    loads = [load for load in summary["loads"][-MAX_MARKS:] if load["start_ns"] >= start]
+    return {
+        "title": tables.title("Latency and traffic over time", MAX_CHARTS, len(summary["served"])),
+        "minutes": times["period_ns"] // (60 * 10**9),
+        "width": 1 / times["count"],
+        "axis": [_moment(start), _moment(start + length)],
+        "loads": [
+            load
+            | {"left": (load["start_ns"] - start) / length, "when": time_of_day(load["start_ns"])}
+            for load in loads
+        ],
+        "charts": [
+            _chart(entry, times["periods"][key], times)
+            for entry, key in zip(shown, keys)
+            if key in times["periods"]
+        ],
+    }
+
+
+def _step(part: Row, whole_ns: int) -> Row:
+    """What is not explained has no one place, and is drawn from the start."""
+    offset = min(part.get("offset_ns", 0), whole_ns - part["duration_ns"])
+    name = part["name"] or "not explained"
+    name = {"event_loop": "event loop", "load": f"loading {name}"}.get(part["kind"], name)
+    return part | {"name": name, "offset": offset, "words": describe_part(part)}
+
+
+def slowest(sources: Sources) -> list[Row]:
+    cards = []
+    for request in slow_requests(sources, MAX_REQUESTS, with_failures=True):
+        least_ns = LEAST_SHARE * request["duration_ns"]
+        parts = [part for part in request["parts"][:MAX_PARTS] if part["duration_ns"] >= least_ns]
+        parts.sort(key=lambda part: part.get("offset_ns", math.inf))
+        words = {"when": time_of_day(request["start_ns"]), "how_long": how_long(request)}
+        steps = [_step(part, request["duration_ns"]) for part in parts]
+        cards.append(request | words | {"why": why(request), "steps": steps})
+    return cards

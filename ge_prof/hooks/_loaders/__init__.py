@@ -1,0 +1,1 @@
+"""Hooks for the libraries that load and run models."""

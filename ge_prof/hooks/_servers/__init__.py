@@ -1,0 +1,1 @@
+"""Hooks for the servers that take requests."""

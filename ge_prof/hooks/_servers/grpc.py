@@ -1,0 +1,203 @@
+"""Hooks for gRPC servers, threaded and asyncio: each gets an interceptor ahead of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from ge_prof._in_process._fast import note_wait, request_begin, request_end
+from ge_prof._in_process.current import current, unclaimed
+from ge_prof._in_process.event_loop import pulse
+from ge_prof._in_process.patching import Function, Patches, quietly
+from ge_prof._in_process.pools import LEAST_WAIT
+from ge_prof._in_process.process import start_if_monitored
+from ge_prof.hooks._servers.headers import trace_id
+from ge_prof.hooks._servers.steps import NOT_STEPPING, Stepper, stepping
+
+KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
+# The codes that HTTP gateways turn into 5xx.
+SERVER_ERRORS = {2: "UNKNOWN", 4: "DEADLINE_EXCEEDED", 12: "UNIMPLEMENTED", 13: "INTERNAL"}
+SERVER_ERRORS |= {14: "UNAVAILABLE", 15: "DATA_LOSS"}
+ENDINGS = (StopIteration, GeneratorExit, asyncio.CancelledError)
+CLIENTS_LEAD = 0.01  # seconds by which a client's own deadline may cancel a call first
+INTERCEPTORS_AT = 2
+
+
+class _CodeKeeper:
+    """The context that an asyncio server gives a plain handler does not tell its code."""
+
+    def __init__(self, context: Any) -> None:
+        self._context, self._code = context, None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def code(self) -> Any:
+        return self._code
+
+    def set_code(self, code: Any) -> None:
+        self._code = code
+        self._context.set_code(code)
+
+    def abort(self, code: Any, *args: Any, **kwargs: Any) -> Any:
+        self._code = code
+        return self._context.abort(code, *args, **kwargs)
+
+
+class _Call(Stepper):
+    def __init__(self, details: Any, context: Any, queued: float | None) -> None:
+        self.context = context if hasattr(context, "code") else _CodeKeeper(context)
+        metadata = dict(details.invocation_metadata or ())
+        given = metadata.get("x-request-id") or trace_id(metadata.get("traceparent"))
+        pulse(now := monotonic())
+        waited = now - (queued or now)
+        self.request = request_begin(details.method, given, waited)
+        self.step_began = NOT_STEPPING
+        unclaimed.add(self.request)
+        if waited >= LEAST_WAIT:
+            note_wait(self.request, waited)
+
+    def __enter__(self) -> _Call:
+        current.set(self.request)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        current.set(0)
+        self.end(kind)
+
+    def _failure(self, raised: type[BaseException] | None) -> str | None:
+        code: Any = self.context.code()
+        # An abort raises too, and then the code says whose fault it is.
+        if number := code.value[0] if hasattr(code, "value") else code:
+            return SERVER_ERRORS.get(number)
+        if raised and not issubclass(raised, ENDINGS):
+            return raised.__name__
+        left = self.context.time_remaining()
+        least = CLIENTS_LEAD if raised is asyncio.CancelledError else 0
+        return "DEADLINE_EXCEEDED" if left is not None and left <= least else None
+
+    def end(self, raised: type[BaseException] | None = None) -> None:
+        request, self.request = self.request, 0
+        failure = None
+        with quietly:
+            failure = self._failure(raised) if request else None
+        pulse(monotonic())
+        unclaimed.discard(request)
+        request_end(request, failure)
+
+
+class _Responses:
+    """The server may take each on another thread, and drops the rest if the client goes."""
+
+    def __init__(self, call: _Call, respond: Function) -> None:
+        self._call, self._is_busy, self._is_wanted = call, False, True
+        self._items = self._step(respond)
+        with quietly:
+            if isinstance(call.context, _CodeKeeper) and (task := asyncio.current_task()):
+                task.add_done_callback(self._on_end)  # that context never calls its callbacks
+            else:
+                self._is_wanted = call.context.add_callback(self._on_end)
+
+    def _step(self, function: Function, *args: Any) -> Any:
+        token, self._is_busy = current.set(self._call.request), True
+        try:
+            return function(*args)
+        except BaseException as error:
+            self._call.end(type(error))
+            raise
+        finally:
+            current.reset(token)
+            self._is_busy = False
+            if not self._is_wanted:
+                self._call.end()
+
+    def _on_end(self, *task: object) -> None:
+        self._is_wanted = False
+        if not self._is_busy:
+            self._call.end()
+
+    def __iter__(self) -> _Responses:
+        self._items = self._step(iter, self._items)
+        return self
+
+    def __next__(self) -> Any:
+        return self._step(next, self._items)
+
+
+def _timed(behaviour: Function, details: Any, streams: bool) -> Function:
+    arrived = monotonic()
+
+    def plain(request: Any, context: Any, *more: Any) -> Any:
+        with _Call(details, context, arrived) as call:
+            return behaviour(request, call.context, *more)
+
+    def generator(request: Any, context: Any) -> _Responses:
+        call = _Call(details, context, arrived)
+        return _Responses(call, partial(behaviour, request, call.context))
+
+    async def coroutine(request: Any, context: Any) -> Any:
+        with _Call(details, context, None) as call:
+            return await stepping(call, behaviour(request, context))
+
+    async def async_generator(request: Any, context: Any) -> AsyncIterator[Any]:
+        with _Call(details, context, None) as call:
+            responses = behaviour(request, context)
+            try:
+                while True:
+                    try:
+                        response = await stepping(call, responses.__anext__())
+                    except StopAsyncIteration:
+                        return
+                    yield response
+            finally:
+                await responses.aclose()
+
+    wrapper: Function = plain
+    if inspect.isasyncgenfunction(behaviour):
+        wrapper = async_generator
+    elif inspect.iscoroutinefunction(behaviour):
+        wrapper = coroutine
+    elif streams and not getattr(behaviour, "experimental_non_blocking", False):
+        wrapper = generator
+    vars(wrapper).update(getattr(behaviour, "__dict__", {}))  # where the server looks for options
+    return wrapper
+
+
+def _followed(grpc: Any, handler: Any, details: Any) -> Any:
+    if handler is not None and start_if_monitored():
+        with quietly:
+            kind = KINDS[2 * bool(handler.request_streaming) + bool(handler.response_streaming)]
+            behaviour = _timed(getattr(handler, kind), details, handler.response_streaming)
+            make = getattr(grpc, f"{kind}_rpc_method_handler")
+            return make(behaviour, handler.request_deserializer, handler.response_serializer)
+    return handler
+
+
+def _server(interceptor: object, original: Function) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        start_if_monitored()
+        if len(args) > INTERCEPTORS_AT:
+            theirs = args[INTERCEPTORS_AT] or ()
+            args = (*args[:INTERCEPTORS_AT], [interceptor, *theirs], *args[INTERCEPTORS_AT + 1 :])
+        else:
+            kwargs["interceptors"] = [interceptor, *(kwargs.get("interceptors") or ())]
+        return original(*args, **kwargs)
+
+    return wrapper
+
+
+def patch(grpc: Any, patches: Patches) -> None:
+    def intercept(_: object, continuation: Function, details: Any) -> Any:
+        return _followed(grpc, continuation(details), details)
+
+    async def intercept_async(_: object, continuation: Function, details: Any) -> Any:
+        return _followed(grpc, await continuation(details), details)
+
+    for module, method in ((grpc, intercept), (getattr(grpc, "aio", None), intercept_async)):
+        if base := getattr(module, "ServerInterceptor", None):
+            interceptor = type(base)("Interceptor", (base,), {"intercept_service": method})()
+            patches.wrap(module, "server", partial(_server, interceptor))
