@@ -30,15 +30,16 @@ COMPILE = [
     "-Wextra",
 ]
 HEADERS = sorted(
-    glob("include/*.h") + glob("c_src/*/**/*.h", recursive=True) + glob("c_src/*/*/*.inc")
+    glob("include/*.h") + glob("c_src/**/*.h", recursive=True) + glob("c_src/*/*/*.inc")
 )
 
 
 class Library(Extension):
     """A shared library that knows nothing of Python, installed in ge_prof/lib."""
 
-    def __init__(self, name: str, *folders: str, without: str = "") -> None:
-        sources = [path for folder in folders for path in Path("c_src", folder).rglob("*.c")]
+    def __init__(self, name: str, *parts: str, without: str = "") -> None:
+        places = [Path("c_src", part) for part in parts]
+        sources = [x for place in places for x in (place, *place.rglob("*")) if x.suffix == ".c"]
         super().__init__(
             f"ge_prof.lib.{name}",
             sorted(str(path) for path in sources if path.name != without),
@@ -122,14 +123,14 @@ setup(
     package_dir={"ge_prof.include": "include"},
     package_data={"": ["py.typed", "*.pyi", "*.h", "*.hpp", "*.json", "templates/*"]},
     ext_modules=[
-        Library("libge_prof", "module", "cann", "text", "posix"),
-        Library("libge_prof_collector", "collector", "text", "posix"),
+        Library("libge_prof", "core", "recorder", "markers", "advice", "api", "posix"),
+        Library("libge_prof_collector", "collector", "core/base", "posix"),
         Library(
             "libge_prof_direct",
             "direct",
             "collector",
-            "cann",
-            "text",
+            "core/cann.c",
+            "core/base",
             "posix",
             without="embedded.c",
         ),

@@ -1,6 +1,6 @@
 """Fails if a C unit includes one from a layer above its own, or if units include each other.
 
-A unit is a source file and its header. c_src/python is one unit.
+A unit is a source file and its header.
 """
 
 import graphlib
@@ -12,28 +12,31 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parents[1] / "c_src"
 # Each folder may use those on the lines below it, and none on its own line.
 LAYERS = [
-    ["python", "preload", "module/api"],
-    ["module/session"],
-    ["module/models", "module/markers", "module/config", "module/folder", "module/monitor"],
-    ["module/link"],
-    ["module/base", "direct"],
-    ["module", "collector"],
-    ["cann"],
+    ["python", "preload", "api"],
+    ["recorder/keeper"],
+    ["recorder/loads", "recorder/folder", "markers", "advice", "direct"],
+    ["recorder/journal", "recorder/monitor", "collector"],
+    ["recorder"],
     ["posix"],
-    ["text"],
+    ["core"],
+    ["core/config"],
+    ["core/base"],
 ]
 DEPTH = {folder: depth for depth, folders in enumerate(LAYERS) for folder in folders}
-EXTENSION = "collector/extension"  # all that the module may know of our collectors
-ACL_CALLS = "module/acl_calls"  # and all that the preloaded library may know of the module
+# All that the libraries beside libge_prof.so may use, but for their own folders.
+PLUMBING = ("core/base/", "posix/")
+COLLECTORS = ("collector/", "core/extension", "core/cann", *PLUMBING)
+OUTSIDE = {"collector": COLLECTORS, "direct": COLLECTORS, "preload": PLUMBING, "python": PLUMBING}
+ANYWHERE_IN_CORE = ("core/log", "core/observers")
 
 
 def may_use(unit: Path, used: Path) -> bool:
-    libraries = {path.parts[0] for path in (unit, used)}
-    if "module" in libraries and libraries & {"collector", "direct"}:
-        return str(used) == EXTENSION
-    if "preload" in libraries and "module" in libraries:
-        return str(used) == ACL_CALLS
-    return unit.parent == used.parent or DEPTH[str(unit.parent)] < DEPTH[str(used.parent)]
+    if unit.parent == used.parent or (unit.parts[0] == "core" and str(used) in ANYWHERE_IN_CORE):
+        return True
+    if unit.parts[0] in OUTSIDE:
+        return str(used).startswith(OUTSIDE[unit.parts[0]])
+    is_below = DEPTH.get(str(unit.parent), 0) < DEPTH[str(used.parent)]
+    return is_below and used.parts[0] not in OUTSIDE
 
 
 def main() -> int:

@@ -64,4 +64,4 @@ def lines(definitions: Rule) -> Iterator[str]:
 
 if __name__ == "__main__":
     schema = json.loads((ROOT / SCHEMA).read_text())
-    write_or_check("c_src/module/config/keys.inc", "\n".join(lines(schema["$defs"])) + "\n")
+    write_or_check("c_src/core/config/keys.inc", "\n".join(lines(schema["$defs"])) + "\n")

@@ -1,13 +1,13 @@
 #include "collector/capture.h"
 
 #include "collector/drain.h"
+#include "collector/faults.h"
 #include "collector/ledger.h"
 #include "collector/names.h"
 #include "collector/rescue.h"
 #include "collector/ring.h"
-#include "collector/trouble.h"
-#include "posix/arrays.h"
-#include "posix/clocks.h"
+#include "core/base/arrays.h"
+#include "core/base/clocks.h"
 #include "posix/threads.h"
 
 #include <string.h>
@@ -47,9 +47,9 @@ static unsigned write_batch(void)
     for (unsigned i = 0; i < batch.emptied_count; i++)
         ring_free_block(batch.emptied[i]);
     if (slices->error) {
-        trouble_count(slices->unwritten - unwritten);
-        trouble_report(slices->error, "cannot write to %s: %s; records are dropped and counted",
-                       capture.folder.path, describe(slices->error));
+        faults_count(slices->unwritten - unwritten);
+        faults_report(slices->error, "cannot write to %s: %s; records are dropped and counted",
+                      capture.folder.path, describe(slices->error));
     }
     names_flush();
     ring_wake_appenders();
@@ -139,10 +139,10 @@ static int start_writing(uint64_t storage_limit)
         return error;
     }
     if (shm_error)
-        trouble_report(NOT_OF_DISK,
-                       "/dev/shm is unusable (%s), so records wait in ordinary memory and a kill "
-                       "loses the last quarter second; give it 5 MB for each process",
-                       strerror(shm_error));
+        faults_report(NOT_OF_DISK,
+                      "/dev/shm is unusable (%s), so records wait in ordinary memory and a kill "
+                      "loses the last quarter second; give it 5 MB for each process",
+                      strerror(shm_error));
     ring_open(&capture.ring);
     name_known_types();
     names_resend();
@@ -162,8 +162,8 @@ int32_t capture_open(const struct settings *settings, const struct folder_part *
             folder_discard(&capture.folder);
     }
     if (error)
-        return trouble_fail(MSPROF_FAILED, "cannot start a capture in %s: %s", settings->output,
-                            strerror(error));
+        return faults_fail(MSPROF_FAILED, "cannot start a capture in %s: %s", settings->output,
+                           strerror(error));
     memcpy(capture.newest_path, capture.folder.path, sizeof capture.newest_path);
     capture.open = true;
     return MSPROF_OK;

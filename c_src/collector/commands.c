@@ -2,10 +2,10 @@
 
 #include "collector/capture.h"
 #include "collector/exports.h"
+#include "collector/faults.h"
 #include "collector/names.h"
 #include "collector/streams.h"
-#include "collector/trouble.h"
-#include "posix/threads.h"
+#include "core/base/locks.h"
 
 #include <unistd.h>
 
@@ -115,7 +115,7 @@ void commands_forked(void)
     lock_renew(&life_cycle_lock, true);
     commands.started = false;
     capture_forget();
-    trouble_forget();
+    faults_forget();
     collector_in_child();
 }
 

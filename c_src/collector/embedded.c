@@ -3,10 +3,10 @@
 #include "collector/capture.h"
 #include "collector/commands.h"
 #include "collector/exports.h"
+#include "collector/faults.h"
 #include "collector/ring.h"
-#include "collector/trouble.h"
-#include "posix/clocks.h"
-#include "posix/threads.h"
+#include "core/base/clocks.h"
+#include "core/base/locks.h"
 
 int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
 {
@@ -14,7 +14,7 @@ int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
     HOLD(&life_cycle_lock);
     if (capture_folder())
         return MSPROF_OK;
-    trouble_clear_error();
+    faults_clear_error();
     struct settings settings;
     int32_t result = settings_read(&settings, kind, text, length);
     if (result != MSPROF_OK || !settings.on)
@@ -61,9 +61,9 @@ void collector_in_child(void)
 const struct collector_extension ge_prof_collector_extension = {
     .version = COLLECTOR_EXTENSION_VERSION,
     .name = "embedded",
-    .error = trouble_error,
-    .listen = trouble_listen,
-    .dropped = trouble_dropped,
+    .error = faults_error,
+    .listen = faults_listen,
+    .dropped = faults_dropped,
     .count_dropped = ring_count_refused,
     .forked = commands_forked,
 };

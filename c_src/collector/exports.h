@@ -2,7 +2,7 @@
 #ifndef GE_PROF_EXPORTS_H
 #define GE_PROF_EXPORTS_H
 
-#include "collector/extension.h"
+#include "core/extension.h"
 #include "msprof_abi.h"
 
 #pragma GCC visibility push(default)

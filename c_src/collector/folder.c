@@ -1,10 +1,10 @@
 #include "collector/folder.h"
 
-#include "posix/arrays.h"
-#include "posix/clocks.h"
+#include "core/base/arrays.h"
+#include "core/base/buffer.h"
+#include "core/base/clocks.h"
+#include "core/base/locks.h"
 #include "posix/files.h"
-#include "posix/threads.h"
-#include "text/buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>

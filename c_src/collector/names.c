@@ -1,10 +1,10 @@
 #include "collector/names.h"
 
+#include "collector/faults.h"
 #include "collector/ring.h"
 #include "collector/streams.h"
-#include "collector/trouble.h"
-#include "posix/threads.h"
-#include "text/utf8.h"
+#include "core/base/locks.h"
+#include "core/base/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -103,8 +103,8 @@ static void add(uint16_t stream, uint64_t key, const char *text, size_t length)
     KEEP_ERRNO;
     struct name *name = make(stream, key, text, length);
     if (!name || !insert(name))
-        trouble_report(NOT_OF_DISK, "the name dictionary is full (%d MB); new names show as ids",
-                       MAX_MEGABYTES);
+        faults_report(NOT_OF_DISK, "the name dictionary is full (%d MB); new names show as ids",
+                      MAX_MEGABYTES);
 }
 
 bool names_has(uint64_t id)

@@ -1,9 +1,9 @@
 /* The exported calls that take records and names. */
 #include "collector/exports.h"
+#include "collector/faults.h"
 #include "collector/names.h"
 #include "collector/ring.h"
 #include "collector/routes.h"
-#include "collector/trouble.h"
 
 #include <string.h>
 
@@ -28,7 +28,7 @@ static int32_t store(uint16_t stream, const void *record, uint32_t length)
 static int32_t refuse(void)
 {
     ring_count_refused(1);
-    trouble_report(NOT_OF_DISK, "a record with a wrong length or magic number was dropped");
+    faults_report(NOT_OF_DISK, "a record with a wrong length or magic number was dropped");
     return MSPROF_FAILED;
 }
 

@@ -3,9 +3,9 @@
  * another, while any number of threads costs no memory and needs no clean-up when they end. */
 #include "collector/ring.h"
 
+#include "collector/faults.h"
 #include "collector/streams.h"
-#include "collector/trouble.h"
-#include "posix/clocks.h"
+#include "core/base/clocks.h"
 #include "posix/threads.h"
 
 #include <sched.h>
@@ -140,7 +140,7 @@ void ring_count_refused(uint64_t records)
     if (ring.open)
         __atomic_fetch_add(&ring.file.header->refused, records, __ATOMIC_RELAXED);
     lane_leave(lane);
-    trouble_count(records);
+    faults_count(records);
 }
 
 /* Returns false if the writer is stalled, or if it moves and others keep taking the room. */
@@ -159,7 +159,7 @@ static bool wait_for_progress(uint32_t seen, uint64_t *last_chance)
             return true;
         ring.stalled_until = seen + 1;
     }
-    trouble_report(DISK_IS_SLOW, "the disk is not keeping up; records are dropped until it does");
+    faults_report(DISK_IS_SLOW, "the disk is not keeping up; records are dropped until it does");
     return false;
 }
 

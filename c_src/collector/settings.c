@@ -1,9 +1,10 @@
 #include "collector/settings.h"
 
-#include "collector/trouble.h"
-#include "posix/arrays.h"
+#include "collector/faults.h"
+#include "core/base/arrays.h"
+#include "core/base/json.h"
+#include "core/base/paths.h"
 #include "posix/files.h"
-#include "text/json.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -82,7 +83,7 @@ static int32_t read_object(struct settings *settings, const char *text)
 {
     struct json_document document;
     if (!json_check(text, &document) || document.root.kind != JSON_OBJECT)
-        return trouble_fail(MSPROF_BAD_CONFIG, "its settings are not a JSON object");
+        return faults_fail(MSPROF_BAD_CONFIG, "its settings are not a JSON object");
     int32_t result = MSPROF_OK;
     struct json_token key, value;
     for (struct json_lexer in = json_enter(document.root);
@@ -91,8 +92,8 @@ static int32_t read_object(struct settings *settings, const char *text)
         json_token_text(key, &name);
         json_token_text(value, &spelling);
         if (!apply(settings, buffer_text(&name), buffer_text(&spelling)))
-            result = trouble_fail(MSPROF_BAD_CONFIG, "\"%s\" cannot be \"%.200s\"",
-                                  buffer_text(&name), buffer_text(&spelling));
+            result = faults_fail(MSPROF_BAD_CONFIG, "\"%s\" cannot be \"%.200s\"",
+                                 buffer_text(&name), buffer_text(&spelling));
         buffer_free(&name);
         buffer_free(&spelling);
     }
@@ -108,13 +109,13 @@ int32_t settings_read(struct settings *settings, uint32_t kind, const void *text
     if (kind == MSPROF_INIT_NO_CONFIG)
         return MSPROF_OK;
     if (kind != MSPROF_INIT_ACL_JSON || !text)
-        return trouble_fail(MSPROF_BAD_CONFIG, "it takes only acl.json's \"profiler\" object");
+        return faults_fail(MSPROF_BAD_CONFIG, "it takes only acl.json's \"profiler\" object");
     char *copy = strndup(text, length);
     int32_t result =
-        copy ? read_object(settings, copy) : trouble_fail(MSPROF_BAD_CONFIG, "memory has run out");
+        copy ? read_object(settings, copy) : faults_fail(MSPROF_BAD_CONFIG, "memory has run out");
     free(copy);
     if (!result && !*settings->output && !set_output(settings, ""))
-        return trouble_fail(MSPROF_BAD_CONFIG, "the working folder is unusable: %s",
-                            strerror(errno));
+        return faults_fail(MSPROF_BAD_CONFIG, "the working folder is unusable: %s",
+                           strerror(errno));
     return result;
 }

@@ -1,8 +1,8 @@
 #include "collector/slices.h"
 
+#include "collector/faults.h"
 #include "collector/ring.h"
 #include "collector/streams.h"
-#include "collector/trouble.h"
 #include "posix/files.h"
 
 #include <errno.h>
@@ -160,11 +160,11 @@ static bool make_room(struct slices *slices, uint64_t size)
         __atomic_store_n(&header->aged_out_next, header->aged_out + oldest->records,
                          __ATOMIC_RELEASE);
         finish_aging(slices);
-        trouble_count(oldest->records);
-        trouble_report(NOT_OF_DISK,
-                       "the capture has reached its storage_limit of %" PRIu64
-                       " MB; its oldest records are being deleted",
-                       slices->limit / 1000000);
+        faults_count(oldest->records);
+        faults_report(NOT_OF_DISK,
+                      "the capture has reached its storage_limit of %" PRIu64
+                      " MB; its oldest records are being deleted",
+                      slices->limit / 1000000);
         slices->total -= oldest->end.size + SLICE_OVERHEAD;
         slices->oldest = oldest->newer;
         free(oldest);

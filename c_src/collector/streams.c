@@ -1,6 +1,6 @@
 #include "collector/streams.h"
 
-#include "posix/threads.h"
+#include "core/base/locks.h"
 
 #include <string.h>
 

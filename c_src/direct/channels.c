@@ -1,10 +1,10 @@
 #include "direct/channels.h"
 
+#include "collector/faults.h"
 #include "collector/ring.h"
 #include "collector/streams.h"
-#include "collector/trouble.h"
+#include "core/base/clocks.h"
 #include "direct/framing.h"
-#include "posix/clocks.h"
 #include "posix/threads.h"
 
 #include <stdio.h>
@@ -79,7 +79,7 @@ static bool take_turn(struct channel *channel)
     while (reads < READS_PER_TURN && (got = read_locked(channel)) > 0)
         reads++;
     if (got < 0)
-        trouble_report(
+        faults_report(
             NOT_OF_DISK,
             "reading channel %u of device %u failed (error %d), so task records may be missing",
             channel->id, channel->device, got);
@@ -155,7 +155,7 @@ int32_t channels_open(void)
     if (!error)
         return MSPROF_OK;
     free(channels.buffer);
-    return trouble_fail(MSPROF_FAILED, "cannot start its thread: %s", strerror(error));
+    return faults_fail(MSPROF_FAILED, "cannot start its thread: %s", strerror(error));
 }
 
 void channels_abandon(void)
@@ -188,7 +188,7 @@ int32_t channels_acquire(const struct driver_device *device, uint32_t id)
     const char *name = id == CHANNEL_TASK_LOG ? "stars_soc" : "ts_track";
     int stream = channels.count < MAX_CHANNELS ? define_stream(device->id, name, true) : -1;
     if (stream < 0 || !(channel = calloc(1, sizeof *channel)))
-        return trouble_fail(MSPROF_FAILED, "there is no room for device %u's channels", device->id);
+        return faults_fail(MSPROF_FAILED, "there is no room for device %u's channels", device->id);
     int32_t result = driver_start(device, id);
     if (result) {
         free(channel);

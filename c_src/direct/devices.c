@@ -2,10 +2,10 @@
 
 #include "collector/capture.h"
 #include "collector/commands.h"
-#include "collector/trouble.h"
+#include "collector/faults.h"
+#include "core/base/arrays.h"
 #include "direct/channels.h"
 #include "direct/profapi.h"
-#include "posix/arrays.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -143,12 +143,12 @@ static int32_t find_or_add(uint32_t id, struct device **found)
         return result;
     int error = driver_read_anchor(id, &anchor);
     if (error)
-        return trouble_fail(MSPROF_FAILED, "the driver cannot read device %u's clock (error %d)",
-                            id, error);
+        return faults_fail(MSPROF_FAILED, "the driver cannot read device %u's clock (error %d)", id,
+                           error);
     error = devices.count < MSPROF_MAX_DEVICES ? write_folder(&facts, &anchor) : ENOSPC;
     if (error)
-        return trouble_fail(MSPROF_FAILED, "cannot write device %u's folder: %s", id,
-                            strerror(error));
+        return faults_fail(MSPROF_FAILED, "cannot write device %u's folder: %s", id,
+                           strerror(error));
     *found = &devices.all[devices.count++];
     **found = (struct device){.facts = facts};
     return MSPROF_OK;

@@ -3,13 +3,13 @@
 #include "collector/capture.h"
 #include "collector/commands.h"
 #include "collector/exports.h"
+#include "collector/faults.h"
 #include "collector/ring.h"
-#include "collector/trouble.h"
+#include "core/base/locks.h"
 #include "direct/channels.h"
 #include "direct/devices.h"
 #include "direct/intake.h"
 #include "direct/profapi.h"
-#include "posix/threads.h"
 
 /* Under the life-cycle lock. */
 static struct {
@@ -53,12 +53,12 @@ static int32_t close_all(bool tell_runtime)
  * our STOP would end their capture. */
 static void withdraw(bool before_their_start)
 {
-    trouble_clear_error();
+    faults_clear_error();
     intake_disconnect();
     direct.is_useless = true;
     close_all(before_their_start);
-    trouble_report(NOT_OF_DISK, "another party has started a capture in CANN's collector, so "
-                                "the direct collector has withdrawn and ended its own");
+    faults_report(NOT_OF_DISK, "another party has started a capture in CANN's collector, so "
+                               "the direct collector has withdrawn and ended its own");
 }
 
 static void on_anothers_command(uint32_t type)
@@ -70,8 +70,8 @@ static void on_anothers_command(uint32_t type)
     if (type == MSPROF_COMMAND_INIT || type == MSPROF_COMMAND_START)
         withdraw(type == MSPROF_COMMAND_INIT);
     else if (devices_have_switches_on())
-        trouble_report(NOT_OF_DISK, "another party has told the runtime to stop profiling, so "
-                                    "tasks will have no names; stop and start the capture");
+        faults_report(NOT_OF_DISK, "another party has told the runtime to stop profiling, so "
+                                   "tasks will have no names; stop and start the capture");
 }
 
 /* CANN's collector tries a device's channels once, before it sends any command. */
@@ -87,9 +87,9 @@ static int32_t start_device(uint32_t device)
     int32_t result = devices_start(device, direct.kinds);
     if (result != DRIVER_BUSY)
         return result;
-    trouble_report(NOT_OF_DISK, "task times are missing, and only the host is recorded: %s",
-                   trouble_error());
-    trouble_clear_error();
+    faults_report(NOT_OF_DISK, "task times are missing, and only the host is recorded: %s",
+                  faults_error());
+    faults_clear_error();
     return devices_start(device, direct.kinds & HOST_KINDS);
 }
 
@@ -121,9 +121,9 @@ static void on_device(uint32_t device, bool open)
         give_way();
     if (direct.stage != OPEN)
         return;
-    trouble_clear_error();
+    faults_clear_error();
     if (follow_device(device, open) != MSPROF_OK)
-        trouble_report(NOT_OF_DISK, "%s", trouble_error());
+        faults_report(NOT_OF_DISK, "%s", faults_error());
 }
 
 static int32_t load_libraries(void)
@@ -167,7 +167,7 @@ int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
     HOLD(&life_cycle_lock);
     if (direct.stage != IDLE)
         return MSPROF_OK;
-    trouble_clear_error();
+    faults_clear_error();
     struct settings settings;
     int32_t result = settings_read(&settings, kind, text, length);
     if (result || !settings.on)
@@ -186,7 +186,7 @@ int32_t MsprofFinalize(void)
     HOLD(&life_cycle_lock);
     if (direct.stage != OPEN)
         return MSPROF_OK;
-    trouble_clear_error();
+    faults_clear_error();
     return close_all(true);
 }
 
@@ -195,7 +195,7 @@ int32_t MsprofNotifySetDevice(uint32_t chip, uint32_t device, bool open)
     (void)chip;
     KEEP_ERRNO;
     HOLD(&life_cycle_lock);
-    trouble_clear_error();
+    faults_clear_error();
     return direct.stage == OPEN ? follow_device(device, open) : MSPROF_OK;
 }
 
@@ -210,10 +210,10 @@ static const char *steer(uint32_t action, uint32_t device, uint32_t kinds)
     static int32_t (*const actions[])(uint32_t, unsigned) = {devices_start, devices_flush,
                                                              devices_stop};
     HOLD(&life_cycle_lock);
-    trouble_clear_error();
+    faults_clear_error();
     if (direct.stage != OPEN || action > 2)
         return NO_DIRECT_CAPTURE;
-    return actions[action](device, kinds & ALL_KINDS) ? trouble_error() : NULL;
+    return actions[action](device, kinds & ALL_KINDS) ? faults_error() : NULL;
 }
 
 /* CANN's libraries have run their destructors by now, so none of them is called. */
@@ -235,8 +235,8 @@ void collector_in_child(void)
 static const char *probe(void)
 {
     HOLD(&life_cycle_lock);
-    trouble_clear_error();
-    return direct.stage == IDLE && (load_libraries() || profapi_check_release()) ? trouble_error()
+    faults_clear_error();
+    return direct.stage == IDLE && (load_libraries() || profapi_check_release()) ? faults_error()
                                                                                  : NULL;
 }
 
@@ -248,9 +248,9 @@ static bool mark_stream(uint64_t mark_id, uint64_t flag, void *stream)
 const struct collector_extension ge_prof_collector_extension = {
     .version = COLLECTOR_EXTENSION_VERSION,
     .name = "direct",
-    .error = trouble_error,
-    .listen = trouble_listen,
-    .dropped = trouble_dropped,
+    .error = faults_error,
+    .listen = faults_listen,
+    .dropped = faults_dropped,
     .count_dropped = ring_count_refused,
     .forked = commands_forked,
     .probe = probe,

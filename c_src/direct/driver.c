@@ -1,10 +1,10 @@
 #include "direct/driver.h"
 
-#include "collector/trouble.h"
+#include "collector/faults.h"
+#include "core/base/arrays.h"
+#include "core/base/clocks.h"
 #include "direct/symbols.h"
 #include "msprof_abi.h"
-#include "posix/arrays.h"
-#include "posix/clocks.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -82,13 +82,13 @@ static int32_t check_online(uint32_t id)
     uint32_t ids[MSPROF_MAX_DEVICES], count = 0;
     int error = list_online(ids, &count);
     if (error)
-        return trouble_fail(MSPROF_FAILED, "the driver cannot list its devices (error %d)", error);
+        return faults_fail(MSPROF_FAILED, "the driver cannot list its devices (error %d)", error);
     for (uint32_t i = 0; i < count; i++)
         if (ids[i] == id)
             return MSPROF_OK;
-    return trouble_fail(MSPROF_FAILED,
-                        "device %u is offline: it is not among the driver's %u; check npu-smi info",
-                        id, count);
+    return faults_fail(MSPROF_FAILED,
+                       "device %u is offline: it is not among the driver's %u; check npu-smi info",
+                       id, count);
 }
 
 static int read_item(uint32_t id, enum item item, int64_t *value)
@@ -127,8 +127,8 @@ int32_t driver_describe(uint32_t id, struct driver_device *device)
     int64_t version = 0, khz = 0;
     int error = read_item(id, VERSION, &version);
     if (error)
-        return trouble_fail(MSPROF_FAILED, "the driver cannot name device %u's chip (error %d)", id,
-                            error);
+        return faults_fail(MSPROF_FAILED, "the driver cannot name device %u's chip (error %d)", id,
+                           error);
     unsigned chip = (unsigned)(version >> 8 & 0xFF);
     for (size_t i = 0; i < COUNT(chips); i++) {
         if (chips[i].chip != chip)
@@ -140,7 +140,7 @@ int32_t driver_describe(uint32_t id, struct driver_device *device)
             device->counter_mhz = (double)khz / 1000;
         return MSPROF_OK;
     }
-    return trouble_fail(
+    return faults_fail(
         MSPROF_FAILED,
         "device %u has the unsupported chip type %u, where direct needs a 910B, a 310B or "
         "type 15; set \"collector\" to \"cann\"",
@@ -186,12 +186,12 @@ static int32_t check_listed(uint32_t device, uint32_t channel)
     struct channel_list list = {0};
     int error = hal.list_channels(device, &list);
     if (error)
-        return trouble_fail(MSPROF_FAILED, "the driver cannot list device %u's channels (error %d)",
-                            device, error);
+        return faults_fail(MSPROF_FAILED, "the driver cannot list device %u's channels (error %d)",
+                           device, error);
     for (uint32_t i = 0; i < list.count && i < MAX_LISTED_CHANNELS; i++)
         if (list.channels[i].id == channel)
             return MSPROF_OK;
-    return trouble_fail(
+    return faults_fail(
         MSPROF_FAILED,
         "device %u offers no channel %u here, as in some containers; set \"collector\" to \"cann\"",
         device, channel);
@@ -222,12 +222,12 @@ int32_t driver_start(const struct driver_device *device, uint32_t channel)
     if (!error)
         return MSPROF_OK;
     if (means_busy(error))
-        return trouble_fail(DRIVER_BUSY,
-                            "channel %u of device %u is busy (error %d); only one profiler, in one "
-                            "process, can use a device at a time",
-                            channel, device->id, error);
-    return trouble_fail(MSPROF_FAILED, "channel %u of device %u did not start (error %d)", channel,
-                        device->id, error);
+        return faults_fail(DRIVER_BUSY,
+                           "channel %u of device %u is busy (error %d); only one profiler, in one "
+                           "process, can use a device at a time",
+                           channel, device->id, error);
+    return faults_fail(MSPROF_FAILED, "channel %u of device %u did not start (error %d)", channel,
+                       device->id, error);
 }
 
 int32_t driver_stop(uint32_t device, uint32_t channel)
@@ -235,8 +235,8 @@ int32_t driver_stop(uint32_t device, uint32_t channel)
     int error = hal.stop(device, channel);
     if (!error || error == WRONG_STATE || error == STOPPED_ALREADY)
         return MSPROF_OK;
-    return trouble_fail(MSPROF_FAILED, "channel %u of device %u did not stop (error %d)", channel,
-                        device, error);
+    return faults_fail(MSPROF_FAILED, "channel %u of device %u did not stop (error %d)", channel,
+                       device, error);
 }
 
 int32_t driver_flush(uint32_t device, uint32_t channel, uint32_t *ready)
@@ -245,8 +245,8 @@ int32_t driver_flush(uint32_t device, uint32_t channel, uint32_t *ready)
     int error = hal.flush ? hal.flush(device, channel, ready) : 0;
     if (!error || error == NOT_SUPPORTED || error == HAL_NOT_SUPPORTED || error == STOPPED_ALREADY)
         return MSPROF_OK;
-    return trouble_fail(MSPROF_FAILED, "channel %u of device %u was not flushed (error %d)",
-                        channel, device, error);
+    return faults_fail(MSPROF_FAILED, "channel %u of device %u was not flushed (error %d)", channel,
+                       device, error);
 }
 
 int driver_read(uint32_t device, uint32_t channel, char *buffer, uint32_t size)

@@ -1,7 +1,7 @@
 #include "direct/framing.h"
 
+#include "collector/faults.h"
 #include "collector/ring.h"
-#include "collector/trouble.h"
 
 #include <string.h>
 
@@ -47,5 +47,5 @@ void framing_finish(struct framing *framing)
         return;
     framing->held = 0;
     ring_count_refused(1);
-    trouble_report(NOT_OF_DISK, "a device's last record was cut short, and was dropped");
+    faults_report(NOT_OF_DISK, "a device's last record was cut short, and was dropped");
 }

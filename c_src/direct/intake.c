@@ -1,13 +1,13 @@
 #include "direct/intake.h"
 
 #include "collector/exports.h"
+#include "collector/faults.h"
 #include "collector/names.h"
-#include "collector/trouble.h"
+#include "core/base/arrays.h"
+#include "core/base/clocks.h"
+#include "core/base/locks.h"
 #include "direct/driver.h"
 #include "direct/profapi.h"
-#include "posix/arrays.h"
-#include "posix/clocks.h"
-#include "posix/threads.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 #include "direct/profapi.h"
 
-#include "cann/libraries.h"
-#include "collector/trouble.h"
+#include "collector/faults.h"
+#include "core/base/clocks.h"
+#include "core/base/loaded.h"
+#include "core/cann.h"
 #include "direct/symbols.h"
-#include "posix/clocks.h"
-#include "posix/loaded.h"
 #include "posix/threads.h"
 
 #include <stdlib.h>
@@ -58,9 +58,9 @@ int32_t profapi_check_release(void)
     int32_t error = cann.set_callback(TOOL_DEVICE_STATE, NULL, sizeof(void *));
     if (!error)
         return MSPROF_OK;
-    return trouble_fail(MSPROF_FAILED,
-                        CANN_FRONT " does not tell tools of devices (error %d); " SYMBOLS_TOO_OLD,
-                        error);
+    return faults_fail(MSPROF_FAILED,
+                       CANN_FRONT " does not tell tools of devices (error %d); " SYMBOLS_TOO_OLD,
+                       error);
 }
 
 bool profapi_has_capture(void)
@@ -96,8 +96,8 @@ int32_t profapi_check_unused(void (*on_anothers_command)(uint32_t type))
         uint32_t seen = cann.heard;
         int32_t error = cann.register_callback(MSPROF_MODULE_GE, hear);
         if (error)
-            return trouble_fail(MSPROF_FAILED,
-                                "libprofapi.so refused its control callback (error %d)", error);
+            return faults_fail(MSPROF_FAILED,
+                               "libprofapi.so refused its control callback (error %d)", error);
         cann.listening = true;
         /* A capture that is open shows only by a replay of its START, on another thread. */
         if (loaded_has(CANN_BACK))
@@ -106,8 +106,8 @@ int32_t profapi_check_unused(void (*on_anothers_command)(uint32_t type))
     const char *launcher = getenv("PROFILER_SAMPLECONFIG");
     if (!cann.anothers_is_open && !(launcher && *launcher))
         return MSPROF_OK;
-    return trouble_fail(
-        MSPROF_FAILED, "a capture is already open in CANN's collector, and direct would take its "
+    return faults_fail(MSPROF_FAILED,
+                       "a capture is already open in CANN's collector, and direct would take its "
                        "records; give acl.init no \"profiler\" and do not run under msprof, or set "
                        "\"collector\" to \"cann\" to join it");
 }
@@ -117,8 +117,8 @@ int32_t profapi_set_callback(enum tool_callback kind, void *function)
     int32_t error = cann.set_callback((int32_t)kind, function, sizeof function);
     if (!error)
         return MSPROF_OK;
-    return trouble_fail(MSPROF_FAILED, "libprofapi.so refused to %s tool callback %d (error %d)",
-                        function ? "set" : "remove", (int)kind, error);
+    return faults_fail(MSPROF_FAILED, "libprofapi.so refused to %s tool callback %d (error %d)",
+                       function ? "set" : "remove", (int)kind, error);
 }
 
 int32_t profapi_command(uint32_t type, uint32_t device, uint64_t switches)
@@ -134,7 +134,7 @@ int32_t profapi_command(uint32_t type, uint32_t device, uint64_t switches)
     sending = was_sending;
     if (!error)
         return MSPROF_OK;
-    return trouble_fail(
+    return faults_fail(
         MSPROF_FAILED, "libprofapi.so refused the %s command for device %u (error %d)%s",
         type == MSPROF_COMMAND_START ? "START" : "STOP", device, error,
         loaded_has(CANN_BACK) ? "" : "; it needs libprofimpl.so, so source CANN's set_env.sh");

@@ -1,7 +1,7 @@
 #include "direct/symbols.h"
 
-#include "cann/libraries.h"
-#include "collector/trouble.h"
+#include "collector/faults.h"
+#include "core/cann.h"
 #include "msprof_abi.h"
 
 #include <dlfcn.h>
@@ -14,8 +14,8 @@ int32_t symbols_resolve(struct symbols *library, const struct symbol *wanted)
     struct buffer why = {0};
     void *handle = cann_open(library->file, &why);
     if (!handle)
-        trouble_fail(MSPROF_FAILED, "cannot load %s (%s); %s", library->file, buffer_text(&why),
-                     library->remedy);
+        faults_fail(MSPROF_FAILED, "cannot load %s (%s); %s", library->file, buffer_text(&why),
+                    library->remedy);
     buffer_free(&why);
     if (!handle)
         return MSPROF_FAILED;
@@ -24,9 +24,9 @@ int32_t symbols_resolve(struct symbols *library, const struct symbol *wanted)
         memcpy(wanted->pointer, (const void *)&address, sizeof address);
         if (!address && wanted->required) {
             dlclose(handle);
-            return trouble_fail(MSPROF_FAILED,
-                                "%s lacks %s, so it is too old or is nano's; " SYMBOLS_TOO_OLD,
-                                library->file, wanted->name);
+            return faults_fail(MSPROF_FAILED,
+                               "%s lacks %s, so it is too old or is nano's; " SYMBOLS_TOO_OLD,
+                               library->file, wanted->name);
         }
     }
     library->resolved = true;

@@ -1,6 +1,6 @@
 #include "posix/descriptor.h"
 
-#include "posix/threads.h"
+#include "core/base/locks.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

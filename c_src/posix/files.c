@@ -1,7 +1,6 @@
 #include "posix/files.h"
 
-#include "posix/clocks.h"
-#include "text/buffer.h"
+#include "core/base/clocks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,34 +12,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static void add_parts(struct buffer *out, const char *path)
-{
-    while (*(path += strspn(path, "/"))) {
-        size_t length = strcspn(path, "/");
-        if (length != 1 || *path != '.') {
-            buffer_add_text(out, "/");
-            buffer_add(out, path, length);
-        }
-        path += length;
-    }
-}
-
-char *path_absolute(const char *path)
-{
-    struct buffer out = {0};
-    if (*path != '/') {
-        char *here = getcwd(NULL, 0);
-        if (!here)
-            return NULL;
-        add_parts(&out, here);
-        free(here);
-    }
-    add_parts(&out, path);
-    if (!out.size)
-        buffer_add_text(&out, "/");
-    return buffer_take(&out);
-}
 
 static bool copy_path(char copy[PATH_MAX], const char *path)
 {

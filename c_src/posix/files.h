@@ -11,10 +11,6 @@
 
 #define FOLDER_MODE 0750
 
-/* A new string: `path` made absolute against the working folder, without "." parts or repeated
- * slashes. NULL, with errno set, on failure. */
-char *path_absolute(const char *path);
-
 /* Creates absolute `path` with its parents and checks that files can be made in it. *made counts
  * the levels that are new; a failure leaves none. */
 int folder_prepare(const char *path, int *made);

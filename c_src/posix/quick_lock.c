@@ -1,6 +1,6 @@
 #include "posix/quick_lock.h"
 
-#include "posix/clocks.h"
+#include "core/base/clocks.h"
 
 #define SLEEP_NS (200 * NS_PER_US)
 enum { SPINS = 2000 }; /* about a microsecond, which is longer than a request holds it */

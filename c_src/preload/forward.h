@@ -3,7 +3,7 @@
 #ifndef GE_PROF_FORWARD_H
 #define GE_PROF_FORWARD_H
 
-#include "module/acl_calls.h"
+#include "acl_calls.h"
 
 #include <stdatomic.h>
 

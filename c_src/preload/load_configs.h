@@ -2,7 +2,7 @@
 #ifndef GE_PROF_LOAD_CONFIGS_H
 #define GE_PROF_LOAD_CONFIGS_H
 
-#include "module/acl_calls.h"
+#include "acl_calls.h"
 
 /* It is empty for an unknown handle, and lasts until that handle is changed or destroyed. */
 struct ge_prof_private_source load_configs_source(const void *handle);

@@ -1,4 +1,4 @@
-#include "python/fast.h"
+#include "python/arguments.h"
 
 static Py_ssize_t place_of(PyObject *keyword, const char *const *names)
 {

@@ -14,12 +14,13 @@ def declarations(header: str) -> str:
 
 
 builder = FFI()
+HEADERS = ["core/log_queue.h", "om_facts.h", "private.h", "acl_calls.h"]
 builder.cdef(declarations("include/ge_prof.h"))
-builder.cdef(declarations("c_src/module/private.h"))
-builder.cdef(declarations("c_src/module/acl_calls.h"))
+for header in HEADERS:
+    builder.cdef(declarations(f"c_src/{header}"))
 builder.cdef("void free(void *);")
 builder.set_source(
     "ge_prof._in_process._ffi",
-    '#include "module/acl_calls.h"\n#include "module/private.h"',
+    '#include "acl_calls.h"\n#include "private.h"',
     include_dirs=["include", "c_src"],
 )

@@ -1,5 +1,7 @@
-/* The Domain type, and domains by name. */
-#include "python/fast.h"
+#include "python/domain.h"
+
+#include "python/arguments.h"
+#include "python/package.h"
 
 #include <structmember.h>
 
@@ -94,20 +96,15 @@ static void destroy(PyObject *self)
     Py_DECREF(domain_type);
 }
 
-bool domain_add_type(PyObject *module)
+bool domain_add_type(PyObject *module, PyMethodDef *markers)
 {
-    enum { KEYWORDS = METH_FASTCALL | METH_KEYWORDS };
-    static PyMethodDef methods[] = {
-        {"mark", FAST_CALL(fast_mark), KEYWORDS, "ge_prof.mark, in this domain."},
-        {"range", FAST_CALL(fast_range), KEYWORDS, "ge_prof.range, in this domain."},
-        {"range_start", FAST_CALL(fast_range_start), KEYWORDS,
-         "ge_prof.range_start, in this domain."},
-        {"range_end", fast_range_end, METH_O, "ge_prof.range_end."},
+    enum { OWN = 3, MARKERS = 4 };
+    static PyMethodDef methods[OWN + MARKERS + 1] = {
         {"enable", enable, METH_NOARGS, "Records its markers, whatever the config says."},
         {"disable", disable, METH_NOARGS, "Ignores its markers, but for ranges that have begun."},
         {"__reduce__", reduce, METH_NOARGS, NULL},
-        {0},
     };
+    memcpy(methods + OWN, markers, MARKERS * sizeof *markers);
     static PyMemberDef members[] = {
         {"name", T_OBJECT, offsetof(struct domain_object, name), READONLY, NULL}, {0}};
     static PyGetSetDef properties[] = {{.name = "enabled", .get = is_enabled}, {0}};

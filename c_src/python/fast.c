@@ -1,58 +1,25 @@
 /* The module and its functions. */
-#include "python/fast.h"
+#include "python/arguments.h"
+#include "python/domain.h"
+#include "python/execution.h"
+#include "python/hooked_calls.h"
+#include "python/package.h"
+#include "python/requests.h"
+#include "python/span.h"
 
-#include <signal.h>
-
-static PyObject *flush_log, *flush_log_aside, *describe_failure;
-
-/* Python runs this on its main thread, between any two bytecodes, where the host's log handlers
- * could deadlock. So it only starts a thread for them, which blocks all signals. */
-static int start_flushing(void *Py_UNUSED(nothing))
+static PyObject *fast_execute(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                              Py_ssize_t count, PyObject *keywords)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    PyObject *result = PyObject_CallNoArgs(flush_log_aside);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    Py_XDECREF(result);
-    return result ? 0 : -1;
-}
-
-/* The keeper calls this, without the GIL. */
-static void nudge(void)
-{
-    if (Py_IsInitialized())
-        Py_AddPendingCall(start_flushing, NULL);
-}
-
-bool fast_flush_log_slowly(void)
-{
-    PyObject *result = PyObject_CallNoArgs(flush_log);
-    Py_XDECREF(result);
-    return result != NULL;
-}
-
-PyObject *fast_import(const char *module, const char *name)
-{
-    PyObject *imported = PyImport_ImportModule(module);
-    PyObject *found = imported ? PyObject_GetAttrString(imported, name) : NULL;
-    Py_XDECREF(imported);
-    return found;
-}
-
-PyObject *fast_function(const char *name)
-{
-    return fast_import("ge_prof._in_process._fast", name);
-}
-
-PyObject *fast_failure_of(PyObject *outcome)
-{
-    if (!outcome || outcome == Py_None || (PyLong_CheckExact(outcome) && PyObject_Not(outcome)))
+    static const char *const names[] = {"model_id", NULL};
+    PyObject *id = count == 1 && !keywords ? arguments[0] : NULL;
+    if (!id && !arguments_sort("execute", names, arguments, count, keywords, &id))
         return NULL;
-    PyObject *text = fast_quietly(PyObject_CallFunctionObjArgs(describe_failure, outcome, NULL));
-    if (text == Py_None)
-        Py_CLEAR(text);
-    return text;
+    int overflow = 0;
+    long long number =
+        id == Py_None ? GE_PROF_NO_MODEL_ID : PyLong_AsLongLongAndOverflow(id, &overflow);
+    if (number == -1 && PyErr_Occurred())
+        return NULL;
+    return span_new_execution(to_model_id(number));
 }
 
 struct marker_call {
@@ -94,8 +61,8 @@ static inline bool read_call(const char *function, PyObject *self, PyObject *con
            (is_method || domain_resolve(sorted[1], &call->domain));
 }
 
-PyObject *fast_mark(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
-                    PyObject *keywords)
+static PyObject *fast_mark(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                           PyObject *keywords)
 {
     struct marker_call call;
     if (!read_call("mark", self, arguments, count, keywords, &call))
@@ -110,8 +77,8 @@ PyObject *fast_mark(PyObject *self, PyObject *const *arguments, Py_ssize_t count
     Py_RETURN_NONE;
 }
 
-PyObject *fast_range(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
-                     PyObject *keywords)
+static PyObject *fast_range(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                            PyObject *keywords)
 {
     struct marker_call call;
     return read_call("range", self, arguments, count, keywords, &call)
@@ -119,8 +86,8 @@ PyObject *fast_range(PyObject *self, PyObject *const *arguments, Py_ssize_t coun
                : NULL;
 }
 
-PyObject *fast_range_start(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
-                           PyObject *keywords)
+static PyObject *fast_range_start(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                                  PyObject *keywords)
 {
     struct marker_call call;
     if (!read_call("range_start", self, arguments, count, keywords, &call))
@@ -133,7 +100,7 @@ PyObject *fast_range_start(PyObject *self, PyObject *const *arguments, Py_ssize_
     return fast_flush_log() ? PyLong_FromUnsignedLongLong(id) : NULL;
 }
 
-PyObject *fast_range_end(PyObject *Py_UNUSED(self), PyObject *id)
+static PyObject *fast_range_end(PyObject *Py_UNUSED(self), PyObject *id)
 {
     int overflow = 0;
     long long number = id == Py_None ? 0 : PyLong_AsLongLongAndOverflow(id, &overflow);
@@ -165,8 +132,6 @@ static PyObject *fast_keep_forever(PyObject *Py_UNUSED(module), PyObject *object
     Py_RETURN_NONE;
 }
 
-enum { KEYWORDS = METH_FASTCALL | METH_KEYWORDS };
-
 static PyMethodDef functions[] = {
     {"mark", FAST_CALL(fast_mark), KEYWORDS,
      "mark(text, domain='default', stream=None)\n--\n\nRecords an instant."},
@@ -180,7 +145,7 @@ static PyMethodDef functions[] = {
      "range_end(range_id, /)\n--\n\n"
      "Ends a range, on any thread, and returns whether it was recorded. An unknown id is "
      "harmless."},
-    {"execute", FAST_CALL(execution_new), KEYWORDS,
+    {"execute", FAST_CALL(fast_execute), KEYWORDS,
      "execute(model_id)\n--\n\n"
      "Times one execution of a model, in host time: `with execute(id) as run`. It has failed if "
      "it raises, or if `run.code` is set and is not 0."},
@@ -190,19 +155,24 @@ static PyMethodDef functions[] = {
     {0},
 };
 
+static PyMethodDef of_domains[] = {
+    {"mark", FAST_CALL(fast_mark), KEYWORDS, "ge_prof.mark, in this domain."},
+    {"range", FAST_CALL(fast_range), KEYWORDS, "ge_prof.range, in this domain."},
+    {"range_start", FAST_CALL(fast_range_start), KEYWORDS, "ge_prof.range_start, in this domain."},
+    {"range_end", fast_range_end, METH_O, "ge_prof.range_end."},
+    {0},
+};
+
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ge_prof._in_process._fast",
                                  .m_size = -1, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__fast(void)
 {
-    if (!(flush_log = fast_import("ge_prof._in_process.native", "flush_log")) ||
-        !(flush_log_aside = fast_import("ge_prof._in_process.native", "flush_log_aside")) ||
-        !(describe_failure = fast_import("ge_prof._in_process.errors", "describe_failure")))
+    if (!fast_find_package())
         return NULL;
-    ge_prof_private_log_queue(nudge);
     PyObject *module = PyModule_Create(&definition);
-    if (module && !(domain_add_type(module) && span_add_type(module) &&
-                    execution_add_functions(module) && requests_add_functions(module)))
+    if (module && !(domain_add_type(module, of_domains) && span_add_type(module) &&
+                    hooked_calls_add_functions(module) && requests_add_functions(module)))
         Py_CLEAR(module);
     return module;
 }

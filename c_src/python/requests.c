@@ -1,8 +1,9 @@
-/* The monitor's calls, for ge_prof._in_process.requests and the servers' hooks. A request is its
- * handle. */
-#include "python/fast.h"
+#include "python/requests.h"
 
-#include "posix/clocks.h"
+#include "python/arguments.h"
+#include "python/package.h"
+
+#include "core/base/clocks.h"
 
 #define LEAST_COLLECTION_NS (100 * NS_PER_US)
 

@@ -1,5 +1,4 @@
-/* The shapes of an execution's inputs, as text. Nothing else of them is looked at. */
-#include "python/fast.h"
+#include "python/shapes.h"
 
 enum { MAX_INPUTS = 4, MAX_DIGITS = 20 };
 

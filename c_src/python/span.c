@@ -1,6 +1,10 @@
-/* What `range` and `execute` return: a context manager and a decorator. Its state is its own, not
- * its thread's, so tasks that take turns on a thread cannot mix up their spans. */
-#include "python/fast.h"
+#include "python/span.h"
+
+#include "python/arguments.h"
+#include "python/execution.h"
+#include "python/package.h"
+#include "python/requests.h"
+#include "python/thread_name.h"
 
 #include <structmember.h>
 
@@ -80,7 +84,7 @@ static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(nothing))
         self->span = (ge_prof_span){0};
     }
     if (!self->text) {
-        execution_begin(self);
+        execution_begin(self, true, NULL, ge_prof_execute_begin_with);
         return new_reference(object);
     }
     if (!GE_PROF_MAY_RECORD())

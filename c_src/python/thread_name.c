@@ -1,5 +1,6 @@
-/* Tells the module what Python calls this thread, once in each capture. */
-#include "python/fast.h"
+#include "python/thread_name.h"
+
+#include "python/arguments.h"
 
 __thread uint32_t thread_named_in;
 

@@ -37,7 +37,8 @@ LINK_LIBRARY = $(CC) $(FLAGS) -shared $^ -ldl -Wl,-soname,$(@F) -o $@
 PRODUCT_LINK := -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 
 objects = $(patsubst %.c,$(OUT)/%.o,$(wildcard $(1)))
-BASE := $(call objects,c_src/text/*.c c_src/posix/*.c)
+BASE := $(call objects,c_src/core/base/*.c c_src/posix/*.c)
+MODULE := $(addprefix c_src/,$(addsuffix /*.c,core core/config recorder recorder/* markers advice api))
 HARNESS := $(call objects,$(filter-out tests/c/test_%,$(wildcard tests/c/*.c)))
 LEDGER := $(OUT)/libstandin_ledger.so
 MACHINE := $(OUT)/machine
@@ -78,14 +79,14 @@ $(OUT)/%.o: %.c tests/c/Makefile
 	@mkdir -p $(@D)
 	@$(CC) $(FLAGS) -Itests -MMD -c $< -o $@
 
-$(OUT)/libge_prof.so: $(call objects,c_src/module/*/*.c c_src/cann/*.c) $(BASE)
+$(OUT)/libge_prof.so: $(call objects,$(MODULE)) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
 $(OUT)/libge_prof_collector.so: $(call objects,c_src/collector/*.c) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
 $(OUT)/libge_prof_direct.so: $(filter-out %/embedded.o,$(call objects,c_src/collector/*.c)) \
-		$(call objects,c_src/direct/*.c c_src/cann/*.c) $(BASE)
+		$(call objects,c_src/direct/*.c c_src/core/cann.c) $(BASE)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
 $(OUT)/libge_prof_preload.so: $(call objects,c_src/preload/*.c)

@@ -4,7 +4,9 @@ import _ctypes
 import ctypes
 import json
 import os
+import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -55,19 +57,45 @@ def test_the_header_compiles_beside_ges(compiler, headers, name, tmp_path):
     subprocess.run(tmp_path / "a.out", check=True)
 
 
-@pytest.fixture(scope="module", params=["inside it", "needed by it"])
+@pytest.fixture(scope="module")
+def core(tmp_path_factory):
+    """From a copy of its folder and the headers, and nothing else."""
+    copy = tmp_path_factory.mktemp("core")
+    for folder in ("c_src/core", "include"):
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("*.[oa]"))
+    flags = "CFLAGS=-Wall -Wextra -Werror"
+    subprocess.run(["make", "--silent", "-C", copy / "c_src/core", flags], check=True)
+    return copy / "c_src/core/libge_prof_core.a"
+
+
+def symbols(archive, *options):
+    listed = subprocess.check_output(["nm", "--format=just-symbols", *options, archive], text=True)
+    return set(listed.split())
+
+
+@pytest.mark.xdist_group("core")
+def test_the_core_has_no_means_to_start_a_thread_or_write_a_file(core):
+    means = r"pthread_create|clone|fork|p?writev?(64)?|fopen.*|creat|mkdir.*|rename.*|unlink.*"
+    assert "dlopen" in (used := symbols(core, "--undefined-only"))
+    assert [name for name in used if re.fullmatch(means, name)] == []
+    ours = symbols(core, "--defined-only", "--extern-only")
+    assert {name for name in ours if not name.startswith(("ge_prof_", "Dbg"))} == {
+        "MsprofCtrlHandleFunc",
+        "SetMsprofEnable",
+    }
+
+
+@pytest.fixture(scope="module", params=["the core inside it", "needed by it"])
 def ge_dbg(request, tmp_path_factory):
     library = tmp_path_factory.mktemp("ge") / "libge_dbg.so"
-    folders = [ROOT / "c_src" / name for name in ("module", "cann", "text", "posix")]
-    inside = [path for folder in folders for path in folder.rglob("*.c")]
-    inside += ["-D_GNU_SOURCE", f"-I{ROOT}/c_src", f"-I{ROOT}/include", "-fvisibility=hidden"]
-    ours = inside if request.param == "inside it" else LINK
+    ours = LINK if request.param == "needed by it" else [request.getfixturevalue("core"), "-ldl"]
     command = [*CC, "-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libge_dbg.so", "-xc", "-", "-xnone"]
     main = AS_GE_DECLARES + "uint32_t DbgInit(const char *path) { return DbgProfInit(path); }"
     subprocess.run([*command, *ours, "-o", library], input=main, text=True, check=True)
     return library
 
 
+@pytest.mark.xdist_group("core")
 @pytest.mark.cann("full", "nano")
 def test_in_ges_library_it_records_and_outlives_the_executors_dlclose(cann, ge_dbg):
     Path("acl.json").write_text(json.dumps(ON))

@@ -1,6 +1,6 @@
 /* Any bytes as a config. What the reader hands on must be strict JSON. */
-#include "module/config/config.h"
-#include "module/private.h"
+#include "core/config/config.h"
+#include "private.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -20,6 +20,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int dialect = 0; dialect < DIALECT_COUNT && !config->findings.has_error; dialect++)
         require_strict(config->profiler->text[dialect]);
     config_free(config);
-    free(ge_prof_private_describe_config(NULL, (const char *)data, size));
+    ge_prof_private_config_free(ge_prof_private_config_read(NULL, (const char *)data, size));
     return 0;
 }

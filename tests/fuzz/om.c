@@ -1,6 +1,6 @@
 /* Any bytes as a model. What the reader says of it must be terminated, valid UTF-8. */
-#include "module/models/om.h"
-#include "text/utf8.h"
+#include "recorder/loads/om.h"
+#include "core/base/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-"""A config's problems: those that the C reader finds, and any more that the schema does."""
+"""A config's problems: the C reader's, those under acl.init alone, and the schema's."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import cast
 import jsonschema
 
 from ge_prof._in_process.describe import Description
+from ge_prof.cli._checks.acl_init import advice
 
 MAX_MESSAGE = 200
 
@@ -37,12 +38,15 @@ def problems(config: Description, dialect: str) -> list[Description]:
     """Each has a line, a column, a kind and a message. Line and column are 0 for the whole file."""
     keys = ("line", "column", "kind", "message")
     found = [{key: f[key] for key in keys} for f in config["findings"] if f[dialect]]
+    places = {tuple(path): (line, column) for path, line, column in config.get("places", ())}
+    for path, message, kind in advice(config, dialect):
+        found.append(dict(zip(keys, (*places.get(path, (0, 0)), kind, message))))
+    found.sort(key=lambda problem: (problem["line"], problem["column"]))
     if config["left_out"]:
         message = "there are more problems than are listed; mend these and check again"
         return [*found, {"line": 0, "column": 0, "kind": "doubtful", "message": message}]
     if any(problem["kind"] == "error" for problem in found):
         return found
-    places = {tuple(path): (line, column) for path, line, column in config.get("places", ())}
     explained = {problem["line"] for problem in found}
     for path, complaint in _complaints(config, dialect):
         line, column = places.get(path, (0, 0))

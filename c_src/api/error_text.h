@@ -1,0 +1,15 @@
+/* CANN's text for a thread's failures. Reading it consumes it, so a hook that has read it holds it
+ * here, for the hook of the program's own call to give. See acl_calls.h. */
+#ifndef GE_PROF_ERROR_TEXT_H
+#define GE_PROF_ERROR_TEXT_H
+
+#include <stdbool.h>
+
+void error_text_note_config(const char *path);
+bool error_text_is_wanted(void);
+
+/* Holds what CANN has just given. */
+void error_text_hold(const char *fresh);
+const char *error_text_give(const char *fresh);
+
+#endif

@@ -1,0 +1,114 @@
+/* The calls around a request, and those by which Python tells the monitor of causes. */
+#include "api/spans.h"
+#include "core/base/utf8.h"
+#include "markers/open_ranges.h"
+#include "private.h"
+#include "recorder/loads/failure.h"
+#include "recorder/monitor/monitor.h"
+
+#include <string.h>
+
+#define NO_ROUTE "(no route)"
+enum { MAX_ROUTE = 200 };
+
+static const ge_prof_domain *domain_of_requests(void)
+{
+    static const ge_prof_domain *_Atomic domain;
+    if (!domain)
+        domain = ge_prof_domain_get("request");
+    return domain;
+}
+
+static uint16_t series_of(const char *route)
+{
+    char name[MAX_ROUTE + 1];
+    route = route ? route : NO_ROUTE;
+    size_t size = strnlen(route, MAX_ROUTE + UTF8_MAX_BYTES);
+    name[utf8_copy_clean(name, MAX_ROUTE, &route, &size)] = '\0';
+    return monitor_series(&(struct series_key){.is_route = true, .name = name});
+}
+
+/* With no monitor, a request is only a range, and its handle is that range's id. */
+uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64_t ago_ns)
+{
+    if (!may_record(GATE_MONITOR))
+        return ge_prof_range_start(domain_of_requests(), route ? route : NO_ROUTE);
+    bool is_marked =
+        gate_allows(GATE_MARKERS) && ge_prof_private_domain_is_enabled(domain_of_requests());
+    return monitor_begin(&(struct beginning){
+        .kind = WORK_REQUEST,
+        .series = series_of(route),
+        .text = id,
+        .size = id ? strnlen(id, WORK_TEXT_SIZE) : 0,
+        .ago_ns = ago_ns,
+        .range = span_begin(is_marked ? GATE_MARKERS : 0, 0),
+    });
+}
+
+static uint32_t ticket_of(uint64_t request)
+{
+    return request <= UINT32_MAX ? (uint32_t)request : 0;
+}
+
+bool ge_prof_private_request_name(uint64_t request, const char *route, const char *id)
+{
+    return ticket_of(request) && monitor_name_request(ticket_of(request), series_of(route), id);
+}
+
+void ge_prof_private_request_end(uint64_t request, const char *failure)
+{
+    if (request >= FIRST_RANGE_ID)
+        ge_prof_range_end(request);
+    struct ended ended =
+        monitor_end(ticket_of(request), (struct ending){NO_SERIES, 1, .failure = failure});
+    if (ended.range.capture && ended.name)
+        ge_prof_private_span_end(ended.range, domain_of_requests(), ended.name, strlen(ended.name));
+}
+
+uint64_t ge_prof_request_begin(const char *route, const char *id)
+{
+    uint64_t request = ge_prof_private_request_begin(route, id, 0);
+    monitor_request = ticket_of(request);
+    return request;
+}
+
+void ge_prof_request_end(uint64_t request, int64_t code, const char *error)
+{
+    KEEP_ERRNO;
+    char text[64];
+    ge_prof_private_request_end(request,
+                                failure_describe(text, sizeof text, code, error) ? text : NULL);
+    if (monitor_request == request)
+        monitor_request = 0;
+}
+
+uint64_t ge_prof_request_adopt(uint64_t request)
+{
+    uint32_t before = monitor_request;
+    monitor_request = ticket_of(request);
+    return before;
+}
+
+bool ge_prof_private_is_monitoring(void)
+{
+    return gate_allows(GATE_MONITOR);
+}
+
+void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, uint64_t duration_ns)
+{
+    static const struct {
+        enum work_kind kind;
+        const char *text;
+    } causes[] = {
+        [GE_PROF_COLLECTION] = {WORK_GC, ""},
+        [GE_PROF_STALL] = {WORK_EVENT_LOOP, ""},
+        [GE_PROF_WAIT_FOR_THREAD] = {WORK_RANGE, "waiting for a thread"},
+    };
+    if (gate_allows(GATE_MONITOR))
+        monitor_note(causes[cause].kind, causes[cause].text, ticket_of(request), duration_ns);
+}
+
+void ge_prof_private_span_abandon(ge_prof_span span)
+{
+    monitor_end(span_ticket(span), (struct ending){.series = NO_SERIES});
+}

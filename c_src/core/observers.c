@@ -1,0 +1,4 @@
+#include "core/observers.h"
+
+static const struct observers NONE;
+const struct observers *observers = &NONE;

@@ -1,0 +1,134 @@
+/* What libge_prof.so exports for its Python package alone. None of it is a stable interface.
+ * Strings that these return are for the caller to free. */
+#ifndef GE_PROF_PRIVATE_H
+#define GE_PROF_PRIVATE_H
+
+#include "core/log_queue.h"
+#include "ge_prof.h"
+#include "om_facts.h"
+
+#pragma GCC visibility push(default)
+
+bool ge_prof_private_is_initialised(void);
+/* The config's output folder, or its journal's; NULL before init. It opens nothing in a child. */
+char *ge_prof_private_folder(bool of_journal);
+
+/* The deferred start, which any init or deinit cancels. A collector's failure is then a warning
+ * that leaves the journal on; after any other, such as a config that is being edited, it stays
+ * armed. Where a load on the CPU has set it off, perhaps in a server's master, ge_prof is not the
+ * first to initialise CANN until a device is opened or start is called. A thread holds it back with
+ * 1, until -1. */
+void ge_prof_private_arm(const char *path);
+bool ge_prof_private_is_armed(void);
+void ge_prof_private_start_if_armed(bool on_device);
+void ge_prof_private_hold_start(int change);
+
+/* After aclInit, CANN may be there to listen to, or to record with again. If it had a config, it
+ * may also have opened a capture. */
+enum ge_prof_private_acl_init { GE_PROF_ACL_PERHAPS, GE_PROF_ACL_BARE, GE_PROF_ACL_WITH_CONFIG };
+void ge_prof_private_note_acl_init(enum ge_prof_private_acl_init how);
+
+/* Says that this forked child is no worker, so that the keeper waits for its first call. */
+void ge_prof_private_note_helper(void);
+
+/* These go around a call that sets a device; see turnstile.h. Where the first returns false, wait
+ * and try again. */
+bool ge_prof_private_turnstile_enter(void);
+void ge_prof_private_turnstile_wait(void);
+void ge_prof_private_turnstile_leave(void);
+
+/* As acl_calls.h's after_open, for a caller that has passed the turnstile by itself. */
+void ge_prof_private_note_open(uint64_t began_ns, int32_t device, bool with_context,
+                               uint64_t context, int64_t code);
+
+/* For ge_prof.direct: the extension's `steer`. */
+ge_prof_result ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds);
+
+/* The marker calls, for text with a length, which may hold NULs. A range that begins and ends in
+ * one place needs no id: its caller keeps the span. */
+ge_prof_domain *ge_prof_private_domain_get(const char *name, size_t size);
+const char *ge_prof_private_domain_name(const ge_prof_domain *domain);
+bool ge_prof_private_domain_is_enabled(const ge_prof_domain *domain);
+void ge_prof_private_mark(const ge_prof_domain *domain, const char *text, size_t size,
+                          void *stream);
+uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *text, size_t size,
+                                     void *stream);
+ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain, const char *text,
+                                        size_t size);
+void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
+                              size_t size);
+
+/* For a hook: unlike the program's own beginning, this does not stand for a later call to ACL. */
+ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes);
+
+/* With 1 before a hooked call that is reported, and -1 after it: the preloaded library then leaves
+ * out this thread's executions, and with `on_any_thread` that model's too. */
+void ge_prof_private_hooked(uint32_t model_id, bool on_any_thread, int change);
+
+/* An execution that is open in Python. */
+struct ge_prof_private_run {
+    uint32_t model_id, count;
+    bool is_hooks;   /* and not the program's own */
+    bool is_claimed; /* a hooked call has been counted as this execution */
+    unsigned inside; /* and is under way, on `thread` */
+    uint64_t thread;
+};
+
+/* Whether a hooked call within `run` counts as that. A block with several such calls stands for the
+ * first, and so is over when the second begins. */
+enum ge_prof_private_claim { GE_PROF_RUN_IS_THIS, GE_PROF_RUN_IS_ANOTHER, GE_PROF_RUN_IS_OVER };
+enum ge_prof_private_claim ge_prof_private_run_claim(struct ge_prof_private_run *run,
+                                                     uint32_t model_id, uint32_t count);
+
+/* Ends `count` executions that shared the span equally; or one, with the text of its `failure`. */
+void ge_prof_private_execute_end(ge_prof_span span, uint32_t model_id, uint32_t count,
+                                 const char *failure, bool is_programs);
+
+/* Gives this thread a name in the open capture. */
+void ge_prof_private_name_thread(const char *name);
+
+/* For a span that will never be ended. */
+void ge_prof_private_span_abandon(ge_prof_span span);
+
+/* Requests, with no regard to the thread's own. One may have begun `ago_ns` before we hear of it,
+ * and may get its route later; that returns whether it is still in flight. */
+bool ge_prof_private_is_monitoring(void);
+uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64_t ago_ns);
+bool ge_prof_private_request_name(uint64_t request, const char *route, const char *id);
+void ge_prof_private_request_end(uint64_t request, const char *failure);
+
+/* Tells the monitor of something that has just ended on this thread. `request` may be 0. */
+enum ge_prof_private_cause { GE_PROF_COLLECTION, GE_PROF_STALL, GE_PROF_WAIT_FOR_THREAD };
+void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, uint64_t duration_ns);
+
+/* For `ge-prof check`. These start and create nothing. */
+struct ge_prof_private_config {
+    bool has_profiler, on, attach, watch, monitor;
+    uint64_t folder_limit, left_out;
+    const char *output, *journal, *collector;
+    const char *full, *nano; /* what each collector would be given */
+    char *document, *places; /* as strict JSON; and where its keys are */
+    unsigned count;
+    struct ge_prof_private_finding {
+        unsigned kind, dialects, line, column; /* as in core/config/findings.h */
+        const char *message;
+    } findings[100];
+    void *owner;
+};
+
+struct ge_prof_private_config *ge_prof_private_config_read(const char *path, const char *bytes,
+                                                           size_t size);
+void ge_prof_private_config_free(struct ge_prof_private_config *config);
+
+struct ge_prof_private_collector {
+    char *error, *name, *library, *caveat, *back_error;
+};
+
+struct ge_prof_private_collector ge_prof_private_collector_find(const char *collector);
+void ge_prof_private_om_read(const char *path, struct om_facts *facts);
+
+/* The keys that the reader knows, as JSON, for the test that holds the schema to them. */
+char *ge_prof_private_describe_keys(void);
+
+#pragma GCC visibility pop
+#endif

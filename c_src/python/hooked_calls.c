@@ -1,0 +1,136 @@
+#include "python/hooked_calls.h"
+
+#include "python/execution.h"
+#include "python/package.h"
+#include "python/span.h"
+
+static void finish(struct span_object *span)
+{
+    ge_prof_span begun = span->span;
+    span->span = (ge_prof_span){0};
+    execution_end(span, begun, NULL);
+}
+
+/* A new reference to the open execution that a hooked call counts as, or NULL. */
+static struct span_object *claim_enclosing(uint32_t model_id, uint32_t count)
+{
+    struct span_object *span = execution_enclosing();
+    enum ge_prof_private_claim claim = span && span->span.capture
+                                           ? ge_prof_private_run_claim(&span->run, model_id, count)
+                                           : GE_PROF_RUN_IS_ANOTHER;
+    if (claim == GE_PROF_RUN_IS_THIS)
+        return span;
+    if (claim == GE_PROF_RUN_IS_OVER)
+        finish(span);
+    Py_XDECREF((PyObject *)span);
+    return NULL;
+}
+
+/* In a hook, an id that is not one is the loader's to refuse. */
+static uint32_t lenient_id(PyObject *id)
+{
+    int overflow = 0;
+    long long number = id == Py_None ? -1 : PyLong_AsLongLongAndOverflow(id, &overflow);
+    if (number == -1)
+        PyErr_Clear();
+    return to_model_id(number);
+}
+
+static struct span_object *begin_hooked(uint32_t model_id, uint32_t count, bool encloses,
+                                        PyObject *inputs)
+{
+    struct span_object *span = (struct span_object *)fast_quietly(span_new_execution(model_id));
+    if (span) {
+        execution_begin(span, encloses, inputs, ge_prof_private_execute_begin);
+        span->run = (struct ge_prof_private_run){model_id, .is_hooks = true};
+        ge_prof_private_run_claim(&span->run, model_id, count);
+    }
+    return span;
+}
+
+enum how { RAISES, RETURNS_CODE, ENCLOSES };
+
+static PyObject *call(PyObject *const *arguments, PyObject *inputs, uint32_t count, enum how how)
+{
+    if (!PyTuple_CheckExact(arguments[2]) || !PyDict_CheckExact(arguments[3]))
+        return PyErr_Format(PyExc_TypeError, "this takes an id, a function, a tuple and a dict");
+    struct span_object *span = NULL, *own = NULL;
+    if (GE_PROF_MAY_RECORD()) {
+        uint32_t model_id = lenient_id(arguments[0]);
+        if (!(span = claim_enclosing(model_id, count)))
+            span = own = begin_hooked(model_id, count, how == ENCLOSES, inputs);
+    }
+    if (!span)
+        return PyObject_Call(arguments[1], arguments[2], arguments[3]);
+    uint32_t hooked_id = span->run.model_id;
+    bool has_threads = count != 1; /* as ais_bench's pipelines have */
+    span->run.inside++;
+    ge_prof_private_hooked(hooked_id, has_threads, 1);
+    PyObject *result = PyObject_Call(arguments[1], arguments[2], arguments[3]);
+    ge_prof_private_hooked(hooked_id, has_threads, -1);
+    span->run.inside--;
+    PyObject *kind = NULL, *error = NULL, *traceback = NULL;
+    if (!result) {
+        PyErr_Fetch(&kind, &error, &traceback);
+        PyErr_NormalizeException(&kind, &error, &traceback);
+    }
+    bool is_code = result && how == RETURNS_CODE && PyLong_Check(result);
+    if (!span->failure)
+        span->failure = fast_failure_of(is_code ? result : error);
+    if (own)
+        finish(own);
+    Py_DECREF(span);
+    if (!result)
+        PyErr_Restore(kind, error, traceback);
+    else if (!fast_flush_log())
+        Py_CLEAR(result);
+    return result;
+}
+
+static PyObject *call_timed(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                            Py_ssize_t count)
+{
+    NEEDS(5);
+    return call(arguments, arguments[4], 1, RAISES);
+}
+
+static PyObject *call_timed_for_code(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                     Py_ssize_t count)
+{
+    NEEDS(4);
+    return call(arguments, NULL, 1, RETURNS_CODE);
+}
+
+static PyObject *call_timed_enclosing(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                      Py_ssize_t count)
+{
+    NEEDS(6);
+    unsigned long executions = PyLong_AsUnsignedLong(arguments[5]);
+    return PyErr_Occurred() ? NULL : call(arguments, arguments[4], (uint32_t)executions, ENCLOSES);
+}
+
+static PyObject *begin_execution(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                 Py_ssize_t count)
+{
+    NEEDS(2);
+    uint32_t model_id = lenient_id(arguments[0]);
+    if (!GE_PROF_MAY_RECORD())
+        Py_RETURN_NONE;
+    /* It outlasts a block around it, which then counts for nothing. */
+    Py_XDECREF((PyObject *)claim_enclosing(model_id, 0));
+    PyObject *span = (PyObject *)begin_hooked(model_id, 1, false, arguments[1]);
+    return span ? span : new_reference(Py_None);
+}
+
+bool hooked_calls_add_functions(PyObject *module)
+{
+    static PyMethodDef functions[] = {
+        {"call_timed", FAST_CALL(call_timed), METH_FASTCALL, NULL},
+        {"call_timed_for_code", FAST_CALL(call_timed_for_code), METH_FASTCALL, NULL},
+        {"call_timed_enclosing", FAST_CALL(call_timed_enclosing), METH_FASTCALL, NULL},
+        {"begin_execution", FAST_CALL(begin_execution), METH_FASTCALL, NULL},
+        {"expect_hooked_calls", execution_expect_hooked_calls, METH_O, NULL},
+        {0},
+    };
+    return PyModule_AddFunctions(module, functions) == 0;
+}

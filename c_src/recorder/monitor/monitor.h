@@ -1,0 +1,74 @@
+/* The monitor's half that runs on the program's threads: it counts, stamps and keeps, in memory.
+ * A ticket names work in flight. 0, and one that has been ended, are ignored. */
+#ifndef GE_PROF_MONITOR_H
+#define GE_PROF_MONITOR_H
+
+#include "posix/quick_lock.h"
+#include "recorder/monitor/kept.h"
+
+/* Never held across a write to a disk. It also guards the activity. */
+extern struct quick_lock monitor_lock __attribute__((visibility("hidden")));
+
+extern struct monitor {
+    struct series_table table; /* which lasts for the process, so its names need no lock */
+    uint64_t requests;
+    uint64_t first_ns, last_ns; /* raw: of what this minute has counted; or 0 */
+} monitor __attribute__((visibility("hidden")));
+
+/* The request that this thread's work belongs to. */
+extern FAST_THREAD_LOCAL uint32_t monitor_request __attribute__((visibility("hidden")));
+
+struct beginning {
+    enum work_kind kind;
+    uint16_t series;
+    uint8_t flags;
+    const char *text; /* of `size` bytes, or NULL */
+    size_t size;
+    uint64_t ago_ns;
+    ge_prof_span range;
+};
+
+uint32_t monitor_begin(const struct beginning *beginning);
+
+struct ending {
+    uint16_t series;     /* in place of the one that it began with, or NO_SERIES */
+    uint32_t count;      /* of executions that shared its time equally; 0 counts nothing */
+    const char *failure; /* or NULL */
+    uint8_t flags;
+};
+
+/* What a caller may need of work that has ended. */
+struct ended {
+    uint64_t duration_ns;
+    uint8_t flags;
+    const char *name;
+    ge_prof_span range;
+};
+
+struct ended monitor_end(uint32_t ticket, struct ending ending);
+
+/* Those two for the usual execution, in two thirds of the time: of a known model, with no shapes,
+ * that succeeds. The first gives 0 for any other model. The second gives the duration of a model's
+ * first run, and else 0. */
+uint32_t monitor_begin_usual(uint32_t model_id);
+uint64_t monitor_end_usual(uint32_t ticket);
+
+/* Work of this thread's that ends now. */
+void monitor_note(enum work_kind kind, const char *text, uint32_t request, uint64_t duration_ns);
+
+/* Gives a request a series and, unless it is NULL, an id. Returns whether it is in flight. */
+bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id);
+
+uint16_t monitor_series(const struct series_key *key);
+
+/* A cache of the series of each model id. The first gives NO_SERIES if it does not know. */
+uint16_t monitor_series_of_model(uint32_t model_id);
+void monitor_set_model(uint32_t model_id, uint16_t series);
+
+/* With the lock held: forgets a series' minute. */
+void monitor_end_minute(struct series *series);
+
+/* Forgets the counts; and with `flights`, the work in flight. */
+void monitor_clear(bool flights);
+
+#endif
