@@ -96,6 +96,13 @@ bool ge_prof_private_is_monitoring(void);
 uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64_t ago_ns);
 bool ge_prof_private_request_name(uint64_t request, const char *route, const char *id);
 void ge_prof_private_request_end(uint64_t request, const char *failure);
+/* The 16 bytes of its trace's id, and then the 8 of its parent span's. */
+void ge_prof_private_request_trace(uint64_t request, const char *ids, size_t size);
+
+/* For the reader: the totals of a copy of a live state, which must be aligned and may be changed;
+ * or NULL. *size is the copy's, and then theirs. `now_ns` is on the wall clock, or 0 if it has
+ * died. */
+char *ge_prof_private_live_totals(void *copy, size_t *size, uint64_t now_ns);
 
 /* Tells the monitor of something that has just ended on this thread. `request` may be 0. */
 enum ge_prof_private_cause { GE_PROF_COLLECTION, GE_PROF_STALL, GE_PROF_WAIT_FOR_THREAD };

@@ -12,6 +12,7 @@
 #include "private.h"
 #include "recorder/loads/loads.h"
 #include "recorder/monitor/monitor.h"
+#include "recorder/monitor/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +76,8 @@ static uint32_t end(uint64_t load, struct load_outcome outcome, bool *is_sent)
     bool failed = model_id == GE_PROF_NO_MODEL_ID;
     monitor_end(ticket, (struct ending){NO_SERIES, 1, .failure = failed ? "failed" : NULL});
     monitor_set_model(model_id, NO_SERIES);
+    if (failed)
+        store_note_facts();
     *is_sent = !failed && models_send(model_id);
     return model_id;
 }

@@ -34,7 +34,7 @@ static void read_option(struct config *config, struct json_token key,
 static void before_init(void)
 {
     keeper_stop(); /* a forked child has one for the session that it inherited */
-    gate_set_monitor(false);
+    monitoring_end();
     init_began_ns = clock_wall_ns();
 }
 
@@ -60,8 +60,17 @@ static void after_deinit(void)
 
 static ge_prof_result before_activating(const struct config *config, bool wants_capture)
 {
+    if (gate_allows(GATE_FORKED))
+        monitoring_begin();
     domains_choose(config->options->domains);
     return journaling_begin(config, wants_capture);
+}
+
+static void after_activating(ge_prof_result result)
+{
+    journaling_confirm(result);
+    if (gate_allows(GATE_FORKED) && gate_allows(GATE_MONITOR))
+        monitoring_rescue(); /* a server may fork a child for each request */
 }
 
 static void stopped(void)
@@ -104,7 +113,6 @@ static void unlock_after_fork(void)
 
 static void forked(void)
 {
-    monitor_lock.sleepers = 0;
     turnstile_forget();
     loads_forget();
     journal_forget();
@@ -124,7 +132,7 @@ static const struct observers OBSERVERS = {
     .before_deinit = before_deinit,
     .after_deinit = after_deinit,
     .before_activating = before_activating,
-    .after_activating = journaling_confirm,
+    .after_activating = after_activating,
     .stopped = stopped,
     .settle = journal_flush,
     .run_resume = resume_aside,

@@ -9,7 +9,6 @@
 #include <string.h>
 
 #define NO_ROUTE "(no route)"
-enum { MAX_ROUTE = 200 };
 
 static const ge_prof_domain *domain_of_requests(void)
 {
@@ -39,7 +38,7 @@ uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64
         .kind = WORK_REQUEST,
         .series = series_of(route),
         .text = id,
-        .size = id ? strnlen(id, WORK_TEXT_SIZE) : 0,
+        .size = id ? strnlen(id, TEXT_SIZE) : 0,
         .ago_ns = ago_ns,
         .range = span_begin(is_marked ? GATE_MARKERS : 0, 0),
     });
@@ -55,14 +54,22 @@ bool ge_prof_private_request_name(uint64_t request, const char *route, const cha
     return ticket_of(request) && monitor_name_request(ticket_of(request), series_of(route), id);
 }
 
+void ge_prof_private_request_trace(uint64_t request, const char *ids, size_t size)
+{
+    if (size == TRACE_SIZE)
+        monitor_trace_request(ticket_of(request), (const uint8_t *)ids);
+}
+
 void ge_prof_private_request_end(uint64_t request, const char *failure)
 {
     if (request >= FIRST_RANGE_ID)
         ge_prof_range_end(request);
+    char route[MAX_ROUTE + 1];
+    *route = '\0';
     struct ended ended =
-        monitor_end(ticket_of(request), (struct ending){NO_SERIES, 1, .failure = failure});
-    if (ended.range.capture && ended.name)
-        ge_prof_private_span_end(ended.range, domain_of_requests(), ended.name, strlen(ended.name));
+        monitor_end(ticket_of(request), (struct ending){NO_SERIES, 1, failure, .route = route});
+    if (ended.range.capture)
+        ge_prof_private_span_end(ended.range, domain_of_requests(), route, strlen(route));
 }
 
 uint64_t ge_prof_request_begin(const char *route, const char *id)
@@ -97,7 +104,7 @@ bool ge_prof_private_is_monitoring(void)
 void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, uint64_t duration_ns)
 {
     static const struct {
-        enum work_kind kind;
+        uint8_t kind;
         const char *text;
     } causes[] = {
         [GE_PROF_COLLECTION] = {WORK_GC, ""},

@@ -69,7 +69,7 @@ static void tidy(void)
         ledger_write(folder_fd(&capture.slices.folder), &capture.ring, LEDGER_OPEN);
     capture.dropped_in_ledger = dropped;
     static time_t touched; /* the writer's own */
-    ring_file_touch(&capture.ring, &touched);
+    shared_file_touch(&capture.ring.shared, &touched);
 }
 
 static void *run_writer(void *unused)
@@ -135,7 +135,7 @@ static int start_writing(uint64_t storage_limit)
         error = thread_start(&capture.writer, "ge_prof_writer", run_writer, NULL);
     if (error) {
         slices_close(&capture.slices, false);
-        ring_file_delete(&capture.ring);
+        shared_file_delete(&capture.ring.shared);
         return error;
     }
     if (shm_error)
@@ -177,7 +177,7 @@ static void stop_writing(void)
     slices_close(&capture.slices, true);
     folder_end_part(&capture.folder, FOLDER_HOST);
     ledger_write(folder_fd(&capture.folder), &capture.ring, LEDGER_CLOSED);
-    ring_file_delete(&capture.ring);
+    shared_file_delete(&capture.ring.shared);
     capture.open = false;
 }
 
@@ -207,7 +207,7 @@ void capture_forget(void)
 {
     if (capture.open) {
         slices_forget(&capture.slices);
-        ring_file_forget(&capture.ring);
+        shared_file_forget(&capture.ring.shared);
         folder_close(&capture.folder);
     }
     capture.open = false;

@@ -110,7 +110,7 @@ static int save(struct folder *folder, int device, const char *name, struct buff
 {
     char path[NAME_SIZE];
     name_in_part(path, device, name, strcmp(name, "sample.json") != 0);
-    int error = text.failed ? ENOMEM : file_save(folder_fd(folder), path, buffer_text(&text));
+    int error = text.failed ? ENOMEM : file_save(folder_fd(folder), path, text.data, text.size);
     buffer_free(&text);
     return error;
 }

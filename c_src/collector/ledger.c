@@ -43,7 +43,7 @@ int ledger_write(int folder, const struct ring_file *ring, enum ledger_state sta
     (void)snprintf(text, sizeof text,
                    "{\"format\":%d,\"state\":\"%s\",\"ring\":\"%s\",\"refused\":%" PRIu64
                    ",\"unwritten\":%" PRIu64 ",\"aged_out\":%" PRIu64 ",\"slices\":%" PRIu64 "}",
-                   CAPTURE_FORMAT, states[state], state == LEDGER_OPEN ? ring->name : "",
+                   CAPTURE_FORMAT, states[state], state == LEDGER_OPEN ? ring->shared.name : "",
                    losses.refused, losses.unwritten, losses.aged_out, slices_begun(ring->header));
     size_t length = strlen(text);
     memset(text + length, ' ', sizeof text - length);

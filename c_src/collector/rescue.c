@@ -26,8 +26,11 @@ static bool drain_all(const struct ring_file *ring, struct slices *slices)
     return !slices->error;
 }
 
-static enum rescue rescue(struct ring_file *ring)
+static enum rescue rescue(const struct shared_file *orphan)
 {
+    struct ring_file file, *ring = &file;
+    if (!ring_file_adopt(ring, orphan))
+        return RESCUE_NOT_KNOWN;
     const char *folder = ring->header->folder;
     if (!memchr(folder, '\0', sizeof ring->header->folder) || !names_stay_inside(ring->header))
         return RESCUE_DONE;
@@ -45,5 +48,5 @@ static enum rescue rescue(struct ring_file *ring)
 
 void rescue_orphans(void)
 {
-    ring_file_each_orphan(rescue);
+    shared_file_each_orphan(RING_FILE_PREFIX, rescue);
 }

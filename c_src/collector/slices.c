@@ -126,7 +126,8 @@ static void mark_done(struct slices *slices, uint32_t stream)
         (void)snprintf(text + size, sizeof text - (size_t)size,
                        "earliest:%" PRIu64 "\nlatest:%" PRIu64 "\n", writer->earliest,
                        writer->latest);
-    file_save(folder_fd(&slices->folder), name_of(slices, stream, end.slice, ".done").text, text);
+    file_save(folder_fd(&slices->folder), name_of(slices, stream, end.slice, ".done").text, text,
+              strlen(text));
 }
 
 static void next_slice(struct slices *slices, uint32_t stream)

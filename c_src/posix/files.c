@@ -110,25 +110,25 @@ int file_append(int fd, uint64_t end, const void *data, size_t size)
     return error;
 }
 
-int file_save(int folder, const char *name, const char *text)
+int file_save(int folder, const char *name, const void *data, size_t size)
 {
     struct descriptor file;
     int fd = file_open(&file, folder, name, O_TRUNC);
     if (fd < 0)
         return errno;
-    int error = file_write_at(fd, 0, text, strlen(text));
+    int error = file_write_at(fd, 0, data, size);
     descriptor_close(&file);
     if (error)
         unlinkat(folder, name, 0);
     return error;
 }
 
-int file_replace(int folder, const char *name, const char *text)
+int file_replace(int folder, const char *name, const void *data, size_t size)
 {
     char draft[PATH_MAX];
     if ((size_t)snprintf(draft, sizeof draft, "%s~", name) >= sizeof draft)
         return ENAMETOOLONG;
-    int error = file_save(folder, draft, text);
+    int error = file_save(folder, draft, data, size);
     return error || renameat(folder, draft, folder, name) == 0 ? error : errno;
 }
 

@@ -31,11 +31,11 @@ int file_write_at(int fd, uint64_t offset, const void *data, size_t size);
 int file_append(int fd, uint64_t end, const void *data, size_t size);
 
 /* Makes or replaces a small file. A failure leaves none. */
-int file_save(int folder, const char *name, const char *text);
+int file_save(int folder, const char *name, const void *data, size_t size);
 
 /* The same by way of "<name>~", so that readers see the old text or the new. A failure leaves the
  * old. */
-int file_replace(int folder, const char *name, const char *text);
+int file_replace(int folder, const char *name, const void *data, size_t size);
 
 /* Reads the start of a regular file, and ends it with a NUL. Returns false if there is none. */
 bool file_read_start(int folder, const char *name, char *text, size_t room);

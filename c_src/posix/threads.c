@@ -29,6 +29,7 @@ void wakeup_wait(wakeup *event, uint32_t seen, uint64_t timeout_ns)
 
 void wakeup_signal(wakeup *event)
 {
+    KEEP_ERRNO;
     atomic_fetch_add(event, 1);
     syscall(SYS_futex, event, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }

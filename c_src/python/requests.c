@@ -69,6 +69,18 @@ static PyObject *name(PyObject *Py_UNUSED(module), PyObject *const *arguments, P
     return PyBool_FromLong(is_open);
 }
 
+static PyObject *trace(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(2);
+    uint64_t request = PyLong_AsUnsignedLongLong(arguments[0]);
+    if (PyErr_Occurred() || !text_check(arguments[1]))
+        return NULL;
+    struct text ids = text_read(arguments[1]);
+    ge_prof_private_request_trace(request, ids.data, ids.size);
+    text_release(ids);
+    Py_RETURN_NONE;
+}
+
 static PyObject *end(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
 {
     NEEDS(2);
@@ -134,6 +146,7 @@ bool requests_add_functions(PyObject *module)
     static PyMethodDef functions[] = {
         {"request_begin", FAST_CALL(begin), METH_FASTCALL, NULL},
         {"request_name", FAST_CALL(name), METH_FASTCALL, NULL},
+        {"request_trace", FAST_CALL(trace), METH_FASTCALL, NULL},
         {"request_end", FAST_CALL(end), METH_FASTCALL, NULL},
         {"note_stall", FAST_CALL(note_stall), METH_FASTCALL, NULL},
         {"note_wait", FAST_CALL(note_wait), METH_FASTCALL, NULL},

@@ -108,5 +108,7 @@ def hand_over(user: int, armed_config: str | None) -> None:
             journal = Path(now.journal)
             for path in journal.parent.glob(f"{journal.stem}.*"):  # the monitor's files too
                 _give(path, user)
+            for path in Path("/dev/shm").glob(f"ge_prof_live_{os.getpid()}_*"):
+                _give(path, user)
     for folder in folders:
         _give_folder(folder, user)

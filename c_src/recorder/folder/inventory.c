@@ -15,8 +15,9 @@
 #include <unistd.h>
 
 #define LEDGER "ge_prof.json"
+/* Release 0.2's totals are left alone, since the archive cannot take them in. */
 #define PROCESS_FILE                                                                               \
-    "ge_prof_+([0-9])_+([A-Z])@(?(.old).jsonl|.+([0-9]).@(totals.json?(~)|+([0-9]).ndjson))"
+    "ge_prof_+([0-9])_+([A-Z])@(?(.old).jsonl|.+([0-9]).@(totals?(~)|+([0-9]).@(minutes|ndjson)))"
 #define UNLOCKED_YET_NS (60 * NS_PER_S)
 #define UNSEEN_RING_NS (7 * 24 * 3600 * NS_PER_S)
 
@@ -36,14 +37,14 @@ static bool matches(const char *pattern, const char *name)
     return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
-static void count(struct holding *holding, const struct stat *status)
+static void count(struct inventory_item *item, const struct stat *status)
 {
     uint64_t modified_ns = clock_ns_of(status->st_mtim), blocks = (uint64_t)status->st_blocks * 512;
     bool is_file = S_ISREG(status->st_mode);
-    holding->size +=
+    item->size +=
         is_file && (uint64_t)status->st_size > blocks ? (uint64_t)status->st_size : blocks;
-    if (is_file && modified_ns > holding->modified_ns)
-        holding->modified_ns = modified_ns;
+    if (is_file && modified_ns > item->modified_ns)
+        item->modified_ns = modified_ns;
 }
 
 /* What shows a capture to be ours goes last, so that a deletion which is cut short is taken up. */
@@ -56,7 +57,8 @@ static int remove_entry(int folder, const char *name, int flags)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): LEVELS bounds it */
-static int walk(int parent, const char *name, size_t level, enum action action, struct holding *sum)
+static int walk(int parent, const char *name, size_t level, enum action action,
+                struct inventory_item *sum)
 {
     int error = 0;
     DIR *listing = descriptor_list(parent, name, O_NOFOLLOW);
@@ -78,41 +80,41 @@ static int walk(int parent, const char *name, size_t level, enum action action, 
     return error || action != DELETE_PROOF ? error : remove_entry(parent, name, AT_REMOVEDIR);
 }
 
-static bool is_capture(const struct holding *holding)
+static bool is_capture(const struct inventory_item *item)
 {
-    return strncmp(holding->name, "PROF_", strlen("PROF_")) == 0;
+    return strncmp(item->name, "PROF_", strlen("PROF_")) == 0;
 }
 
 struct path {
-    char text[sizeof((struct holding *)0)->name + 32];
+    char text[sizeof((struct inventory_item *)0)->name + 32];
 };
 
-static struct path inside(const struct holding *holding, const char *name)
+static struct path inside(const struct inventory_item *item, const char *name)
 {
     struct path path;
-    (void)snprintf(path.text, sizeof path.text, "%s/%s", holding->name, name);
+    (void)snprintf(path.text, sizeof path.text, "%s/%s", item->name, name);
     return path;
 }
 
-static bool has(int folder, const struct holding *capture, const char *name)
+static bool has(int folder, const struct inventory_item *capture, const char *name)
 {
     struct stat status;
     return fstatat(folder, inside(capture, name).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool holding_measure(int folder, struct holding *holding)
+bool inventory_measure(int folder, struct inventory_item *item)
 {
     struct stat status;
-    bool capture = is_capture(holding);
-    if ((!capture && !matches(PROCESS_FILE, holding->name)) ||
-        fstatat(folder, holding->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    bool capture = is_capture(item);
+    if ((!capture && !matches(PROCESS_FILE, item->name)) ||
+        fstatat(folder, item->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
-    count(holding, &status);
+    count(item, &status);
     if (!capture)
         return S_ISREG(status.st_mode);
     return S_ISDIR(status.st_mode) &&
-           (has(folder, holding, CLAIM_NAME) || has(folder, holding, "host/" LEDGER)) &&
-           walk(folder, holding->name, 0, MEASURE, holding) == 0;
+           (has(folder, item, CLAIM_NAME) || has(folder, item, "host/" LEDGER)) &&
+           walk(folder, item->name, 0, MEASURE, item) == 0;
 }
 
 enum lock { ABSENT, FREE, HELD };
@@ -131,12 +133,12 @@ static enum lock lock_on(int folder, const char *name, bool is_ring)
     return is_free ? FREE : HELD;
 }
 
-static bool is_younger(const struct holding *holding, uint64_t age_ns)
+static bool is_younger(const struct inventory_item *item, uint64_t age_ns)
 {
-    return holding->modified_ns + age_ns > clock_wall_ns();
+    return item->modified_ns + age_ns > clock_wall_ns();
 }
 
-static bool capture_is_live(int folder, const struct holding *capture)
+static bool capture_is_live(int folder, const struct inventory_item *capture)
 {
     enum lock claim = lock_on(folder, inside(capture, CLAIM_NAME).text, false);
     char ledger[512], ring[96] = "/dev/shm/";
@@ -154,22 +156,22 @@ static bool capture_is_live(int folder, const struct holding *capture)
            (writer == ABSENT && claim == ABSENT && is_younger(capture, UNSEEN_RING_NS));
 }
 
-bool holding_is_live(int folder, const struct holding *holding)
+bool inventory_is_live(int folder, const struct inventory_item *item)
 {
-    if (is_capture(holding))
-        return capture_is_live(folder, holding);
+    if (is_capture(item))
+        return capture_is_live(folder, item);
     struct path journal;
-    (void)snprintf(journal.text, sizeof journal.text, "%.*s.jsonl",
-                   (int)strcspn(holding->name, "."), holding->name);
+    (void)snprintf(journal.text, sizeof journal.text, "%.*s.jsonl", (int)strcspn(item->name, "."),
+                   item->name);
     return lock_on(folder, journal.text, false) == HELD ||
-           (!holding->size && is_younger(holding, UNLOCKED_YET_NS));
+           (!item->size && is_younger(item, UNLOCKED_YET_NS));
 }
 
-int holding_delete(int folder, const struct holding *holding)
+int inventory_delete(int folder, const struct inventory_item *item)
 {
-    struct holding unused = {0};
-    if (!is_capture(holding))
-        return remove_entry(folder, holding->name, 0);
-    int error = walk(folder, holding->name, 0, DELETE_DATA, &unused);
-    return error ? error : walk(folder, holding->name, 0, DELETE_PROOF, &unused);
+    struct inventory_item unused = {0};
+    if (!is_capture(item))
+        return remove_entry(folder, item->name, 0);
+    int error = walk(folder, item->name, 0, DELETE_DATA, &unused);
+    return error ? error : walk(folder, item->name, 0, DELETE_PROOF, &unused);
 }

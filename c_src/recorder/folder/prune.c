@@ -21,7 +21,7 @@
 enum { OVERHEAD = 8 << 10 }; /* the note, and the folder itself */
 
 struct list {
-    struct holding *items;
+    struct inventory_item *items;
     size_t count, room;
     uint64_t size;
 };
@@ -30,36 +30,37 @@ static void add_folder(struct list *list, const char *folder)
 {
     DIR *listing = descriptor_list(AT_FDCWD, folder, 0);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        struct holding holding = {.folder = folder};
+        struct inventory_item item = {.folder = folder};
         size_t length = strlen(entry->d_name);
-        if (length >= sizeof holding.name)
+        if (length >= sizeof item.name)
             continue;
-        memcpy(holding.name, entry->d_name, length + 1);
-        if (!holding_measure(dirfd(listing), &holding))
+        memcpy(item.name, entry->d_name, length + 1);
+        if (!inventory_measure(dirfd(listing), &item))
             continue;
         if (list->count == list->room) {
-            struct holding *more = reallocarray(list->items, 2 * list->room + 16, sizeof *more);
+            struct inventory_item *more =
+                reallocarray(list->items, 2 * list->room + 16, sizeof *more);
             if (!more)
                 break;
             list->items = more;
             list->room = 2 * list->room + 16;
         }
-        list->items[list->count++] = holding;
-        list->size += holding.size;
+        list->items[list->count++] = item;
+        list->size += item.size;
     }
     if (listing)
         closedir(listing);
 }
 
 /* A journal tells its captures' models apart, so it outlasts them. */
-static uint64_t turn_of(const struct holding *holding)
+static uint64_t turn_of(const struct inventory_item *item)
 {
-    return holding->modified_ns + (strstr(holding->name, ".jsonl") ? 2 * PRUNE_TOUCH_NS : 0);
+    return item->modified_ns + (strstr(item->name, ".jsonl") ? 2 * PRUNE_TOUCH_NS : 0);
 }
 
 static int oldest_first(const void *one, const void *other)
 {
-    const struct holding *first = one, *second = other;
+    const struct inventory_item *first = one, *second = other;
     if (turn_of(first) != turn_of(second))
         return turn_of(first) < turn_of(second) ? -1 : 1;
     return strcmp(first->name, second->name);
@@ -81,25 +82,26 @@ static void note_pruning(int folder, uint64_t until_ns)
     descriptor_close(&file);
 }
 
-static bool is_spared(const struct pruning *pruning, const struct holding *holding)
+static bool is_spared(const struct pruning *pruning, const struct inventory_item *item)
 {
     for (int i = 0; i < 2; i++) {
         const char *name = pruning->spared[i] ? strrchr(pruning->spared[i], '/') : NULL;
-        if (name && strncmp(name + 1, holding->name, strcspn(holding->name, ".")) == 0)
+        if (name && strncmp(name + 1, item->name, strcspn(item->name, ".")) == 0)
             return true;
     }
     return false;
 }
 
 /* The lock on the note is the turn. A process that has it is about to delete these itself. */
-static int delete_totals(const struct pruning *pruning, int folder, const struct holding *holding)
+static int delete_totals(const struct pruning *pruning, int folder,
+                         const struct inventory_item *item)
 {
     struct descriptor note;
-    note_pruning(folder, holding->modified_ns);
+    note_pruning(folder, item->modified_ns);
     int fd = file_open(&note, folder, NOTE_NAME, O_NONBLOCK), error = fd < 0 ? errno : 0;
     if (!error && fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
-        error = pruning->save_totals(folder, holding->name);
-        error = error ? error : holding_delete(folder, holding);
+        error = pruning->save_totals(folder, item->name);
+        error = error ? error : inventory_delete(folder, item);
         /* A child that was forked meanwhile would keep the lock. */
         fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     }
@@ -107,23 +109,23 @@ static int delete_totals(const struct pruning *pruning, int folder, const struct
     return error;
 }
 
-static int discard(const struct pruning *pruning, int folder, const struct holding *holding)
+static int discard(const struct pruning *pruning, int folder, const struct inventory_item *item)
 {
-    bool are_totals = fnmatch("*.totals.json", holding->name, 0) == 0;
-    return are_totals ? delete_totals(pruning, folder, holding) : holding_delete(folder, holding);
+    bool are_totals = fnmatch("*.totals", item->name, 0) == 0;
+    return are_totals ? delete_totals(pruning, folder, item) : inventory_delete(folder, item);
 }
 
-static bool try_to_delete(const struct pruning *pruning, const struct holding *holding)
+static bool try_to_delete(const struct pruning *pruning, const struct inventory_item *item)
 {
     struct descriptor opened;
-    int folder = descriptor_open(&opened, AT_FDCWD, holding->folder, O_RDONLY | O_DIRECTORY);
-    bool deletes = folder >= 0 && !holding_is_live(folder, holding);
-    int error = deletes ? discard(pruning, folder, holding) : 0;
+    int folder = descriptor_open(&opened, AT_FDCWD, item->folder, O_RDONLY | O_DIRECTORY);
+    bool deletes = folder >= 0 && !inventory_is_live(folder, item);
+    int error = deletes ? discard(pruning, folder, item) : 0;
     if (deletes && !error)
-        note_pruning(folder, holding->modified_ns);
+        note_pruning(folder, item->modified_ns);
     descriptor_close(&opened);
     if (error)
-        status_warn("cannot delete old data in %s, as \"folder_limit\" asks: %s", holding->folder,
+        status_warn("cannot delete old data in %s, as \"folder_limit\" asks: %s", item->folder,
                     strerror(error));
     return deletes && !error;
 }

@@ -11,11 +11,13 @@
 #include "recorder/keeper/limit.h"
 #include "recorder/keeper/monitoring.h"
 #include "recorder/keeper/watch.h"
+#include "recorder/monitor/notable.h"
 #include "recorder/options.h"
 
 #include <string.h>
 
 #define TURN_NS (200 * NS_PER_MS)
+#define GATHER_PAUSE_NS (10 * NS_PER_MS)
 #define LOCK_TRY_NS NS_PER_MS
 
 /* Each keeper has an even number. It adds this while it runs the host's log handler, which may be
@@ -84,13 +86,33 @@ static bool swap_number(uint32_t expected, uint32_t next)
     return atomic_compare_exchange_strong(&keeper.number, &expected, next);
 }
 
+/* Until the next turn, it only gathers what the monitor has queued, with a pause after each batch.
+ */
+static void wait_for_turn(void)
+{
+    uint64_t due_ns = clock_raw_ns() + watch_time_to_next(TURN_NS);
+    for (uint64_t now; (now = clock_raw_ns()) < due_ns;) {
+        uint32_t seen = notable_queued, seen_stop = keeper.stop;
+        if (keeper.job || !goes_on())
+            return;
+        if (monitoring_gather())
+            wakeup_wait(&keeper.stop, seen_stop, GATHER_PAUSE_NS);
+        else
+            wakeup_wait(&notable_queued, seen, due_ns - now);
+    }
+}
+
+static void wake(void)
+{
+    wakeup_signal(&keeper.stop);
+    wakeup_signal(&notable_queued);
+}
+
 static void *run(void *number)
 {
     own_number = (uint32_t)(uintptr_t)number;
-    for (uint32_t seen = keeper.stop; goes_on();) {
-        if (!keeper.job)
-            wakeup_wait(&keeper.stop, seen, watch_time_to_next(TURN_NS));
-        seen = keeper.stop;
+    while (goes_on()) {
+        wait_for_turn();
         if (keeper.job)
             do_job();
         else if (goes_on())
@@ -131,6 +153,8 @@ static void start_thread(void)
 void keeper_start(uint64_t read_at_ns)
 {
     watch_begin(read_at_ns);
+    if (session_config()->options->monitor)
+        monitoring_rescue();
     limit_begin();
     monitoring_begin();
     start_thread();
@@ -141,7 +165,7 @@ void keeper_stop(void)
     if (!keeper.is_running)
         return;
     bool is_in_handler = dismiss();
-    wakeup_signal(&keeper.stop);
+    wake();
     if (is_in_handler)
         pthread_detach(keeper.thread);
     else
@@ -165,7 +189,7 @@ void keeper_run(void (*job)(void), uint64_t limit_ns)
         return;
     }
     keeper.job = job;
-    wakeup_signal(&keeper.stop);
+    wake();
     for (uint64_t began = clock_raw_ns();
          keeper.job == job && keeper.is_running && clock_raw_ns() - began < limit_ns;)
         clock_sleep_ns(LOCK_TRY_NS / 4);

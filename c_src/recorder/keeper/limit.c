@@ -4,6 +4,7 @@
 #include "core/session.h"
 #include "core/status.h"
 #include "recorder/folder/prune.h"
+#include "recorder/keeper/monitoring.h"
 #include "recorder/monitor/archive.h"
 #include "recorder/options.h"
 
@@ -22,6 +23,7 @@ static void enforce(const char *capture, const char *journal)
     const struct config *config = session_config();
     if (!config->options->folder_limit)
         return;
+    monitoring_rescue(); /* first, or a dead worker's last second would miss the archive */
     uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     bool is_done = prune(&(struct pruning){config->profiler->output,
                                            config_journal_folder(config),

@@ -3,65 +3,95 @@
 #include "core/gate.h"
 #include "core/session.h"
 #include "core/status.h"
-#include "recorder/loads/loads.h"
-#include "recorder/monitor/monitor.h"
+#include "recorder/journal/journal.h"
+#include "recorder/monitor/notable.h"
+#include "recorder/monitor/rescue.h"
 #include "recorder/monitor/store.h"
 #include "recorder/options.h"
 
+#include <string.h>
+
 #define USUAL_LIMIT 100000000
 #define TURN_WAIT_NS NS_PER_S
+#define RESCUE_PAUSE_NS (30 * NS_PER_S)
 
-/* At an exit with no deinit, the keeper may still be writing. */
+/* At an exit with no deinit, the keeper may still be writing. It guards the rest. */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-
-static void write_with(void (*write)(const struct store_facts *))
-{
-    if (!gate_allows(GATE_MONITOR) || !session_is_initialised())
-        return;
-    const struct config *config = session_config();
+static struct {
+    bool is_on;
     char token[JOURNAL_TOKEN_SIZE];
-    journal_process_token(token);
-    write(&(struct store_facts){
-        .folder = config_journal_folder(config),
-        .token = token,
-        .limit = config->options->monitor_limit ? config->options->monitor_limit : USUAL_LIMIT,
-        .failed_loads = status_failed_loads(),
-        .dropped = status_all_dropped(),
-        .is_recording = gate_allows(GATE_RECORDING),
-    });
+    uint64_t next_rescue_ns;
+} monitoring;
+
+static struct store_place place(void)
+{
+    const struct config *config = session_config();
+    uint64_t limit = config->options->monitor_limit;
+    return (struct store_place){config_journal_folder(config), monitoring.token,
+                                limit ? limit : USUAL_LIMIT};
 }
 
 void monitoring_begin(void)
 {
-    monitor_clear(true);
-    gate_set_monitor(session_config()->options->monitor);
+    HOLD(&turn);
+    if (monitoring.is_on || !session_config()->options->monitor)
+        return;
+    journal_process_token(monitoring.token);
+    struct store_place where = place();
+    int error = store_begin(&where);
+    if (error)
+        status_warn("the monitor cannot start: %s", strerror(error));
+    gate_set_monitor(monitoring.is_on = !error);
 }
 
 void monitoring_end(void)
 {
-    bool has_turn = lock_take_within(&turn, TURN_WAIT_NS);
-    if (has_turn)
-        write_with(store_finish);
     gate_set_monitor(false);
-    if (has_turn)
-        lock_release(&turn);
+    if (!lock_take_within(&turn, TURN_WAIT_NS))
+        return;
+    store_finish();
+    monitoring.is_on = false;
+    lock_release(&turn);
+}
+
+void monitoring_rescue(void)
+{
+    HOLD(&turn);
+    monitoring.next_rescue_ns = clock_raw_ns() + RESCUE_PAUSE_NS;
+    rescue_live_states();
+}
+
+bool monitoring_gather(void)
+{
+    HOLD(&turn);
+    return monitoring.is_on && notable_gather();
+}
+
+/* Returns whether a rescue is due. */
+static bool tend(bool at_once)
+{
+    HOLD(&turn);
+    if (!monitoring.is_on || !session_is_initialised())
+        return false;
+    struct store_place where = place();
+    store_tend(&where, at_once);
+    return clock_raw_ns() >= monitoring.next_rescue_ns;
 }
 
 void monitoring_tend(void)
 {
-    HOLD(&turn);
-    write_with(store_tend);
+    if (tend(false))
+        monitoring_rescue();
 }
 
 void monitoring_flush(void)
 {
-    HOLD(&turn);
-    write_with(store_flush);
+    tend(true);
 }
 
 void monitoring_forked(void)
 {
     lock_renew(&turn, false);
-    monitor_clear(true);
+    memset(&monitoring, 0, sizeof monitoring);
     store_forget();
 }

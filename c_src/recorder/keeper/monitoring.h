@@ -2,12 +2,18 @@
 #ifndef GE_PROF_MONITORING_H
 #define GE_PROF_MONITORING_H
 
-/* At init and at deinit, while there is no keeper. The second is also for an exit with no deinit.
- */
+#include <stdbool.h>
+
+/* At init, or at a forked child's first call. It touches no disk. */
 void monitoring_begin(void);
+/* At deinit, or at an exit with none. */
 void monitoring_end(void);
 
-/* For the keeper. */
+/* Writes what dead processes have left in /dev/shm. */
+void monitoring_rescue(void);
+
+/* For the keeper. The first gathers the parts of work that is queued, and says if there was any. */
+bool monitoring_gather(void);
 void monitoring_tend(void);
 void monitoring_flush(void);
 

@@ -1,131 +1,155 @@
 #include "recorder/monitor/archive.h"
 
-#include "core/base/json.h"
 #include "posix/files.h"
-#include "recorder/monitor/series.h"
+#include "recorder/monitor/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ARCHIVE_NAME "ge_prof_pruned_totals.json"
+#define ARCHIVE_NAME "ge_prof_pruned.totals"
 
 /* It names the latest that it holds, for a reader or a pruner that still has them in view. */
 enum { MAX_NAMES = 256, MAX_FILE_SIZE = 64 << 20 };
 
-struct sum {
-    struct series_table *table;
-    uint64_t failed_loads, dropped;
-};
-
-/* A missing member is an empty token, which reads as 0 and as no text. */
-static struct json_token member(struct json_token object, const char *name)
+/* The next record of that type from *at on, if it has at least `least` bytes; or NULL at the end.
+ */
+static const void *next(const struct buffer *file, size_t *at, uint16_t type, size_t least)
 {
-    struct json_token key, value;
-    size_t size = strlen(name);
-    for (struct json_lexer in = json_enter(object);
-         object.kind == JSON_OBJECT && json_next(&in, &key, &value);)
-        if ((size_t)(key.end - key.start) == size + 2 && memcmp(key.start + 1, name, size) == 0)
-            return value;
-    return (struct json_token){JSON_END, "", ""};
-}
-
-static uint64_t number(struct json_token object, const char *name)
-{
-    return strtoull(member(object, name).start, NULL, 10);
-}
-
-static void add_series(struct series_table *table, struct json_token object)
-{
-    enum { KIND, NAME, PATH, COUNTS, TEXTS };
-    static const char *const names[TEXTS] = {"kind", "name", "path", "buckets"};
-    struct buffer texts[TEXTS] = {0};
-    for (int i = 0; i < TEXTS; i++)
-        if (member(object, names[i]).kind == JSON_STRING)
-            json_token_text(member(object, names[i]), &texts[i]);
-    struct series_key key = {strcmp(buffer_text(&texts[KIND]), "request") == 0,
-                             buffer_text(&texts[NAME]), texts[PATH].data,
-                             (uint32_t)number(object, "digest")};
-    uint16_t place = number(object, "count") ? series_find(table, &key) : NO_SERIES;
-    if (place != NO_SERIES) {
-        struct series *series = table->items[place];
-        series->all.count += number(object, "count");
-        series->all.failed += number(object, "failed");
-        series->all.total_ns += number(object, "total_ns");
-        if (number(object, "max_ns") > series->all.max_ns)
-            series->all.max_ns = number(object, "max_ns");
-        histogram_add_text(&series->histogram, buffer_text(&texts[COUNTS]));
+    while (file->size - *at >= sizeof(RecordHead)) {
+        const RecordHead *head = (const RecordHead *)(file->data + *at);
+        if (head->magic != RECORD_MAGIC || head->size < sizeof *head ||
+            head->size > file->size - *at)
+            return NULL;
+        *at += head->size;
+        if (head->type == type && head->size >= least)
+            return head;
     }
-    for (int i = 0; i < TEXTS; i++)
-        buffer_free(&texts[i]);
+    return NULL;
 }
 
-/* Returns the file's text, to be freed, in which *root lies. A damaged file adds nothing. */
-static char *add_file(struct sum *sum, int folder, const char *name, struct json_token *root)
+static const CountsRecord *next_counts(const struct buffer *file, size_t *at)
 {
-    struct stat status = {0};
-    struct json_document document;
-    (void)fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW);
-    size_t room = (size_t)(status.st_size < MAX_FILE_SIZE ? status.st_size : 0) + 1;
-    char *text = malloc(room);
-    bool is_sound =
-        text && file_read_start(folder, name, text, room) && json_check(text, &document);
-    *root = is_sound ? document.root : (struct json_token){JSON_END, "", ""};
-    sum->failed_loads += number(*root, "failed_loads");
-    sum->dropped += number(*root, "dropped");
-    struct json_token list = member(*root, "series"), item;
-    for (struct json_lexer in = json_enter(list);
-         list.kind == JSON_ARRAY && json_next(&in, NULL, &item);)
-        add_series(sum->table, item);
-    return text;
+    for (const CountsRecord *one; (one = next(file, at, RECORD_COUNTS, sizeof *one));) {
+        size_t buckets = (size_t)__builtin_popcountll(one->octaves) * HISTOGRAM_PER_OCTAVE;
+        if (one->width <= sizeof(uint64_t) &&
+            one->head.size == sizeof *one + one->name_size + one->path_size + buckets * one->width)
+            return one;
+    }
+    return NULL;
 }
 
-static void write_sum(const struct sum *sum, const char *name, struct json_token earlier,
-                      struct buffer *out)
+/* The same series in that file, or NULL. A model with a path is one however its file changes. */
+static const CountsRecord *find(const struct buffer *file, const CountsRecord *wanted)
 {
-    buffer_format(out,
-                  "{\"version\":1,\"kind\":\"pruned\",\"failed_loads\":%" PRIu64
-                  ",\"dropped\":%" PRIu64 ",\"latest\":[\"%s\"",
-                  sum->failed_loads, sum->dropped, name);
-    struct json_token item;
-    struct json_lexer in = json_enter(earlier);
-    for (int n = 1; n < MAX_NAMES && earlier.kind == JSON_ARRAY && json_next(&in, NULL, &item);
-         n++) {
-        buffer_add_text(out, ",");
-        json_write(item, out);
+    size_t at = 0;
+    for (const CountsRecord *one; (one = next_counts(file, &at));)
+        if (one->is_route == wanted->is_route && one->name_size == wanted->name_size &&
+            one->path_size == wanted->path_size &&
+            (one->path_size || one->digest == wanted->digest) &&
+            memcmp(one + 1, wanted + 1, (size_t)one->name_size + one->path_size) == 0)
+            return one;
+    return NULL;
+}
+
+static void add_buckets(uint64_t buckets[BUCKETS], const CountsRecord *counts)
+{
+    const char *at = (const char *)(counts + 1) + counts->name_size + counts->path_size;
+    for (unsigned i = 0; i < BUCKETS; i++)
+        if (counts->octaves >> i / HISTOGRAM_PER_OCTAVE & 1) {
+            uint64_t count = 0;
+            memcpy(&count, at, counts->width);
+            at += counts->width;
+            buckets[i] += count;
+        }
+}
+
+/* Either may be NULL. */
+static void add_sum(struct buffer *out, const CountsRecord *old, const CountsRecord *fresh,
+                    bool has_died)
+{
+    uint64_t buckets[BUCKETS] = {0};
+    const CountsRecord *named = old ? old : fresh;
+    CountsRecord sum = *named;
+    if (old && fresh) {
+        sum.count += fresh->count;
+        sum.failed += fresh->failed;
+        sum.total_ns += fresh->total_ns;
+        sum.max_ns = fresh->max_ns > sum.max_ns ? fresh->max_ns : sum.max_ns;
+        add_buckets(buckets, fresh);
     }
-    buffer_add_text(out, "],\"series\":[");
-    for (uint16_t i = 0; i < sum->table->count; i++) {
-        buffer_add_text(out, i ? "," : "");
-        series_write(sum->table, i, false, out);
-    }
-    buffer_add_text(out, "]}\n");
+    add_buckets(buckets, named);
+    uint32_t died = fresh && has_died ? fresh->in_flight : 0;
+    sum.count += died;
+    sum.failed += died;
+    sum.in_flight = 0;
+    const char *name = (const char *)(named + 1);
+    if (sum.count)
+        writer_add_counts(out, sum, name, name + sum.name_size, buckets);
+}
+
+static StateRecord state_of(const struct buffer *file)
+{
+    const StateRecord *state = next(file, &(size_t){0}, RECORD_STATE, sizeof *state);
+    return state ? *state : (StateRecord){.flags = STATE_IS_CLOSED};
+}
+
+void archive_merge(const struct buffer *archive, const struct buffer *totals, const char *name,
+                   struct buffer *out)
+{
+    if (memmem(buffer_text(archive), archive->size, name, strlen(name)))
+        return;
+    StateRecord sum = state_of(archive), state = state_of(totals);
+    bool has_died = !(state.flags & STATE_IS_CLOSED);
+    sum.failed_loads += state.failed_loads;
+    sum.dropped += state.dropped;
+    sum.deaths += has_died;
+    writer_end(out, writer_begin(out, RECORD_STATE, &sum, sizeof sum));
+    size_t begun = writer_begin(out, RECORD_PRUNED, &(RecordHead){0}, sizeof(RecordHead)), at = 0;
+    buffer_add_text(out, name);
+    writer_end(out, begun);
+    const RecordHead *earlier;
+    for (int count = 1; count < MAX_NAMES && (earlier = next(archive, &at, RECORD_PRUNED, 0));
+         count++)
+        buffer_add(out, earlier, earlier->size);
+    const CountsRecord *one;
+    for (at = 0; (one = next_counts(archive, &at));)
+        add_sum(out, one, find(totals, one), has_died);
+    for (at = 0; (one = next_counts(totals, &at));)
+        if (!find(archive, one))
+            add_sum(out, NULL, one, has_died);
+}
+
+/* Returns 0 or an errno value. */
+static int read_file(int folder, const char *name, struct buffer *bytes)
+{
+    struct descriptor file;
+    char chunk[8192];
+    int fd = descriptor_open(&file, folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
+    ssize_t got = -1;
+    while (fd >= 0 && bytes->size < MAX_FILE_SIZE && (got = read(fd, chunk, sizeof chunk)) > 0)
+        buffer_add(bytes, chunk, (size_t)got);
+    int error = got < 0 ? errno : bytes->failed ? ENOMEM : 0;
+    descriptor_close(&file);
+    return error;
 }
 
 int archive_add(int folder, const char *name)
 {
-    struct sum sum = {.table = calloc(1, sizeof *sum.table)};
-    if (!sum.table)
-        return ENOMEM;
-    struct json_token archive, totals;
-    struct buffer out = {0};
-    char *before = add_file(&sum, folder, ARCHIVE_NAME, &archive);
-    int error = before ? 0 : ENOMEM;
-    if (before && !strstr(before, name) && faccessat(folder, name, F_OK, 0) == 0) {
-        free(add_file(&sum, folder, name, &totals));
-        write_sum(&sum, name, member(archive, "latest"), &out);
-        error = out.failed ? ENOMEM : file_replace(folder, ARCHIVE_NAME, out.data);
-    }
-    free(before);
+    struct buffer archive = {0}, totals = {0}, out = {0};
+    int error = read_file(folder, ARCHIVE_NAME, &archive);
+    if ((!error || error == ENOENT) && !(error = read_file(folder, name, &totals)))
+        archive_merge(&archive, &totals, name, &out);
+    if (out.size || out.failed)
+        error = out.failed ? ENOMEM : file_replace(folder, ARCHIVE_NAME, out.data, out.size);
+    buffer_free(&archive);
+    buffer_free(&totals);
     buffer_free(&out);
-    series_free(sum.table);
-    return error;
+    return error == ENOENT ? 0 : error; /* another process has just pruned it */
 }
 
 uint64_t archive_size(const char *folder)

@@ -3,54 +3,109 @@
 #include "core/base/clocks.h"
 #include "core/gate.h"
 #include "core/status.h"
+#include "recorder/monitor/notable.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 enum { MODEL_CACHE_SIZE = 1024 };
+static const uint64_t LEAST_IN_RING_NS[RINGS] = {16 * NS_PER_MS, NS_PER_MS, 0};
 
-struct quick_lock monitor_lock;
-struct monitor monitor;
 FAST_THREAD_LOCAL uint32_t monitor_request;
+
+/* Under the monitor's lock. */
+static struct {
+    uint32_t serial;                  /* it outlasts a live state, as tickets may */
+    uint16_t first_free, next_victim; /* a free slot's number is kept plus 1 */
+} flights;
 
 static _Atomic uint64_t model_cache[MODEL_CACHE_SIZE]; /* an id, and its series plus 1 */
 
+static ALWAYS_INLINE struct flight *flight_at(uint32_t slot)
+{
+    return (struct flight *)own_cell(own->pages[slot / FLIGHTS_IN_PAGE]) + slot % FLIGHTS_IN_PAGE;
+}
+
+static ALWAYS_INLINE struct flight *find(uint32_t ticket)
+{
+    uint32_t slot = ticket % MAX_FLIGHTS;
+    return ticket && own && slot < own->flight_count && flight_at(slot)->ticket == ticket
+               ? flight_at(slot)
+               : NULL;
+}
+
+/* Where all are taken, one is dropped, and *dropped is set. */
+static __attribute__((noinline)) uint32_t new_slot(bool *dropped)
+{
+    cell *page =
+        own->flight_count < MAX_FLIGHTS ? &own->pages[own->flight_count / FLIGHTS_IN_PAGE] : NULL;
+    if (page && (*page || (*page = live_add(FLIGHTS_IN_PAGE * sizeof(struct flight)))))
+        return own->flight_count++;
+    *dropped = true;
+    return own->flight_count ? flights.next_victim++ % own->flight_count : MAX_FLIGHTS;
+}
+
+static ALWAYS_INLINE uint32_t take_slot(bool *dropped)
+{
+    if (!flights.first_free)
+        return own ? new_slot(dropped) : MAX_FLIGHTS;
+    uint32_t slot = flights.first_free - 1u;
+    flights.first_free = own ? flight_at(slot)->next_free : 0;
+    return own ? slot : MAX_FLIGHTS;
+}
+
 static void set_text(struct work *work, const char *text, size_t size)
 {
-    if (size >= WORK_TEXT_SIZE)
-        for (size = WORK_TEXT_SIZE - 1; size && (text[size] & 0xC0) == 0x80;)
+    if (size >= TEXT_SIZE)
+        for (size = TEXT_SIZE - 1; size && (text[size] & 0xC0) == 0x80;)
             size--;
     if (size)
         memcpy(work->text, text, size);
     work->text[size] = '\0';
 }
 
-/* A task that a request has started may outlive it, as a batcher does. Its work is then shared. */
-static uint32_t if_in_flight(uint32_t request)
+static ALWAYS_INLINE void set_series(struct flight *flight, uint16_t number)
 {
-    return request && activity_find(request) ? request : 0;
+    const struct series *series = series_at(number);
+    flight->work.series = series ? number : NO_SERIES;
+    flight->usual_bucket = series ? series->usual_bucket : 0;
+}
+
+static ALWAYS_INLINE uint32_t open_flight(uint32_t slot, const struct beginning *beginning,
+                                          uint32_t thread, uint64_t now)
+{
+    bool is_request = beginning->kind == WORK_REQUEST;
+    flights.serial += MAX_FLIGHTS;
+    uint32_t ticket = (flights.serial ? flights.serial : (flights.serial = MAX_FLIGHTS)) | slot;
+    struct flight *flight = flight_at(slot);
+    struct work *work = &flight->work;
+    work->start_ns = now - beginning->ago_ns;
+    work->end_ns = 0;
+    /* A task that a request has started may outlive it, as a batcher does. Its work is then shared.
+     */
+    work->request = is_request ? ticket : find(monitor_request) ? monitor_request : 0;
+    work->thread = thread;
+    work->kind = beginning->kind;
+    work->flags = beginning->flags;
+    set_series(flight, beginning->series);
+    set_text(work, beginning->text, beginning->size);
+    flight->number = own->requests += is_request;
+    flight->range = beginning->range;
+    live_in_order();
+    return flight->ticket = ticket;
 }
 
 static ALWAYS_INLINE uint32_t begin(const struct beginning *beginning)
 {
     uint32_t thread = gate_this_thread()->tid;
     uint64_t now = clock_raw_ns();
-    bool dropped = false, is_request = beginning->kind == WORK_REQUEST;
+    bool dropped = false;
     quick_lock_take(&monitor_lock);
-    struct flight *flight = activity_open(&dropped);
-    struct work *work = &flight->work;
-    uint32_t ticket = flight->ticket;
-    work->start_ns = now - beginning->ago_ns;
-    work->end_ns = 0;
-    work->request = is_request ? ticket : if_in_flight(monitor_request);
-    work->thread = thread;
-    work->series = beginning->series;
-    work->kind = (uint8_t)beginning->kind;
-    work->flags = beginning->flags;
-    set_text(work, beginning->text, beginning->size);
-    flight->number = monitor.requests += is_request;
-    flight->range = beginning->range;
+    uint32_t slot = take_slot(&dropped);
+    uint32_t ticket = slot < MAX_FLIGHTS ? open_flight(slot, beginning, thread, now) : 0;
     quick_lock_release(&monitor_lock);
     if (dropped) {
         KEEP_ERRNO;
@@ -67,87 +122,68 @@ uint32_t monitor_begin(const struct beginning *beginning)
     return begin(beginning);
 }
 
-static void count_in(struct counts *counts, uint64_t duration_ns, uint64_t each_ns,
-                     struct ending ending)
+static ALWAYS_INLINE void remember(const struct work *work)
 {
-    counts->count += ending.count;
-    if (ending.failure) {
-        counts->failed += ending.count;
-        return;
-    }
-    counts->total_ns += duration_ns;
-    if (each_ns > counts->max_ns)
-        counts->max_ns = each_ns;
+    unsigned ring = 0;
+    while (work->end_ns - work->start_ns < LEAST_IN_RING_NS[ring])
+        ring++;
+    own->rings[ring][own->ended[ring] % RING_SPANS] = *work;
+    live_in_order();
+    own->ended[ring]++;
 }
 
-static uint64_t duration_of(const struct kept *kept)
-{
-    return kept ? kept->work.end_ns - kept->work.start_ns : 0;
-}
-
-static struct kept **fastest(struct series *series)
-{
-    struct kept **place = series->slowest;
-    for (struct kept **other = place + 1; other < series->slowest + KEPT_EACH; other++)
-        if (duration_of(*other) < duration_of(*place))
-            place = other;
-    return place;
-}
-
-static ALWAYS_INLINE void keep(struct series *series, const struct flight *flight,
-                               const char *failure)
-{
-    bool is_early_failure = failure && series->minute.failed <= KEPT_EACH;
-    if (!is_early_failure && flight->work.end_ns - flight->work.start_ns <= series->to_beat_ns)
-        return;
-    struct kept **place =
-        is_early_failure ? &series->failures[series->minute.failed - 1] : fastest(series);
-    kept_free(*place);
-    *place = kept_new(flight, flight->work.end_ns, failure, true);
-    series->to_beat_ns = duration_of(*fastest(series));
-}
-
-static ALWAYS_INLINE void count(const struct flight *flight, struct ending ending)
+/* Returns whether to wake the keeper. */
+static ALWAYS_INLINE bool count(struct series *series, const struct flight *flight,
+                                struct ending ending)
 {
     const struct work *work = &flight->work;
-    struct series *series = monitor.table.items[work->series];
     uint64_t duration_ns = work->end_ns - work->start_ns;
-    uint64_t each_ns = ending.count == 1 ? duration_ns : duration_ns / ending.count;
-    count_in(&series->all, duration_ns, each_ns, ending);
-    count_in(&series->minute, duration_ns, each_ns, ending);
-    if (!ending.failure)
-        histogram_add(&series->histogram, histogram_bucket(each_ns), ending.count);
-    monitor.last_ns = work->end_ns;
-    if (!monitor.first_ns || work->start_ns < monitor.first_ns)
-        monitor.first_ns = work->start_ns;
-    if (work->kind == WORK_REQUEST || !monitor.requests)
-        keep(series, flight, ending.failure);
+    own->last_ns = work->end_ns;
+    if (!own->first_ns)
+        own->first_ns = work->end_ns;
+    series_count(series, ending.count, ending.failure, duration_ns);
+    bool stands_alone = work->kind == WORK_REQUEST || !work->request;
+    return stands_alone && (ending.failure || duration_ns > series->to_beat_ns) &&
+           notable_offer(series, flight, ending.failure);
+}
+
+static ALWAYS_INLINE bool close_flight(struct flight *flight, struct ending ending)
+{
+    struct work *work = &flight->work;
+    work->end_ns = clock_raw_ns(); /* under the lock, so that the rings are in order */
+    live_in_order();
+    work->flags |= ending.flags | (ending.failure ? WORK_FAILED : 0);
+    if (ending.series != NO_SERIES && ending.series != work->series)
+        set_series(flight, ending.series);
+    struct series *series = series_at(work->series);
+    bool wakes = series && ending.count && count(series, flight, ending);
+    /* With no requests to explain, one execution says nothing of another. */
+    if (work->kind != WORK_REQUEST && ending.count &&
+        (own->requests || work->kind != WORK_EXECUTION))
+        remember(work);
+    if (ending.route && series && flight->range.capture)
+        (void)snprintf(ending.route, MAX_ROUTE + 1, "%s", series_name(series));
+    flight->next_free = flights.first_free;
+    flights.first_free = (uint16_t)(flight->ticket % MAX_FLIGHTS + 1);
+    flight->ticket = 0;
+    return wakes;
 }
 
 static ALWAYS_INLINE struct ended end(uint32_t ticket, struct ending ending)
 {
+    struct ended ended = {0};
     if (!ticket)
-        return (struct ended){0};
-    HOLD_QUICK(&monitor_lock);
-    struct flight *flight = activity_find(ticket);
-    if (!flight)
-        return (struct ended){0};
-    struct work *work = &flight->work;
-    work->end_ns = clock_raw_ns(); /* under the lock, so that the rings are in order */
-    work->flags |= ending.flags | (ending.failure ? WORK_FAILED : 0);
-    if (ending.series != NO_SERIES)
-        work->series = ending.series;
-    bool has_series = work->series != NO_SERIES;
-    if (has_series && ending.count)
-        count(flight, ending);
-    /* With no requests to explain, one execution says nothing of another. */
-    if (work->kind != WORK_REQUEST && ending.count &&
-        (monitor.requests || work->kind != WORK_EXECUTION))
-        activity_remember(work);
-    activity_close(flight);
-    return (struct ended){work->end_ns - work->start_ns, work->flags,
-                          has_series ? monitor.table.items[work->series]->key.name : NULL,
-                          flight->range};
+        return ended;
+    quick_lock_take(&monitor_lock);
+    struct flight *flight = find(ticket);
+    bool wakes = flight && close_flight(flight, ending);
+    if (flight)
+        ended = (struct ended){flight->work.end_ns - flight->work.start_ns, flight->work.flags,
+                               flight->range};
+    quick_lock_release(&monitor_lock);
+    if (wakes)
+        wakeup_signal(&notable_queued);
+    return ended;
 }
 
 struct ended monitor_end(uint32_t ticket, struct ending ending)
@@ -155,35 +191,54 @@ struct ended monitor_end(uint32_t ticket, struct ending ending)
     return end(ticket, ending);
 }
 
-void monitor_note(enum work_kind kind, const char *text, uint32_t request, uint64_t duration_ns)
+void monitor_request_id(const struct flight *request, uint32_t pid, char id[TEXT_SIZE])
+{
+    if (*request->work.text)
+        memcpy(id, request->work.text, TEXT_SIZE);
+    else
+        (void)snprintf(id, TEXT_SIZE, "%u-%" PRIu64, pid, request->number);
+}
+
+void monitor_note(uint8_t kind, const char *text, uint32_t request, uint64_t duration_ns)
 {
     struct work work = {.thread = gate_this_thread()->tid, .series = NO_SERIES, .kind = kind};
     set_text(&work, text, strlen(text));
     HOLD_QUICK(&monitor_lock);
     work.end_ns = clock_raw_ns();
     work.start_ns = work.end_ns - duration_ns;
-    const struct flight *owner = activity_find(request);
+    const struct flight *owner = find(request);
     work.request = owner ? request : 0;
     if (owner && kind == WORK_EVENT_LOOP)
-        kept_name_request(&owner->work, owner->number, work.text);
-    activity_remember(&work);
+        monitor_request_id(owner, gate_thread.pid, work.text);
+    if (own)
+        remember(&work);
 }
 
 bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id)
 {
     HOLD_QUICK(&monitor_lock);
-    struct flight *flight = activity_find(ticket);
+    struct flight *flight = find(ticket);
     if (flight)
-        flight->work.series = series;
+        set_series(flight, series);
     if (flight && id)
         set_text(&flight->work, id, strlen(id));
     return flight;
 }
 
+void monitor_trace_request(uint32_t ticket, const uint8_t trace[TRACE_SIZE])
+{
+    HOLD_QUICK(&monitor_lock);
+    struct flight *flight = find(ticket);
+    if (flight) {
+        memcpy(flight->trace, trace, TRACE_SIZE);
+        flight->work.flags |= WORK_HAS_TRACE;
+    }
+}
+
 uint16_t monitor_series(const struct series_key *key)
 {
     HOLD_QUICK(&monitor_lock);
-    return series_find(&monitor.table, key);
+    return own ? series_find(key) : NO_SERIES;
 }
 
 /* The runtime's ids and ours count up from different high bits. */
@@ -215,30 +270,12 @@ void monitor_set_model(uint32_t model_id, uint16_t series)
     *cached(model_id) = (uint64_t)model_id << 32 | (uint16_t)(series + 1);
 }
 
-void monitor_end_minute(struct series *series)
-{
-    for (int i = 0; i < KEPT_EACH; i++) {
-        kept_free(series->slowest[i]);
-        kept_free(series->failures[i]);
-        series->slowest[i] = series->failures[i] = NULL;
-    }
-    series->minute = (struct counts){0};
-    series->to_beat_ns = 0;
-    histogram_mark(&series->histogram);
-}
-
-void monitor_clear(bool flights)
+void monitor_forget(void)
 {
     HOLD_QUICK(&monitor_lock);
-    for (unsigned i = 0; i < monitor.table.count; i++) {
-        struct series *series = monitor.table.items[i];
-        histogram_clear(&series->histogram);
-        monitor_end_minute(series);
-        series->all = (struct counts){0};
-    }
-    monitor.first_ns = monitor.last_ns = 0;
-    if (flights) {
-        activity_clear();
-        monitor.requests = 0;
-    }
+    flights.first_free = 0;
+    for (unsigned i = 0; i < MODEL_CACHE_SIZE; i++)
+        model_cache[i] = 0;
+    series_forget();
+    notable_forget();
 }

@@ -1,25 +1,15 @@
-/* The monitor's half that runs on the program's threads: it counts, stamps and keeps, in memory.
+/* The monitor's half that runs on the program's threads: it counts and stamps, in constant time.
  * A ticket names work in flight. 0, and one that has been ended, are ignored. */
-#ifndef GE_PROF_MONITOR_H
-#define GE_PROF_MONITOR_H
+#ifndef GE_PROF_MONITOR_MONITOR_H
+#define GE_PROF_MONITOR_MONITOR_H
 
-#include "posix/quick_lock.h"
-#include "recorder/monitor/kept.h"
-
-/* Never held across a write to a disk. It also guards the activity. */
-extern struct quick_lock monitor_lock __attribute__((visibility("hidden")));
-
-extern struct monitor {
-    struct series_table table; /* which lasts for the process, so its names need no lock */
-    uint64_t requests;
-    uint64_t first_ns, last_ns; /* raw: of what this minute has counted; or 0 */
-} monitor __attribute__((visibility("hidden")));
+#include "recorder/monitor/series.h"
 
 /* The request that this thread's work belongs to. */
 extern FAST_THREAD_LOCAL uint32_t monitor_request __attribute__((visibility("hidden")));
 
 struct beginning {
-    enum work_kind kind;
+    uint8_t kind;
     uint16_t series;
     uint8_t flags;
     const char *text; /* of `size` bytes, or NULL */
@@ -35,13 +25,16 @@ struct ending {
     uint32_t count;      /* of executions that shared its time equally; 0 counts nothing */
     const char *failure; /* or NULL */
     uint8_t flags;
+    char
+        *route; /* for a request that has a range, gets its name; of MAX_ROUTE bytes and one more */
 };
+
+enum { MAX_ROUTE = 200 };
 
 /* What a caller may need of work that has ended. */
 struct ended {
     uint64_t duration_ns;
     uint8_t flags;
-    const char *name;
     ge_prof_span range;
 };
 
@@ -54,10 +47,14 @@ uint32_t monitor_begin_usual(uint32_t model_id);
 uint64_t monitor_end_usual(uint32_t ticket);
 
 /* Work of this thread's that ends now. */
-void monitor_note(enum work_kind kind, const char *text, uint32_t request, uint64_t duration_ns);
+void monitor_note(uint8_t kind, const char *text, uint32_t request, uint64_t duration_ns);
 
 /* Gives a request a series and, unless it is NULL, an id. Returns whether it is in flight. */
 bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id);
+void monitor_trace_request(uint32_t ticket, const uint8_t trace[TRACE_SIZE]);
+
+/* The id that a request was given, or one of ours. */
+void monitor_request_id(const struct flight *request, uint32_t pid, char id[TEXT_SIZE]);
 
 uint16_t monitor_series(const struct series_key *key);
 
@@ -65,10 +62,7 @@ uint16_t monitor_series(const struct series_key *key);
 uint16_t monitor_series_of_model(uint32_t model_id);
 void monitor_set_model(uint32_t model_id, uint16_t series);
 
-/* With the lock held: forgets a series' minute. */
-void monitor_end_minute(struct series *series);
-
-/* Forgets the counts; and with `flights`, the work in flight. */
-void monitor_clear(bool flights);
+/* Before a new live state is opened. */
+void monitor_forget(void);
 
 #endif

@@ -1,13 +1,12 @@
 #include "recorder/monitor/series.h"
 
 #include "core/base/arrays.h"
-#include "core/base/locks.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define OTHER "(other)"
+
+static uint16_t slots[4 * MAX_SERIES]; /* by their hashes: each one's number plus 1 */
 
 static uint32_t hash_of(const char *text, uint32_t hash)
 {
@@ -16,79 +15,83 @@ static uint32_t hash_of(const char *text, uint32_t hash)
     return hash;
 }
 
-static bool are_equal(const struct series_key *one, const struct series_key *other)
+static bool has_key(const struct series *series, const struct series_key *key)
 {
-    if (one->is_route != other->is_route || strcmp(one->name, other->name) != 0)
+    const char *name = series_name(series);
+    if (series->is_route != key->is_route || strncmp(name, key->name, MAX_NAME) != 0)
         return false;
-    if (one->path && other->path)
-        return strcmp(one->path, other->path) == 0;
-    return one->path == other->path && one->digest == other->digest;
+    if (series->path_size && key->path)
+        return strncmp(name + series->name_size + 1, key->path, MAX_NAME) == 0;
+    return !series->path_size && !key->path && series->digest == key->digest;
 }
 
-static uint16_t *slot_of(struct series_table *table, const struct series_key *key)
+static uint16_t *slot_of(const struct series_key *key)
 {
     for (uint32_t at = hash_of(key->path, hash_of(key->name, key->is_route));; at++) {
-        uint16_t *slot = &table->slots[at % COUNT(table->slots)];
-        if (!*slot || are_equal(&table->items[*slot - 1]->key, key))
+        uint16_t *slot = &slots[at % COUNT(slots)];
+        if (!*slot || has_key(series_at(*slot - 1u), key))
             return slot;
     }
 }
 
-static struct series *make(const struct series_key *key)
+static bool add(const struct series_key *key)
 {
-    KEEP_ERRNO;
-    size_t name_size = strlen(key->name) + 1, path_size = key->path ? strlen(key->path) + 1 : 0;
-    struct series *series = calloc(1, sizeof *series + name_size + path_size);
-    if (!series)
-        return NULL;
-    char *texts = (char *)(series + 1);
-    series->key = *key;
-    series->key.name = memcpy(texts, key->name, name_size);
-    series->key.path = key->path ? memcpy(texts + name_size, key->path, path_size) : NULL;
-    return series;
+    size_t name_size = strnlen(key->name, MAX_NAME),
+           path_size = key->path ? strnlen(key->path, MAX_NAME) : 0;
+    cell added = live_add(sizeof(struct series) + name_size + path_size + 2);
+    if (!added)
+        return false;
+    struct series *series = own_cell(added);
+    *series = (struct series){.digest = key->digest,
+                              .is_route = key->is_route,
+                              .name_size = (uint16_t)name_size,
+                              .path_size = (uint16_t)path_size};
+    char *texts = memcpy(series + 1, key->name, name_size);
+    memcpy(texts + name_size + 1, key->path ? key->path : "", path_size);
+    live_in_order();
+    own->series[own->series_count++] = added;
+    return true;
 }
 
-uint16_t series_find(struct series_table *table, const struct series_key *key)
+uint16_t series_find(const struct series_key *key)
 {
     const struct series_key other = {.is_route = key->is_route, .name = OTHER};
-    uint16_t *slot = slot_of(table, key);
-    if (!*slot && table->count >= MAX_SERIES)
-        slot = slot_of(table, key = &other);
-    if (!*slot && (table->items[table->count] = make(key)))
-        *slot = ++table->count;
+    uint16_t *slot = slot_of(key);
+    if (!*slot && own->series_count >= MAX_SERIES)
+        slot = slot_of(key = &other);
+    if (!*slot && add(key))
+        *slot = (uint16_t)own->series_count;
     return (uint16_t)(*slot - 1);
 }
 
-void series_write_name(const struct series_table *table, uint16_t number, struct buffer *out)
+void series_forget(void)
 {
-    buffer_format(out, ",\"series\":%u", number);
-    buffer_add_member(out, "name", table->items[number]->key.name);
+    memset(slots, 0, sizeof slots);
 }
 
-void series_write(const struct series_table *table, uint16_t number, bool of_minute,
-                  struct buffer *out)
+void series_find_median(struct series *series)
 {
-    const struct series *series = table->items[number];
-    const struct counts *counts = of_minute ? &series->minute : &series->all;
-    buffer_format(out, "{\"kind\":\"%s\"", series->key.is_route ? "request" : "execution");
-    series_write_name(table, number, out);
-    if (!of_minute && series->key.path)
-        buffer_add_member(out, "path", series->key.path);
-    if (!of_minute && series->key.digest)
-        buffer_format(out, ",\"digest\":%u", series->key.digest);
-    buffer_format(out,
-                  ",\"count\":%" PRIu64 ",\"failed\":%" PRIu64 ",\"total_ns\":%" PRIu64
-                  ",\"max_ns\":%" PRIu64 ",\"buckets\":\"",
-                  counts->count, counts->failed, counts->total_ns, counts->max_ns);
-    histogram_write(&series->histogram, of_minute, out);
-    buffer_add_text(out, "\"}");
-}
-
-void series_free(struct series_table *table)
-{
-    for (unsigned i = 0; i < table->count; i++) {
-        histogram_clear(&table->items[i]->histogram);
-        free(table->items[i]);
+    uint64_t rank = (series->all.count - series->all.failed + 1) / 2, reached = 0;
+    for (unsigned i = 0; i < HISTOGRAM_OCTAVES; i++) {
+        const struct octave *octave = series->octaves[i] ? own_cell(series->octaves[i]) : NULL;
+        for (unsigned step = 0; octave && step < HISTOGRAM_PER_OCTAVE; step++)
+            if ((reached += octave->counts[step]) >= rank) {
+                series->usual_bucket = (uint16_t)(i * HISTOGRAM_PER_OCTAVE + step);
+                return;
+            }
     }
-    free(table);
+}
+
+void series_restart(struct series *series, bool from_nothing)
+{
+    series->minute = (struct counts){0};
+    if (from_nothing)
+        series->all = series->minute;
+    for (unsigned i = 0; i < HISTOGRAM_OCTAVES; i++) {
+        struct octave *octave = series->octaves[i] ? own_cell(series->octaves[i]) : NULL;
+        for (unsigned step = 0; octave && step < HISTOGRAM_PER_OCTAVE; step++) {
+            octave->counts[step] *= !from_nothing;
+            octave->before_minute[step] = (uint32_t)octave->counts[step];
+        }
+    }
 }

@@ -1,10 +1,8 @@
-/* The counts for each model and each route. */
-#ifndef GE_PROF_SERIES_H
-#define GE_PROF_SERIES_H
+/* The counts for each model and each route. Callers hold the monitor's lock. */
+#ifndef GE_PROF_MONITOR_SERIES_H
+#define GE_PROF_MONITOR_SERIES_H
 
-#include "recorder/monitor/histogram.h"
-
-enum { MAX_SERIES = 1024, SERIES_ROOM = MAX_SERIES + 2, NO_SERIES = UINT16_MAX, KEPT_EACH = 3 };
+#include "recorder/monitor/live.h"
 
 /* A model with a path is one series however its file changes. */
 struct series_key {
@@ -13,35 +11,66 @@ struct series_key {
     uint32_t digest;
 };
 
-/* `count` includes the failures, and the rest do not. */
-struct counts {
-    uint64_t count, failed, total_ns, max_ns;
-};
+/* Finds or adds one. Past MAX_SERIES it gives the one called "(other)". NO_SERIES if there is no
+ * room. */
+uint16_t series_find(const struct series_key *key);
+/* For a new live state. */
+void series_forget(void);
 
-struct series {
-    struct series_key key; /* owns its strings */
-    struct counts all, minute;
-    struct histogram histogram;
-    struct kept *slowest[KEPT_EACH], *failures[KEPT_EACH]; /* of this minute */
-    uint64_t to_beat_ns;                                   /* to be among those slowest */
-};
+static inline struct series *series_at(unsigned number)
+{
+    return number < own->series_count ? own_cell(own->series[number]) : NULL;
+}
 
-/* All zero is empty. */
-struct series_table {
-    struct series *items[SERIES_ROOM];
-    uint16_t count, slots[4 * MAX_SERIES];
-};
+static inline const char *series_name(const struct series *series)
+{
+    return (const char *)(series + 1);
+}
 
-/* Finds or adds one. Past MAX_SERIES it gives the one called "(other)". NO_SERIES if memory runs
- * out. */
-uint16_t series_find(struct series_table *table, const struct series_key *key);
+static inline unsigned series_bucket(uint64_t ns)
+{
+    enum { OCTAVE_BITS = 5 };
+    if (ns < HISTOGRAM_PER_OCTAVE)
+        return (unsigned)ns;
+    unsigned shift = 63 - OCTAVE_BITS - (unsigned)__builtin_clzll(ns);
+    unsigned bucket = shift * HISTOGRAM_PER_OCTAVE + (unsigned)(ns >> shift);
+    return bucket < BUCKETS ? bucket : BUCKETS - 1;
+}
 
-/* Adds `,"series":…,"name":…`, by which spans name it too. */
-void series_write_name(const struct series_table *table, uint16_t number, struct buffer *out);
-/* Adds a JSON object: all its counts, or the minute's. */
-void series_write(const struct series_table *table, uint16_t number, bool of_minute,
-                  struct buffer *out);
+void series_find_median(struct series *series);
 
-void series_free(struct series_table *table);
+static inline void series_count_in(struct counts *counts, uint32_t count, bool failed,
+                                   uint64_t total_ns, uint64_t each_ns)
+{
+    counts->count += count;
+    if (failed) {
+        counts->failed += count;
+        return;
+    }
+    counts->total_ns += total_ns;
+    if (each_ns > counts->max_ns)
+        counts->max_ns = each_ns;
+}
+
+/* `count` pieces of work that shared that time equally. */
+static inline void series_count(struct series *series, uint32_t count, bool failed,
+                                uint64_t total_ns)
+{
+    enum { MEDIAN_EVERY = 64 };
+    uint64_t each_ns = count == 1 ? total_ns : total_ns / count;
+    series_count_in(&series->all, count, failed, total_ns, each_ns);
+    series_count_in(&series->minute, count, failed, total_ns, each_ns);
+    unsigned bucket = series_bucket(each_ns);
+    cell *octave = &series->octaves[bucket / HISTOGRAM_PER_OCTAVE];
+    if (failed || (!*octave && !(*octave = live_add(sizeof(struct octave)))))
+        return;
+    ((struct octave *)own_cell(*octave))->counts[bucket % HISTOGRAM_PER_OCTAVE] += count;
+    uint64_t timed = series->all.count - series->all.failed;
+    if (timed < MEDIAN_EVERY || timed % MEDIAN_EVERY < count)
+        series_find_median(series);
+}
+
+/* Starts its next minute; or with `from_nothing`, all its counts anew. */
+void series_restart(struct series *series, bool from_nothing);
 
 #endif

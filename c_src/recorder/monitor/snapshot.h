@@ -1,19 +1,17 @@
-/* The monitor's memory as JSON; see ge_prof/schemas/monitor.json. These take the monitor's lock for
- * one series or one flight at a time, so that no request waits for the whole. */
-#ifndef GE_PROF_SNAPSHOT_H
-#define GE_PROF_SNAPSHOT_H
+/* A live state as records: our own for the keeper, a dead process's for its rescue, or a copy for a
+ * reader. It takes the monitor's lock for one series or one flight at a time, so that no request
+ * waits for the whole. */
+#ifndef GE_PROF_MONITOR_SNAPSHOT_H
+#define GE_PROF_MONITOR_SNAPSHOT_H
 
 #include "core/base/buffer.h"
+#include "recorder/monitor/layout.h"
 
-#include <stdint.h>
+/* The totals. `now_ns` is on the state's raw clock; 0 says that its process has died. `flags` are
+ * added to the STATE's. */
+void snapshot_totals(const struct live *live, uint64_t now_ns, uint32_t flags, struct buffer *out);
 
-/* The lines of a minute that has ended, if it counted anything. The next minute starts. */
-void snapshot_end_minute(uint64_t number, struct buffer *out);
-
-/* The totals' members, each after a comma: "series", "minute", "kept" and "running". */
-void snapshot_totals(uint64_t minute, struct buffer *out);
-
-/* Whether work is in flight, or has ended since that raw time. */
-bool snapshot_is_stale(uint64_t since_ns);
+/* Our own minute, if it counted anything. The next one starts. */
+void snapshot_end_minute(struct buffer *out);
 
 #endif

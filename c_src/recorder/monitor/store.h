@@ -1,28 +1,30 @@
 /* The monitor's files, beside the journal. Callers take turns, and may wait for the disk.
  *
- *     <journal's stem>.<set>.totals.json     replaced each second
- *     <journal's stem>.<set>.<k>.ndjson      a line for each minute, and for each kept request
+ *     <journal's stem>.<set>.totals         replaced each second
+ *     <journal's stem>.<set>.<k>.minutes    a log, to which each minute is added as it ends
  *
  * A process begins a new set at each init, and when its folder changes. */
-#ifndef GE_PROF_STORE_H
-#define GE_PROF_STORE_H
+#ifndef GE_PROF_MONITOR_STORE_H
+#define GE_PROF_MONITOR_STORE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-struct store_facts {
+struct store_place {
     const char *folder, *token;
-    uint64_t limit;                 /* of the set's size */
-    uint64_t failed_loads, dropped; /* in this process */
-    bool is_recording;
+    uint64_t limit; /* of the set's size */
 };
 
-/* Writes whatever is due. */
-void store_tend(const struct store_facts *facts);
-/* The same, and the totals though they are not due. */
-void store_flush(const struct store_facts *facts);
-/* Writes the rest, and ends the set. */
-void store_finish(const struct store_facts *facts);
+/* Opens the live state, for a new set. It touches no disk. Returns 0 or an errno value. */
+int store_begin(const struct store_place *place);
+
+/* Brings what the live state says of the process up to date. It needs no turn. */
+void store_note_facts(void);
+
+/* Writes whatever is due; with `at_once`, the totals in any case. */
+void store_tend(const struct store_place *place, bool at_once);
+/* Writes the rest, and closes the live state. */
+void store_finish(void);
 
 /* In a forked child. */
 void store_forget(void);

@@ -8,12 +8,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ge_prof._in_process.locks import is_locked
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.identity import Identities
 from ge_prof.analysis._store.clock import Anchor, Steps
 from ge_prof.analysis._store.find import find
 from ge_prof.analysis._store.journal import Journal, read_journals
-from ge_prof.analysis._store.monitor import MonitorFiles, read_monitors
+from ge_prof.analysis._store.memo import Memo
+from ge_prof.analysis._store.monitor.files import MonitorFiles, read_monitors
+from ge_prof.analysis._store.monitor.live import in_folders, list_live
 from ge_prof.analysis._store.selection import EVERYTHING, Selection, shown
 from ge_prof.analysis._store.unread import ONLY_EXPORTS
 from ge_prof.analysis._store.window import ALWAYS
@@ -27,33 +30,50 @@ def _listed(values: Iterable[Any]) -> str:
     return ", ".join(map(str, known[:MAX_LISTED])) + more or "none"
 
 
+def distinct_models(groups: Iterable[Iterable[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """Of the monitors' series."""
+    models = (one for group in groups for one in group if one["kind"] != "request")
+    return list({(x["name"], x.get("path"), x.get("digest")): x for x in models}.values())
+
+
 class Sources:
     """`captures` and `journals` are those that the selection may want."""
 
     @classmethod
-    def of_monitors(cls, paths: Sequence[str | os.PathLike[str]]) -> Sources:
-        """For those who look again and again, and have no use for the captures."""
-        return cls(paths, EVERYTHING, with_captures=False)
+    def of_monitors(
+        cls, paths: Sequence[str | os.PathLike[str]], memo: Memo | None = None
+    ) -> Sources:
+        """For those who look again and again, with one memo. They have no use for the captures, nor
+        for the journals of monitored processes that have ended."""
+        return cls(paths, EVERYTHING, with_captures=False, memo=memo)
 
     def __init__(
         self,
         paths: Sequence[str | os.PathLike[str]],
         selection: Selection,
         with_captures: bool = True,
+        memo: Memo | None = None,
     ) -> None:
-        found, self.selection = find(paths), selection
+        self.memo = memo = memo or Memo(remembers=False)
+        memo.next_look()
+        states = list_live()
+        found, self.selection = find(paths, with_captures), selection
         found.captures *= with_captures
         self._warnings: list[Any] = list(found.warnings)
-        self.all_journals = read_journals(found.journals, self._warnings)
+        self.all_monitors = read_monitors(
+            found.monitors, in_folders(states, found.walked), memo, self._warnings
+        )
+        self.monitors = [m for m in self.all_monitors if selection.has_pid(m.pid)]
+        spent = {m.journal_name for m in self.all_monitors if not with_captures and not m.is_alive}
+        journals = [path for path in found.journals if path.name not in spent or is_locked(path)]
+        self.all_journals = read_journals(journals, memo, self._warnings)
         self._captures = [Capture(path, self._warnings) for path in found.captures]
-        self._adopt(read_journals(found.neighbours, []))
+        self._adopt(read_journals(found.neighbours, memo, []))
         self._settle_clocks()
         self.folders, self.was_pruned = found.walked, bool(found.pruned)
-        self.all_monitors = read_monitors(found.monitors, self._warnings)
-        self.monitors = [m for m in self.all_monitors if selection.has_pid(m.pid)]
-        served = [x for m in self.all_monitors for x in m.series.values() if x["kind"] != "request"]
         loads = [x for journal in self.all_journals for x in journal.loads.values()]
-        self.identities = Identities(served + loads)
+        self.served_models = distinct_models(m.each_series() for m in self.all_monitors)
+        self.identities = Identities(self.served_models + loads)
         for load in loads:
             load["model"] = self.identities.label(load)
         since = selection.window.since
@@ -161,7 +181,9 @@ class Sources:
 
     def name_in(self, monitor: MonitorFiles, entry: dict[str, Any]) -> str | None:
         """The route or the model's label, for anything of the monitor's that has a series."""
-        series = monitor.series.get(entry.get("series"), entry)
+        return self.name_of(monitor.series.get(entry.get("series", -1), entry))
+
+    def name_of(self, series: dict[str, Any]) -> str | None:
         name = (
             self.identities.label(series) if series["kind"] == "execution" else series.get("name")
         )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ from prometheus_client.core import (
 from ge_prof._in_process.locks import is_locked
 from ge_prof.analysis._columns.histograms import MIDDLES
 from ge_prof.analysis._decode.identity import Identities
-from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._decode.sources import Sources, distinct_models
 from ge_prof.analysis._output.served import Key, Sum, add_series, running
 from ge_prof.analysis._store.journal import Journal
-from ge_prof.analysis._store.monitor import ARCHIVE, FILE_NAME, read_totals
+from ge_prof.analysis._store.monitor.files import FILE_NAME, read_archives
 
 BOUNDS = [float(f"{digits}e{power}") for power in range(-4, 2) for digits in (1, 2.5, 5)] + [100.0]
 LABELS = {"execution": "model", "request": "route"}
@@ -34,15 +35,22 @@ def _label(name: object) -> str:
     return SURROGATE.sub("\ufffd", str(name))
 
 
-def _all_totals(sources: Sources) -> list[Entry]:
-    """The archives are read last, so totals that are pruned meanwhile are in one or the other."""
+def _all_totals(sources: Sources) -> list[tuple[Entry, Callable[[], Iterable[Entry]]]]:
+    """The facts and the series of each. The archives are read last, so totals that are pruned
+    meanwhile are in one or the other."""
     warnings: list[str] = []
-    found = (read_totals(folder / ARCHIVE, warnings) for folder in sorted(sources.folders))
-    archives = list(filter(None, found))
+    archives = [
+        x
+        for folder in sorted(sources.folders)
+        for x in read_archives(folder, sources.memo, warnings)
+    ]
     for warning in warnings:
         sources.warn(warning)
-    pruned = {str(name) for archive in archives for name in archive.get("latest", ())}
-    return archives + [monitor.totals for monitor in sources.monitors if monitor.name not in pruned]
+    pruned = {str(name) for archive in archives for name in archive.facts.get("latest", ())}
+    monitors = (monitor for monitor in sources.monitors if monitor.name not in pruned)
+    return [(one.facts, partial(one.series, False)) for one in archives] + [
+        (monitor.totals | {"deaths": monitor.has_died}, monitor.each_series) for monitor in monitors
+    ]
 
 
 def _durations(sums: dict[Key, Sum]) -> Iterator[Metric]:
@@ -64,7 +72,7 @@ def _durations(sums: dict[Key, Sum]) -> Iterator[Metric]:
 
 
 def _in_flight(sources: Sources) -> Iterator[Metric]:
-    live = [work for work in running(sources) if work["alive"]]
+    live = running(sources, with_dead=False)
     counts = GaugeMetricFamily("ge_prof_in_flight", "Work in live workers.", labels=["kind"])
     oldest = GaugeMetricFamily(
         "ge_prof_oldest_in_flight_seconds", "How long the oldest has lasted.", labels=["kind"]
@@ -88,7 +96,7 @@ def _is_recording(journal: Journal) -> bool:
 def _loads(sources: Sources, totals: list[Entry]) -> Iterator[Metric]:
     """A worker with no monitor is known from its journal, for as long as that is kept."""
     pruned = (FILE_NAME.fullmatch(str(name)) for one in totals for name in one.get("latest", ()))
-    monitored = {m.process for m in sources.monitors} | {name[3] for name in pruned if name}
+    monitored = {m.process for m in sources.monitors} | {name[4] for name in pruned if name}
     others = [journal for journal in sources.journals if journal.token not in monitored]
     failed = sum(x["result"] == "failed" for journal in others for x in journal.loads.values())
     live = [
@@ -106,8 +114,10 @@ def _loads(sources: Sources, totals: list[Entry]) -> Iterator[Metric]:
     for name, load in {_label(x["model"] or x.get("model_id")): x for x in timed}.items():
         latest.add_metric([name], load["duration_ns"] / 1e9)
     yield latest
-    failed += sum(one["failed_loads"] for one in totals)
-    dropped = sum(journal.dropped for journal in others) + sum(one["dropped"] for one in totals)
+    failed += sum(one.get("failed_loads", 0) for one in totals)
+    dropped = sum(journal.dropped for journal in others) + sum(
+        one.get("dropped", 0) for one in totals
+    )
     recording = sum(m.is_alive and m.totals.get("recording") is True for m in sources.monitors)
     recording += sum(_is_recording(journal) for journal in live if journal.token not in monitored)
     yield CounterMetricFamily("ge_prof_model_load_failures", "Loads that failed.", failed)
@@ -120,15 +130,21 @@ def _loads(sources: Sources, totals: list[Entry]) -> Iterator[Metric]:
 
 def metrics(sources: Sources) -> Iterator[Metric]:
     totals = _all_totals(sources)
-    series = [one for own in totals for one in own["series"]]
+    archived = distinct_models(series() for facts, series in totals if facts.get("latest"))
     loads = [load for journal in sources.journals for load in journal.loads.values()]
-    identities = Identities([one for one in series if one["kind"] == "execution"] + loads)
+    identities = Identities(archived + sources.served_models + loads)
+    label = cache(_label)
 
     def key_of(one: Entry) -> Key:
-        return one["kind"], _label(
+        return one["kind"], label(
             identities.label(one) if one["kind"] == "execution" else one["name"]
         )
 
-    yield from _durations(add_series(((key_of(one), one) for one in series), sources.warn))
+    items = ((key_of(one), one) for _, series in totals for one in series())
+    yield from _durations(add_series(items, sources.warn))
     yield from _in_flight(sources)
-    yield from _loads(sources, totals)
+    yield from _loads(sources, [facts for facts, _ in totals])
+    deaths = sum(facts.get("deaths", 0) for facts, _ in totals)
+    yield CounterMetricFamily(
+        "ge_prof_worker_deaths", "Monitored workers that ended with no exit or deinit.", deaths
+    )

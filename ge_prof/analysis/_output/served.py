@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from ge_prof.analysis._columns.histograms import add_up, percentile
 from ge_prof.analysis._columns.table import Array
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.analysis._store.monitor import MonitorFiles
+from ge_prof.analysis._store.monitor.files import MonitorFiles
 from ge_prof.analysis._store.window import ALWAYS, Window
 
-TEXTS_IN_MEMORY = 1 << 14
+HISTOGRAMS_IN_MEMORY = 1 << 12
 
 Entry = dict[str, Any]
 Key = tuple[Hashable, ...]
@@ -32,12 +32,12 @@ class Sum(NamedTuple):
 
 def add_series(items: Iterable[tuple[Key, Entry]], warn: Callable[[str], None]) -> dict[Key, Sum]:
     figures: dict[Key, list[Any]] = {}
-    waiting: list[tuple[Key, str]] = []
+    waiting: list[tuple[Key, Any]] = []
 
     def add_waiting() -> None:
         places: dict[Key, int] = {}
-        groups = [places.setdefault(key, len(places)) for key, _ in waiting]
-        sums, damaged = add_up([text for _, text in waiting], groups, len(places))
+        grouped = [(one, places.setdefault(key, len(places))) for key, one in waiting]
+        sums, damaged = add_up(grouped, len(places))
         for key, counts in zip(places, sums):
             figures[key][4] += counts
         if damaged:
@@ -52,19 +52,23 @@ def add_series(items: Iterable[tuple[Key, Entry]], warn: Callable[[str], None]) 
             own[2] += series["total_ns"]
             own[3] = max(own[3], series["max_ns"])
             waiting.append((key, series["buckets"]))
-            if len(waiting) == TEXTS_IN_MEMORY:
+            if len(waiting) == HISTOGRAMS_IN_MEMORY:
                 add_waiting()
     add_waiting()
     return {key: Sum(*own) for key, own in figures.items()}
 
 
-def _chosen(sources: Sources, monitor: MonitorFiles) -> Callable[[Entry], Key | None]:
+def _chosen(
+    sources: Sources, monitor: MonitorFiles, is_whole: bool = False
+) -> Callable[[Entry], Key | None]:
     """Gives a series' kind and name, or None if the filters leave it out."""
     known: dict[int, Key | None] = {}
 
     def key_of(series: Entry) -> Key | None:
         if (number := series["series"]) not in known:
-            name, is_model = sources.name_in(monitor, series), series["kind"] == "execution"
+            is_model = series["kind"] == "execution"
+            # A minute's series leave out the path.
+            name = sources.name_of(series) if is_whole else sources.name_in(monitor, series)
             is_wanted = sources.has_model(name) if is_model else not sources.selection.models
             known[number] = (series["kind"], name) if is_wanted else None
         return known[number]
@@ -85,8 +89,8 @@ def series_of(
 ) -> Iterator[tuple[Key, Entry]]:
     """With no window the totals serve, which are exact even where old minutes have been deleted."""
     if window == ALWAYS and monitor.has_totals:
-        key_of = _chosen(sources, monitor)
-        return ((key, x) for x in monitor.series.values() if (key := key_of(x)))
+        key_of = _chosen(sources, monitor, is_whole=True)
+        return ((key, x) for x in monitor.each_series() if (key := key_of(x)))
     return ((key, series) for _, key, series in by_minute(sources, monitor, window))
 
 
@@ -112,11 +116,11 @@ def served(sources: Sources) -> list[Entry]:
     return sorted(entries, key=lambda x: (x["kind"] != "request", -x["count"], str(x["name"])))
 
 
-def running(sources: Sources) -> list[Entry]:
+def running(sources: Sources, with_dead: bool = True) -> list[Entry]:
     """Oldest first. `duration_ns` is up to when its process last wrote."""
     entries = []
     for monitor in sources.monitors:
-        for work in monitor.running:
+        for work in monitor.running if with_dead or monitor.is_alive else ():
             name = work.get("text") if work["kind"] == "load" else sources.name_in(monitor, work)
             if sources.selection.window.holds(work["start_ns"]) and (
                 not sources.selection.models

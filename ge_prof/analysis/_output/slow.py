@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import islice
+from functools import cache, cached_property, partial
+from itertools import count, islice
 from typing import Any
 
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.causes import busy_meanwhile, parts_of, stuck_in
-from ge_prof.analysis._output.served import all_sums
-from ge_prof.analysis._store.monitor import Kept, MonitorFiles
+from ge_prof.analysis._output.served import Key, Sum, add_series, all_sums
+from ge_prof.analysis._store.monitor.files import Kept, MonitorFiles
 from ge_prof.analysis._store.window import Window
 
 LEAST_HANG_NS = 5 * 10**8  # anything younger is only work that the last snapshot happened to see
 SAME_START_NS = 10**6
+MOST_LENDERS = 16
 
 Entry = dict[str, Any]
 Found = tuple[MonitorFiles, Entry]
 
 
-def _has_requests(monitor: MonitorFiles) -> bool:
-    """If so, its executions are explained as parts of those."""
-    return any(series["kind"] == "request" for series in monitor.series.values())
-
-
 def _is_a_requests(monitor: MonitorFiles, work: Entry) -> bool:
     """Whether a request in flight has it for its own, or may have."""
+    if "has_request" in work:
+        return bool(work["has_request"])
     return any(
         (request.get("examined") is False and request["start_ns"] <= work["start_ns"])
         or any(
@@ -42,9 +41,7 @@ def _is_a_requests(monitor: MonitorFiles, work: Entry) -> bool:
 
 def _is_chosen(sources: Sources, monitor: MonitorFiles, work: Entry) -> bool:
     is_hung = work["result"] == "unfinished"
-    if work["kind"] != "request" and (
-        _is_a_requests(monitor, work) if is_hung else _has_requests(monitor)
-    ):
+    if work["kind"] != "request" and is_hung and _is_a_requests(monitor, work):
         return False
     runs = (
         x for x in (work, *work["spans"]) if x["kind"] == "execution" and x.get("whose") != "other"
@@ -64,14 +61,48 @@ def _unfinished(sources: Sources) -> Iterator[Found]:
     """A hang that began before the window and lasted into it is of interest too."""
     since, until = sources.selection.window
     for monitor in sources.monitors:
+        is_final = monitor.totals.get("closed") or (
+            monitor.has_died and monitor.totals.get("exact")
+        )
         for work in monitor.running:
-            is_stuck = work["duration_ns"] >= LEAST_HANG_NS or monitor.totals.get("closed")
+            is_stuck = is_final or work["duration_ns"] >= LEAST_HANG_NS
             overlaps = Window(since - work["duration_ns"], until).holds(work["start_ns"])
             if is_stuck and overlaps and _is_chosen(sources, monitor, work):
                 yield monitor, work
 
 
-def _explained(sources: Sources, usual: dict[Any, Entry], found: Found) -> Entry:
+class _Usual:
+    """The median of a route or a model, as it was before some work began."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._of_worker = cache(self._medians)
+
+    @cached_property
+    def _overall(self) -> dict[Key, Sum]:
+        return all_sums(self._sources)
+
+    @cached_property
+    def _ended(self) -> list[MonitorFiles]:
+        ended = (monitor for monitor in self._sources.all_monitors if not monitor.is_alive)
+        return sorted(ended, key=lambda monitor: -monitor.time_ns)
+
+    def _medians(self, monitor: MonitorFiles) -> dict[Key, int | None]:
+        items = (((x["kind"], self._sources.name_of(x)), x) for x in monitor.each_series())
+        sums = add_series(items, self._sources.warn)
+        return {key: one.figures()["p50_ns"] for key, one in sums.items()}
+
+    def before(self, work: Entry, name: str | None) -> int | None:
+        key = work["kind"], name
+        if "usual_ns" not in work:  # format 1 knows only the median of all
+            return self._overall[key].figures()["p50_ns"] if key in self._overall else None
+        # A new worker has no past of its own, so those that it took over from lend theirs.
+        earlier = (monitor for monitor in self._ended if monitor.time_ns <= work["start_ns"])
+        lent = (self._of_worker(monitor).get(key) for monitor in islice(earlier, MOST_LENDERS))
+        return work["usual_ns"] or next(filter(None, lent), None)
+
+
+def _explained(sources: Sources, usual: _Usual, found: Found) -> Entry:
     monitor, work = found
     name_of = partial(sources.name_in, monitor)
     name = work.get("text") if work["kind"] == "load" else name_of(work)
@@ -89,14 +120,24 @@ def _explained(sources: Sources, usual: dict[Any, Entry], found: Found) -> Entry
         "closed": bool(monitor.totals.get("closed")),
         "start_ns": work["start_ns"],
         "duration_ns": work["duration_ns"],
-        "usual_ns": usual.get((work["kind"], name), {}).get("p50_ns"),
+        "usual_ns": usual.before(work, name),
         "result": work["result"],
         "error": work.get("error"),
+        "left_out": work.get("left_out", 0),
+        "trace_id": work.get("trace_id"),
+        "parent_span_id": work.get("parent_span_id"),
         "cause": cause,
         "parts": parts,
         "examined": work["kind"] != "request" or work.get("examined") is not False,
         "meanwhile": busy_meanwhile(work, name_of) if cause == "unknown" else None,
     }
+
+
+def _failures_in_turns(kept: list[tuple[Kept, MonitorFiles]]) -> list[tuple[Kept, MonitorFiles]]:
+    """The latest of each kind, then the next latest of each, so that no kind hides another."""
+    failed = sorted((x for x in kept if x[0].failure is not None), key=lambda x: -x[0].start_ns)
+    turns: dict[bytes | None, Iterator[int]] = defaultdict(count)
+    return sorted(failed, key=lambda x: next(turns[x[0].failure]))
 
 
 def slow_requests(sources: Sources, most: int, with_failures: bool) -> list[Entry]:
@@ -108,9 +149,8 @@ def slow_requests(sources: Sources, most: int, with_failures: bool) -> list[Entr
     hung = heapq.nlargest(most, _unfinished(sources), key=lambda found: found[1]["duration_ns"])
     chosen = hung + list(islice(_parsed(sources, kept), most))
     if with_failures:
-        failed = sorted((x for x in kept if x[0].has_failed), key=lambda x: -x[0].start_ns)
-        chosen += islice(_parsed(sources, failed), most)
+        chosen += islice(_parsed(sources, _failures_in_turns(kept)), most)
     distinct = {(m.name, w["start_ns"], w["duration_ns"]): (m, w) for m, w in chosen}.values()
     ordered = sorted(distinct, key=lambda found: -found[1]["duration_ns"])
-    usual = {key: one.figures() for key, one in all_sums(sources).items()}
+    usual = _Usual(sources)
     return [_explained(sources, usual, x) for x in (ordered if with_failures else ordered[:most])]

@@ -22,9 +22,7 @@ def over_time(sources: Sources, names: set[tuple[str, str]], first_ns: int, last
 
     def period(minute: Entry) -> int:
         """The keeper ends a minute a little after the clock's, so its end is no guide."""
-        middle = max(
-            (minute["start_ns"] + minute["end_ns"]) // 2, minute["end_ns"] - MINUTE_NS // 2
-        )
+        middle = (minute["start_ns"] + minute["end_ns"]) // 2
         return int(min(max((middle - start_ns) // period_ns, 0), count - 1))
 
     items = (

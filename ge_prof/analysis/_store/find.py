@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ge_prof.analysis._store.monitor import FILE_NAME as MONITOR_NAME
+from ge_prof.analysis._store.monitor.files import FILE_NAME as MONITOR_NAME
 from ge_prof.analysis._store.unread import EXPORT, OLD, OLD_LAYOUT, ONLY_EXPORTS
 
 JOURNAL_NAME = re.compile(r"ge_prof_\d+_[A-Z]+(\.old)?\.jsonl")
@@ -69,7 +69,7 @@ def _note_pruning(note: Path, found: Found) -> None:
         found.warnings.append(f'{note}: unreadable; older data was pruned under "folder_limit"')
 
 
-def _walk(top: Path, found: Found) -> None:
+def _walk(top: Path, found: Found, with_captures: bool) -> None:
     def complain(error: OSError) -> None:
         if isinstance(error, FileNotFoundError) and Path(error.filename) != top:
             return  # it has just been pruned
@@ -84,7 +84,7 @@ def _walk(top: Path, found: Found) -> None:
         found.walked.add(real)
         if PRUNED in files and os.path.isfile(real / PRUNED):
             _note_pruning(real / PRUNED, found)
-        folders.sort()
+        folders[:] = sorted(x for x in folders if with_captures or not x.startswith("PROF_"))
         found.monitors += [real / name for name in files if MONITOR_NAME.fullmatch(name)]
         files = [name for name in files if not MONITOR_NAME.match(name)]
         found.journals += _journals_among(real, files, found.warnings)
@@ -102,7 +102,7 @@ def _walk(top: Path, found: Found) -> None:
                     found.neighbours += _journals_among(real.parent, os.listdir(real.parent), [])
 
 
-def find(paths: Iterable[str | os.PathLike[str]]) -> Found:
+def find(paths: Iterable[str | os.PathLike[str]], with_captures: bool = True) -> Found:
     """Each capture and journal is listed once, however many paths lead to it."""
     found = Found()
     for path in map(Path, paths):
@@ -111,7 +111,7 @@ def find(paths: Iterable[str | os.PathLike[str]]) -> Found:
         elif os.path.isfile(path):
             found.warnings.append(f"{path}: not a folder or a journal; give the output folder")
         else:
-            _walk(path.resolve().parent if _is_part(path) else path, found)
+            _walk(path.resolve().parent if _is_part(path) else path, found, with_captures)
     found.journals = list(dict.fromkeys(found.journals))
     found.neighbours = [p for p in dict.fromkeys(found.neighbours) if p not in found.journals]
     return found

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ge_prof.analysis._store.clock import Anchor, Steps
+from ge_prof.analysis._store.memo import Memo
 
 VERSION = 1
 TEXT_FIELDS = (
@@ -140,16 +140,17 @@ def _parse(line: bytes) -> Event | None:
     return event if sound else None
 
 
-def read_events(path: Path, warnings: list[str]) -> list[Event]:
-    try:
-        lines = path.read_bytes().splitlines() if stat.S_ISREG(path.stat().st_mode) else []
-    except OSError as error:
-        warnings.append(f"{path}: {error.strerror}")
-        return []
-    parsed = {number: _parse(line) for number, line in enumerate(lines, 1) if line.strip()}
+def _parse_all(data: bytes) -> dict[int, Event | None]:
+    return {
+        number: _parse(line) for number, line in enumerate(data.splitlines(), 1) if line.strip()
+    }
+
+
+def read_events(path: Path, memo: Memo, warnings: list[str]) -> list[Event]:
+    parsed = memo.whole(path, _parse_all, warnings) or {}
     if bad := [number for number, event in parsed.items() if event is None]:
         warnings.append(f"{path}:{bad[0]}: {len(bad)} cut or damaged line(s) were skipped")
-    events = [event for event in parsed.values() if event is not None]
+    events = [dict(event) for event in parsed.values() if event is not None]
     if any((event.get("version") or VERSION) > VERSION for event in events):
         warnings.append(f"{path}: written by a newer ge_prof; upgrade to be sure of reading it all")
     return events
@@ -159,11 +160,11 @@ def _identity(event: Event) -> tuple[Any, ...]:
     return event["event"], event["time_ns"], event.get("load"), event.get("thread")
 
 
-def read_journals(paths: Iterable[Path], warnings: list[str]) -> list[Journal]:
+def read_journals(paths: Iterable[Path], memo: Memo, warnings: list[str]) -> list[Journal]:
     """One Journal for each process."""
     by_process: dict[str, Journal] = {}
     for path in paths:
-        events = read_events(path, warnings)
+        events = read_events(path, memo, warnings)
         token = next((e.get("process") for e in events if e["event"] == "process"), None)
         if events:
             journal = by_process.setdefault(token or str(path), Journal(token or path.name, path))

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.served import add_series, by_minute, running, served
+from ge_prof.analysis._store.memo import Memo
 from ge_prof.analysis._store.window import Window
 from ge_prof.cli._filters import why_nothing_served
 from ge_prof.cli._views import tables
@@ -51,8 +52,8 @@ def _lately(sources: Sources, entries: list[View]) -> None:
         entry["rate"] = figures["count"] / seconds
 
 
-def _view(folders: list[str]) -> View:
-    sources = Sources.of_monitors(folders)
+def _view(folders: list[str], memo: Memo) -> View:
+    sources = Sources.of_monitors(folders, memo)
     _lately(sources, entries := served(sources))
     workers = [
         {"host": monitor.host, "pid": monitor.pid, "time_ns": monitor.time_ns}
@@ -87,7 +88,7 @@ def _screen(view: View) -> RenderableType:
 
 
 def run(options: argparse.Namespace) -> int:
-    view = _view(options.folders)
+    view = _view(options.folders, memo := Memo())
     if options.json or options.once or not sys.stdout.isatty():
         has_data = view.pop("has_data")
         if options.json:
@@ -101,4 +102,4 @@ def run(options: argparse.Namespace) -> int:
             notes = (Text(printable(warning), "yellow") for warning in view["warnings"][:1])
             live.update(Group(_screen(view), *notes), refresh=True)
             time.sleep(PAUSE_SECONDS)
-            view = _view(options.folders)
+            view = _view(options.folders, memo)

@@ -79,6 +79,8 @@ def why(request: Entry) -> str:
         where = f" in {failed[0]['name']}{_shapes(failed[0])}" if failed else ""
         is_late = request["duration_ns"] > 2 * (request["usual_ns"] or USUAL_IF_UNKNOWN_NS)
         words = [f"failed{where}: {request['error']}", *words * (is_late and not failed)]
+        if request["left_out"]:
+            words.append(f"{request['left_out']:,} more like it that minute were left out")
     return "; ".join(words)
 
 

@@ -13,7 +13,7 @@ from ge_prof._in_process.current import current, unclaimed
 from ge_prof._in_process.event_loop import LEAST_STALL, pulse
 from ge_prof._in_process.patching import Function, Patches, quietly
 from ge_prof._in_process.process import start_if_monitored
-from ge_prof.hooks._servers.headers import FIRST_SERVER_ERROR, KEY, route_name, trace_id
+from ge_prof.hooks._servers.headers import FIRST_SERVER_ERROR, KEY, begin, route_name
 from ge_prof.hooks._servers.steps import LEAST_HOLD, NOT_STEPPING, Stepper, stepping
 
 JUST_AFTER = 0.1  # seconds
@@ -48,9 +48,11 @@ class _Exchange(Stepper):
         self._pulse = loop = pulse(now)
         if loop and now - loop.stall_ended < JUST_AFTER:
             ago = min(_waited_unread(send), now - loop.stall_began)
-        if parent and not given:
-            given = trace_id(parent.decode("latin-1"))
-        self.request = request = request_begin(None, given, ago)
+        self.request = request = (
+            begin(None, given, parent.decode("latin-1"), ago)
+            if parent
+            else request_begin(None, given, ago)
+        )
         self._send, self._status, self.step_began = send, 0, NOT_STEPPING
         self.prefix, self.is_routed = "", False
         current.set(request)

@@ -9,13 +9,13 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from ge_prof._in_process._fast import note_wait, request_begin, request_end
+from ge_prof._in_process._fast import note_wait, request_end
 from ge_prof._in_process.current import current, unclaimed
 from ge_prof._in_process.event_loop import pulse
 from ge_prof._in_process.patching import Function, Patches, quietly
 from ge_prof._in_process.pools import LEAST_WAIT
 from ge_prof._in_process.process import start_if_monitored
-from ge_prof.hooks._servers.headers import trace_id
+from ge_prof.hooks._servers.headers import begin
 from ge_prof.hooks._servers.steps import NOT_STEPPING, Stepper, stepping
 
 KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
@@ -52,10 +52,10 @@ class _Call(Stepper):
     def __init__(self, details: Any, context: Any, queued: float | None) -> None:
         self.context = context if hasattr(context, "code") else _CodeKeeper(context)
         metadata = dict(details.invocation_metadata or ())
-        given = metadata.get("x-request-id") or trace_id(metadata.get("traceparent"))
+        given, parent = metadata.get("x-request-id"), metadata.get("traceparent")
         pulse(now := monotonic())
         waited = now - (queued or now)
-        self.request = request_begin(details.method, given, waited)
+        self.request = begin(details.method, given, parent, waited)
         self.step_began = NOT_STEPPING
         unclaimed.add(self.request)
         if waited >= LEAST_WAIT:

@@ -8,11 +8,11 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from ge_prof._in_process._fast import request_begin, request_end, request_name
+from ge_prof._in_process._fast import request_end, request_name
 from ge_prof._in_process.current import current, unclaimed
 from ge_prof._in_process.patching import Function, Patches, quietly
 from ge_prof._in_process.process import start_if_monitored
-from ge_prof.hooks._servers.headers import KEY, route_name, trace_id
+from ge_prof.hooks._servers.headers import KEY, begin, route_name
 
 WSGI_WORKERS = {f"gunicorn.workers.{name}" for name in ("sync", "gthread", "base_async")}
 
@@ -21,8 +21,9 @@ Environ = dict[str, Any]
 
 class _Exchange:
     def __init__(self, environ: Environ, start_response: Function) -> None:
-        given = environ.get("HTTP_X_REQUEST_ID") or trace_id(environ.get("HTTP_TRACEPARENT"))
-        self.request = request_begin(None, given and given.encode("latin-1", "replace"), 0)
+        given = environ.get("HTTP_X_REQUEST_ID")
+        given = given and given.encode("latin-1", "replace")
+        self.request = begin(None, given, environ.get("HTTP_TRACEPARENT"), 0)
         self._start_response, self._status = start_response, ""
         self.handled: str | None = None  # an exception that the framework made a response of
         unclaimed.add(self.request)

@@ -1,0 +1,41 @@
+/* Memory that outlives its process: a locked file in /dev/shm, which a later process can rescue. */
+#ifndef GE_PROF_POSIX_SHARED_FILE_H
+#define GE_PROF_POSIX_SHARED_FILE_H
+
+#include "posix/descriptor.h"
+
+#include <stddef.h>
+
+struct shared_file {
+    void *memory;
+    size_t room;                  /* what is mapped, which may be more than the file has yet */
+    struct descriptor descriptor; /* its locks show the owner alive; the mapping holds them too */
+    time_t touched;               /* of an orphan */
+    char name[64];                /* in /dev/shm; empty for ordinary memory */
+};
+
+/* Maps `room` bytes, of which `size` can be used. Returns 0 or an errno value. Where it falls back
+ * to ordinary memory, *shm_error says why. */
+int shared_file_create(struct shared_file *file, const char *prefix, size_t size, size_t room,
+                       int *shm_error);
+
+/* Makes the bytes from `size` to `new_size` usable. Returns 0 or an errno value. */
+int shared_file_grow(struct shared_file *file, size_t size, size_t new_size);
+
+/* Keeps the file's time within a minute of now, so that it tells when the process died. */
+void shared_file_touch(const struct shared_file *file, time_t *last);
+
+enum rescue { RESCUE_DONE, RESCUE_LATER, RESCUE_NOT_KNOWN };
+
+/* Calls `rescue` on each such file of this user's whose process has died, and deletes those that
+ * are done. Of those for later it keeps the newest 8, for 7 days: their folders may be another
+ * container's. A file begins with eight bytes that are not zero once it is in use. */
+void shared_file_each_orphan(const char *prefix,
+                             enum rescue (*rescue)(const struct shared_file *file));
+
+void shared_file_delete(struct shared_file *file);
+
+/* In a forked child, which has the descriptor and not the mapping. */
+void shared_file_forget(struct shared_file *file);
+
+#endif

@@ -1,0 +1,131 @@
+/* A process's live state: a `struct live`, and after it cells that are added as they are needed and
+ * never move. A cell is named by its offset, and 0 names none. Times are CLOCK_MONOTONIC_RAW's.
+ *
+ * The process may die, or a reader may take a copy, between any two stores. So a cell is filled in
+ * before it is linked, and whatever reads this trusts no offset and no terminator. A change here
+ * needs a new LIVE_VERSION. */
+#ifndef GE_PROF_MONITOR_LAYOUT_H
+#define GE_PROF_MONITOR_LAYOUT_H
+
+#include "ge_prof.h"
+#include "recorder/monitor/label.h"
+#include "recorder/monitor/records.h"
+
+enum { LIVE_ROOM = 48 << 20, TEXT_SIZE = 68, ERROR_SIZE = 64, MAX_NAME = 4096 };
+enum { SLOT_BITS = 14, MAX_FLIGHTS = 1 << SLOT_BITS, FLIGHTS_IN_PAGE = 64 };
+enum { MAX_SERIES = 1024, SERIES_ROOM = MAX_SERIES + 2, KEPT_EACH = 3, FAILURE_KINDS = 12 };
+enum { RINGS = 3, RING_SPANS = 2048, MAX_PARTS = 32 };
+enum { BUCKETS = HISTOGRAM_OCTAVES * HISTOGRAM_PER_OCTAVE };
+
+typedef uint32_t cell;
+
+struct work {
+    uint64_t start_ns, end_ns; /* the second is 0 while it lasts */
+    uint32_t request;          /* the ticket of the request that it belongs to or is; or 0 */
+    uint32_t thread;
+    uint16_t series;
+    uint8_t kind, flags;
+    char text[TEXT_SIZE];
+};
+
+struct flight {
+    struct work work;
+    uint32_t ticket; /* its slot, under a serial number; 0 once it is closed */
+    uint16_t next_free, usual_bucket;
+    uint64_t number;    /* of a request, in this process */
+    ge_prof_span range; /* a request's, in the capture */
+    uint8_t trace[TRACE_SIZE];
+};
+
+struct part {
+    struct work work;
+    uint64_t busy_ns;
+    uint32_t count;
+    cell next;
+};
+
+/* A request, or an execution that has none, that is among its minute's slowest or first failures.
+ */
+struct kept {
+    struct flight flight; /* with no end, this cell is spare */
+    char error[ERROR_SIZE];
+    cell parts;
+    uint32_t has_parts; /* until the keeper has gathered them, they are in the rings */
+};
+
+struct octave {
+    uint64_t counts[HISTOGRAM_PER_OCTAVE];
+    uint32_t before_minute[HISTOGRAM_PER_OCTAVE];
+};
+
+struct counts {
+    uint64_t count, failed, total_ns, max_ns;
+};
+
+/* A route or a model. Its name and then its path follow, each with a terminator. */
+struct series {
+    struct counts all, minute;
+    uint64_t to_beat_ns; /* to be among the slowest */
+    uint32_t digest;
+    uint16_t name_size, path_size, usual_bucket;
+    uint8_t is_route, has_queued;
+    cell octaves[HISTOGRAM_OCTAVES], slowest[KEPT_EACH];
+    /* By their errors. The last is shared by all that come later. */
+    struct failures {
+        cell first[KEPT_EACH];
+        uint32_t count;
+    } failures[FAILURE_KINDS];
+};
+
+struct live {
+    LiveLabel label;
+    /* As the keeper last saw them. */
+    struct facts {
+        uint64_t alive_ns, to_wall_ns, written_ns; /* the last is on the wall clock, or 0 */
+        int64_t resident_bytes;
+        uint64_t failed_loads, dropped;
+        uint32_t pid, flags;
+        char host[72];
+    } facts;
+    uint64_t requests;
+    uint64_t first_ns, last_ns; /* the ends of this minute's first and last work; or 0 */
+    uint32_t minute, size;      /* the second is of all that is in use */
+    uint32_t series_count, flight_count;
+    cell series[SERIES_ROOM], pages[MAX_FLIGHTS / FLIGHTS_IN_PAGE];
+    /* Work that has lately ended. There is a ring for each order of length, so that a flood of
+     * short work cannot push out the one long piece that explains a request. */
+    uint64_t ended[RINGS];
+    struct work rings[RINGS][RING_SPANS];
+};
+
+_Static_assert(sizeof(struct work) == 96 && sizeof(struct flight) == 152 &&
+                   sizeof(struct part) == 112 && sizeof(struct kept) == 224 &&
+                   sizeof(struct series) == 448 && sizeof(struct live) == 599336,
+               "the layout of LIVE_VERSION 1");
+
+/* For state that is not trusted: NULL unless such a cell lies within it. */
+static inline void *live_cell(const struct live *live, cell offset, size_t size)
+{
+    bool is_sound =
+        offset >= sizeof *live && offset % sizeof(uint64_t) == 0 && offset + size <= live->size;
+    return is_sound ? (char *)live + offset : NULL;
+}
+
+static inline struct series *live_series(const struct live *live, unsigned number)
+{
+    struct series *series =
+        number < SERIES_ROOM ? live_cell(live, live->series[number], sizeof *series) : NULL;
+    size_t size = series ? sizeof *series + series->name_size + series->path_size + 2 : 0;
+    return series ? live_cell(live, live->series[number], size) : NULL;
+}
+
+/* NULL unless work is in flight there. Work that has an end is being counted. */
+static inline const struct flight *live_flight(const struct live *live, unsigned slot)
+{
+    const struct flight *page =
+        live_cell(live, live->pages[slot / FLIGHTS_IN_PAGE], FLIGHTS_IN_PAGE * sizeof *page);
+    const struct flight *flight = page ? page + slot % FLIGHTS_IN_PAGE : NULL;
+    return flight && flight->ticket && !flight->work.end_ns ? flight : NULL;
+}
+
+#endif

@@ -1,0 +1,159 @@
+#include "recorder/monitor/notable.h"
+
+#include "recorder/monitor/parts.h"
+#include "recorder/monitor/series.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_ALL_PARTS = 8192, FEW_PARTS = 2, PLACES = KEPT_EACH * (1 + FAILURE_KINDS) };
+
+wakeup notable_queued;
+
+/* Under the monitor's lock. */
+static struct {
+    bool is_queued;
+    cell spare_parts;
+    unsigned part_count; /* past MAX_ALL_PARTS, each has only FEW_PARTS */
+} notable;
+
+static uint64_t duration_of(cell offset)
+{
+    const struct work *work = offset ? &((struct kept *)own_cell(offset))->flight.work : NULL;
+    return work && work->end_ns ? work->end_ns - work->start_ns : 0;
+}
+
+static cell *fastest(struct series *series)
+{
+    cell *place = series->slowest;
+    for (cell *other = place + 1; other < series->slowest + KEPT_EACH; other++)
+        if (duration_of(*other) < duration_of(*place))
+            place = other;
+    return place;
+}
+
+/* Counts it among its kind, and returns its place if it is one of the first. */
+static cell *place_of_failure(struct series *series, const char *error)
+{
+    struct failures *kind = series->failures;
+    while (kind < series->failures + FAILURE_KINDS - 1 && kind->count && kind->first[0] &&
+           strcmp(((struct kept *)own_cell(kind->first[0]))->error, error) != 0)
+        kind++;
+    return ++kind->count <= KEPT_EACH ? &kind->first[kind->count - 1] : NULL;
+}
+
+bool notable_offer(struct series *series, const struct flight *flight, const char *failure)
+{
+    /* What follows a colon is an exception's message, which may quote a user's data. */
+    char error[ERROR_SIZE] = "";
+    for (int i = 0; failure && i < ERROR_SIZE - 1 && failure[i] && failure[i] != ':'; i++)
+        error[i] = failure[i];
+    cell *place = failure ? place_of_failure(series, error) : NULL;
+    if (!place && flight->work.end_ns - flight->work.start_ns > series->to_beat_ns)
+        place = fastest(series);
+    if (!place || (!*place && !(*place = live_add(sizeof(struct kept)))))
+        return false;
+    struct kept *kept = own_cell(*place);
+    kept->has_parts = false;
+    kept->flight = *flight;
+    memcpy(kept->error, error, sizeof error);
+    series->to_beat_ns = duration_of(*fastest(series));
+    bool was_queued = notable.is_queued;
+    series->has_queued = notable.is_queued = true;
+    return !was_queued;
+}
+
+static struct kept *kept_at(const struct series *series, unsigned place)
+{
+    const cell *cells =
+        place < KEPT_EACH ? series->slowest : series->failures[place / KEPT_EACH - 1].first;
+    return cells[place % KEPT_EACH] ? own_cell(cells[place % KEPT_EACH]) : NULL;
+}
+
+static void drop_parts(struct kept *kept)
+{
+    for (cell first; (first = kept->parts); notable.part_count--) {
+        struct part *part = own_cell(first);
+        kept->parts = part->next;
+        part->next = notable.spare_parts;
+        notable.spare_parts = first;
+    }
+}
+
+static void store_parts(struct kept *kept, const struct parts *parts)
+{
+    drop_parts(kept);
+    unsigned most = notable.part_count < MAX_ALL_PARTS ? MAX_PARTS : FEW_PARTS;
+    for (unsigned left = parts->count < most ? parts->count : most; left--; notable.part_count++) {
+        cell place = notable.spare_parts ? notable.spare_parts : live_add(sizeof(struct part));
+        if (!place)
+            break;
+        struct part *part = own_cell(place);
+        notable.spare_parts = part->next;
+        *part = parts->items[left];
+        part->next = kept->parts;
+        kept->parts = place;
+    }
+    live_in_order();
+    kept->has_parts = true;
+}
+
+static void gather_one(const struct series *series, unsigned place, struct recent *recent)
+{
+    quick_lock_take(&monitor_lock);
+    struct kept *kept = kept_at(series, place);
+    struct work subject = kept && !kept->has_parts ? kept->flight.work : (struct work){0};
+    quick_lock_release(&monitor_lock);
+    if (!subject.end_ns)
+        return;
+    struct parts parts;
+    parts_gather(&parts, recent, &subject, 0);
+    HOLD_QUICK(&monitor_lock);
+    if (kept->flight.work.end_ns == subject.end_ns) /* or a slower one has taken its place */
+        store_parts(kept, &parts);
+}
+
+/* From *number on, the next series that has work queued; or NULL. */
+static struct series *take_queued(unsigned *number)
+{
+    HOLD_QUICK(&monitor_lock);
+    if (!*number && !notable.is_queued)
+        return NULL;
+    notable.is_queued &= *number > 0;
+    for (struct series *series; (series = series_at((*number)++));)
+        if (series->has_queued) {
+            series->has_queued = false;
+            return series;
+        }
+    return NULL;
+}
+
+bool notable_gather(void)
+{
+    struct recent recent = {.live = own};
+    unsigned number = 0;
+    for (const struct series *series; (series = take_queued(&number));)
+        for (unsigned place = 0; place < PLACES; place++)
+            gather_one(series, place, &recent);
+    free(recent.items);
+    return number > 0;
+}
+
+void notable_forget_minute(struct series *series)
+{
+    for (unsigned place = 0; place < PLACES; place++) {
+        struct kept *kept = kept_at(series, place);
+        if (kept) {
+            kept->flight.work.end_ns = 0;
+            drop_parts(kept);
+        }
+    }
+    for (unsigned kind = 0; kind < FAILURE_KINDS; kind++)
+        series->failures[kind].count = 0;
+    series->to_beat_ns = 0;
+}
+
+void notable_forget(void)
+{
+    memset(&notable, 0, sizeof notable);
+}

@@ -1,0 +1,112 @@
+/* The monitor's files: records, one after another, little-endian and with no padding. Texts are
+ * UTF-8 with no terminator. Times are nanoseconds, and moments count from the Unix epoch.
+ *
+ *     totals     STATE, a COUNTS for each series, the open MINUTE, and WORK that is kept or in
+ * flight a log      for each minute, its MINUTE and then the WORK that it kept archive    STATE, a
+ * PRUNED for each of the latest totals that it took in, and COUNTS
+ *
+ * The reader's structs are generated from this header. */
+#ifndef GE_PROF_MONITOR_RECORDS_H
+#define GE_PROF_MONITOR_RECORDS_H
+
+#include <stdint.h>
+
+#define RECORD_MAGIC 0x7F524547
+#define RECORD_VERSION 2
+
+#define RECORD_STATE 1
+#define RECORD_COUNTS 2
+#define RECORD_MINUTE 3
+#define RECORD_WORK 4
+#define RECORD_PRUNED 5
+
+#pragma pack(push, 1)
+
+/* A PRUNED record is this, and then a file's name. */
+typedef struct RecordHead {
+    uint32_t magic;
+    uint16_t version, type;
+    uint32_t size; /* of the whole record */
+} RecordHead;
+
+#define STATE_IS_CLOSED 1 /* at a deinit or an exit */
+#define STATE_IS_RECORDING 2
+#define STATE_IS_EXACT 4 /* nothing has happened since; otherwise up to a second is missing */
+
+/* The host's name follows. */
+typedef struct StateRecord {
+    RecordHead head;
+    uint32_t flags;
+    uint64_t time_ns, written_ns; /* of these figures; and when the folder last took any */
+    int64_t resident_bytes;
+    uint64_t failed_loads, dropped;
+    uint64_t deaths; /* in the archive */
+} StateRecord;
+
+/* A histogram has 32 buckets for each of 40 octaves. Bucket b below 32 is b ns, and any other
+ * starts at (32 + b % 32) << (b / 32 - 1). */
+#define HISTOGRAM_OCTAVES 40
+#define HISTOGRAM_PER_OCTAVE 32
+
+/* A route or a model. The name and the path follow, and then the buckets of each octave that has
+ * its bit set, in `width` bytes each. `count` includes the failures, and the rest do not. */
+typedef struct CountsRecord {
+    RecordHead head;
+    uint64_t count, failed, total_ns, max_ns;
+    uint64_t octaves;
+    uint32_t in_flight; /* to be counted as failures, if the process dies before it writes again */
+    uint32_t digest;
+    uint16_t series, name_size, path_size;
+    uint8_t is_route, width;
+} CountsRecord;
+
+/* Whole COUNTS records follow within it, for the work that ended in that minute. */
+typedef struct MinuteRecord {
+    RecordHead head;
+    uint64_t first_ns, last_ns; /* when the first and the last of it ended */
+    uint32_t number;
+} MinuteRecord;
+
+#define WORK_REQUEST 0
+#define WORK_EXECUTION 1
+#define WORK_RANGE 2
+#define WORK_LOAD 3
+#define WORK_GC 4
+#define WORK_EVENT_LOOP 5
+
+#define WORK_FAILED 1
+#define WORK_IS_FIRST 2 /* the first execution after a load */
+#define WORK_IS_OPEN 4
+#define WORK_IS_OWN 8 /* it is the request's; or for a WorkRecord, some request's */
+#define WORK_IS_OTHERS 16
+#define WORK_IS_EXAMINED 32 /* its parts were gathered */
+#define WORK_HAS_TRACE 64
+
+#define NO_SERIES 0xFFFF
+#define TRACE_SIZE 24 /* the trace's id and then the parent span's */
+
+/* The error, the series' name, the text and any trace follow; and then its parts. The text is a
+ * request's id, an execution's shapes, a range's text, a load's model, or the id of the request
+ * that held the event loop. */
+typedef struct WorkRecord {
+    RecordHead head;
+    uint64_t start_ns, duration_ns;
+    uint32_t left_out;     /* failures like it in its minute that were not kept */
+    uint16_t usual_bucket; /* of its series' median when it began; or 0 */
+    uint16_t series, name_size;
+    uint8_t kind, flags, error_size, text_size;
+} WorkRecord;
+
+/* One piece of work that overlapped it, or `count` like ones that were at work for `busy_ns`
+ * between its ends. The series' name and the text follow. */
+typedef struct PartRecord {
+    int64_t at_ns; /* from the start of the whole */
+    uint64_t for_ns, busy_ns;
+    uint32_t count;
+    uint16_t series, name_size;
+    uint8_t kind, flags, text_size;
+} PartRecord;
+
+#pragma pack(pop)
+
+#endif

@@ -1,0 +1,1 @@
+"""Reads the monitor's files, in each released format, and its live state."""

@@ -1,0 +1,206 @@
+"""Format 2: raw records. See c_src/recorder/monitor/records.h."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import struct
+from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
+from typing import IO
+
+from ge_prof.analysis._columns.histograms import BUCKETS, MIDDLES, Buckets
+from ge_prof.analysis._store import abi
+from ge_prof.analysis._store.monitor.shapes import DAMAGED, Entry, Latest, Minute, Place, Totals
+
+ARCHIVE = "ge_prof_pruned.totals"
+HEAD = struct.Struct("<IHHI")  # abi.RecordHead, for speed
+MAGIC = abi.RECORD_MAGIC.to_bytes(4, "little")
+STATE, COUNTS, MINUTE, WORK, PART = map(
+    ctypes.sizeof,
+    (abi.StateRecord, abi.CountsRecord, abi.MinuteRecord, abi.WorkRecord, abi.PartRecord),
+)
+LEAST = {
+    abi.RECORD_STATE: STATE,
+    abi.RECORD_COUNTS: COUNTS,
+    abi.RECORD_MINUTE: MINUTE,
+    abi.RECORD_WORK: WORK,
+}
+DAMAGE, CUT = -1, -2  # in place of a record's type
+LONGEST_RECORD, LARGEST_NUMBER = 1 << 24, 1 << 62
+KINDS = ("request", "execution", "range", "load", "gc", "event_loop")
+FLAGS = {"failed": abi.WORK_FAILED, "first": abi.WORK_IS_FIRST, "open": abi.WORK_IS_OPEN}
+TRACE_ID_SIZE = 16
+
+
+def _records(data: bytes, at: int = 0) -> Iterator[tuple[int, int, int]]:
+    """Each one's type, start and end. After damage it goes on at the next record."""
+    while at < len(data):
+        magic, _, kind, size = (
+            HEAD.unpack_from(data, at) if at + HEAD.size <= len(data) else (0,) * 4
+        )
+        if magic == abi.RECORD_MAGIC and LEAST.get(kind, HEAD.size) <= size <= len(data) - at:
+            yield kind, at, (at := at + size)
+        elif (after := data.find(MAGIC, at + 1)) >= 0:
+            yield DAMAGE, at, (at := after)
+        else:
+            yield CUT, at, (at := len(data))
+
+
+def _text(data: bytes, at: int, size: int) -> str:
+    return data[at : at + size].decode("utf-8", "replace")
+
+
+def _series(data: bytes, at: int, end: int, has_died: bool) -> Entry:
+    one = abi.CountsRecord.from_buffer_copy(data, at)
+    name_size, path_size, octaves, width = one.name_size, one.path_size, one.octaves, one.width
+    buckets = Buckets(octaves, width, data[at + COUNTS + name_size + path_size : end])
+    died = one.in_flight if has_died else 0
+    return {
+        "kind": "request" if one.is_route else "execution",
+        "series": one.series,
+        "name": _text(data, at + COUNTS, name_size),
+        "path": _text(data, at + COUNTS + name_size, path_size) if path_size else None,
+        "digest": one.digest or None,
+        "count": one.count + died,
+        "failed": one.failed + died,
+        "total_ns": one.total_ns,
+        "max_ns": one.max_ns,
+        "buckets": buckets,
+    }
+
+
+def _all_series(data: bytes, has_died: bool) -> Iterator[Entry]:
+    return (
+        _series(data, a, b, has_died) for kind, a, b in _records(data) if kind == abi.RECORD_COUNTS
+    )
+
+
+def _series_of_minute(data: bytes, has_died: bool) -> list[Entry] | None:
+    found = list(_records(data))
+    is_sound = all(kind == abi.RECORD_COUNTS for kind, _, _ in found)
+    return [_series(data, a, b, has_died) for _, a, b in found] if is_sound else None
+
+
+def _minute(data: bytes, at: int, end: int) -> Minute:
+    one = abi.MinuteRecord.from_buffer_copy(data, at)
+    series = partial(_series_of_minute, data[at + MINUTE : end])
+    return Minute(one.first_ns, max(one.first_ns, one.last_ns), one.number, series)
+
+
+def _named(data: bytes, at: int, one: abi.WorkRecord | abi.PartRecord) -> tuple[Entry, int]:
+    """What a whole and a part both have, and where that ends."""
+    entry: Entry = {"kind": KINDS[one.kind]}
+    entry |= {flag: True for flag, bit in FLAGS.items() if one.flags & bit}
+    if one.series != abi.NO_SERIES:
+        entry |= {"series": one.series, "name": _text(data, at, one.name_size)}
+    if one.text_size:
+        key = "id" if one.kind == abi.WORK_REQUEST else "text"
+        entry[key] = _text(data, at + one.name_size, one.text_size)
+    return entry, at + one.name_size + one.text_size
+
+
+def _parts(data: bytes, at: int) -> Iterator[Entry]:
+    while at != len(data):
+        one = abi.PartRecord.from_buffer_copy(data, at)
+        part, at = _named(data, at + PART, one)
+        is_others = one.flags & abi.WORK_IS_OTHERS
+        part["whose"] = "own" if one.flags & abi.WORK_IS_OWN else "other" if is_others else "shared"
+        part |= {"at_ns": one.at_ns, "for_ns": one.for_ns}
+        yield part | ({"count": one.count, "busy_ns": one.busy_ns} if one.count > 1 else {})
+
+
+def _work(record: bytes) -> Entry | None:
+    with contextlib.suppress(ValueError, IndexError):
+        one = abi.WorkRecord.from_buffer_copy(record)
+        work, at = _named(record, WORK + one.error_size, one)
+        result = "unfinished" if "open" in work else "failed" if "failed" in work else "ok"
+        work |= {"start_ns": one.start_ns, "duration_ns": one.duration_ns, "result": result}
+        work |= {"error": _text(record, WORK, one.error_size) or None, "left_out": one.left_out}
+        work["usual_ns"] = (
+            int(MIDDLES[one.usual_bucket]) if 0 < one.usual_bucket < BUCKETS else None
+        )
+        work["examined"] = bool(one.flags & abi.WORK_IS_EXAMINED)
+        work["has_request"] = bool(one.flags & abi.WORK_IS_OWN)
+        if one.flags & abi.WORK_HAS_TRACE:
+            ids, at = record[at : at + abi.TRACE_SIZE], at + abi.TRACE_SIZE
+            work |= {
+                "trace_id": ids[:TRACE_ID_SIZE].hex(),
+                "parent_span_id": ids[TRACE_ID_SIZE:].hex(),
+            }
+        if max(one.start_ns, one.duration_ns) < LARGEST_NUMBER:
+            return work | {"spans": list(_parts(record, at))}
+    return None
+
+
+def _is_open(data: bytes, at: int) -> bool:
+    return bool(data[at + abi.WorkRecord.flags.offset] & abi.WORK_IS_OPEN)
+
+
+def _facts(data: bytes, end: int) -> Entry:
+    state = abi.StateRecord.from_buffer_copy(data)
+    numbers = ("time_ns", "written_ns", "resident_bytes", "failed_loads", "dropped", "deaths")
+    return {name: getattr(state, name) for name in numbers} | {
+        "host": _text(data, STATE, end - STATE),
+        "closed": bool(state.flags & abi.STATE_IS_CLOSED),
+        "recording": bool(state.flags & abi.STATE_IS_RECORDING),
+        "exact": bool(state.flags & abi.STATE_IS_EXACT),
+        "is_newer": state.head.version > abi.RECORD_VERSION,
+    }
+
+
+def totals(data: bytes) -> Totals:
+    """The work that is kept comes last, and is not looked at."""
+    found = list(
+        takewhile(lambda x: x[0] != abi.RECORD_WORK or _is_open(data, x[1]), _records(data))
+    )
+    if not found or found[0][0] != abi.RECORD_STATE or min(found)[0] < 0:
+        return DAMAGED
+    facts = _facts(data, found[0][2])
+    if facts["time_ns"] >= LARGEST_NUMBER:
+        return DAMAGED
+    facts["latest"] = [
+        _text(data, a + HEAD.size, b - a - HEAD.size) for x, a, b in found if x == abi.RECORD_PRUNED
+    ]
+    counts = b"".join(data[a:b] for kind, a, b in found if kind == abi.RECORD_COUNTS)
+    running = (_work(data[a:b]) for kind, a, b in found if kind == abi.RECORD_WORK)
+    return Totals(facts, partial(_all_series, counts), list(filter(None, running)))
+
+
+def latest(data: bytes) -> Latest:
+    found = list(_records(data))
+    minute = next((_minute(data, a, b) for kind, a, b in found if kind == abi.RECORD_MINUTE), None)
+    kept = (_work(data[a:b]) for x, a, b in found if x == abi.RECORD_WORK and not _is_open(data, a))
+    return Latest(minute, list(filter(None, kept)))
+
+
+def minutes(data: bytes) -> tuple[list[Minute | None], int]:
+    """None stands for damage. A cut record at the end is left, since it may yet be finished."""
+    found: list[Minute | None] = []
+    for kind, at, end in _records(data):
+        if kind == CUT:
+            return found, at
+        if kind in (abi.RECORD_MINUTE, DAMAGE):
+            found.append(None if kind == DAMAGE else _minute(data, at, end))
+    return found, len(data)
+
+
+def places(data: bytes) -> Iterator[Place | None]:
+    """None stands for damage."""
+    for kind, at, _ in _records(data):
+        if kind == abi.RECORD_WORK:
+            one = abi.WorkRecord.from_buffer_copy(data, at)
+            has_failed = one.flags & abi.WORK_FAILED
+            error = (
+                data[at + WORK : at + WORK + one.error_size + one.name_size] if has_failed else None
+            )
+            yield one.duration_ns, one.start_ns, error, at
+        elif kind < 0:
+            yield None
+
+
+def work_at(file: IO[bytes], offset: int) -> Entry | None:
+    file.seek(offset)
+    head = file.read(HEAD.size).ljust(HEAD.size, b"\0")
+    return _work(head + file.read(min(max(HEAD.unpack(head)[3] - HEAD.size, 0), LONGEST_RECORD)))

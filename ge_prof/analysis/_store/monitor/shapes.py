@@ -1,0 +1,40 @@
+"""What both formats give. A series or a piece of work is a dict, as in schemas/monitor.json."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+Entry = dict[str, Any]
+
+
+class Totals(NamedTuple):
+    """`facts` is empty if the file is damaged. `series` is told whether the process has died."""
+
+    facts: Entry
+    series: Callable[[bool], Iterable[Entry]]
+    running: list[Entry]
+
+
+DAMAGED = Totals({}, lambda _: (), [])
+
+
+class Minute(NamedTuple):
+    """When its first and its last work ended. `series` gives None if it is damaged."""
+
+    start_ns: int
+    end_ns: int
+    number: int
+    series: Callable[[bool], list[Entry] | None]
+
+
+class Latest(NamedTuple):
+    """The open minute, from the totals."""
+
+    minute: Minute | None
+    kept: list[Entry]
+
+
+# Of work that has not been parsed yet: its duration, its start, its error if it failed, and where
+# it is in its log.
+Place = tuple[int, int, "bytes | None", int]
