@@ -10,25 +10,31 @@ The child starts in `tmp_path`. Its arguments are pickled, so fixtures such as `
 `caplog` cannot go with it.
 """
 
-import functools
+import contextlib
 import inspect
-import subprocess
-import sys
+import os
 from pathlib import Path
 
 import pytest
 
 import isolation
-from standins import machine
-from standins.build import Standins, compile_library
+from standins import build, machine
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fresh", action="store_true", help="start a new interpreter for each child")
+
+
 def pytest_configure(config):
+    # Or each import of numpy would start a spinning thread on each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if config.getoption("fresh"):
+        os.environ[isolation.ALWAYS_FRESH] = "1"
     for marker in (
-        "isolated(env={}): run the test in a new interpreter",
-        "cann(*variants, env={}): the stand-ins that `cann` is in turn; by default, 'full'",
+        "isolated(env={}, fresh=False): run the test in a process of its own",
+        "cann(*variants, env={}, fresh=False): the stand-ins that `cann` is in turn, or 'full'",
     ):
         config.addinivalue_line("markers", marker)
 
@@ -47,18 +53,30 @@ def pytest_pyfunc_call(pyfuncitem):
     marker = pyfuncitem.get_closest_marker("cann" if cann else "isolated")
     if not cann and not marker:
         return None
-    env = (cann.environment() if cann else {}) | (marker.kwargs.get("env", {}) if marker else {})
+    options = dict(marker.kwargs) if marker else {}
+    options["env"] = (cann.environment() if cann else {}) | options.get("env", {})
     arguments = {name: fixtures[name] for name in inspect.signature(pyfuncitem.obj).parameters}
     folder = pyfuncitem._request.getfixturevalue("tmp_path")
-    isolation.call(pyfuncitem.obj, kwargs=arguments, cwd=folder, env=env)
+    isolation.call(pyfuncitem.obj, kwargs=arguments, cwd=folder, **options)
     if cann and (violations := cann.take_violations()):
         pytest.fail("CANN would not bear this:\n" + "\n".join(violations[:10]), pytrace=False)
     return True
 
 
+@pytest.fixture(scope="session", autouse=True)
+def remove_orphaned_rings(tmp_path_factory):
+    """A killed child's ring would wait in /dev/shm for a folder that pytest has deleted."""
+    yield
+    ours = os.fsencode(f"{tmp_path_factory.getbasetemp()}/")
+    for path in Path("/dev/shm").glob("ge_prof_*"):
+        with contextlib.suppress(OSError), path.open("rb") as ring:
+            if ours in ring.read(4096):  # its header names its folder
+                path.unlink()
+
+
 @pytest.fixture
 def isolated(tmp_path):
-    """`isolated(func, *args, env=None, timeout=60)`: see `isolation.call`."""
+    """`isolated(func, *args, env=None, timeout=60, fresh=False)`: see `isolation.call`."""
 
     def run(func, *args, **options):
         __tracebackhide__ = True
@@ -69,18 +87,12 @@ def isolated(tmp_path):
 
 @pytest.fixture
 def cli(tmp_path):
-    """`cli(*args, env=None)` runs ge-prof in `tmp_path`; the CompletedProcess holds text."""
+    """`cli(*args, env=None, fresh=False)` runs ge-prof in `tmp_path`: see `isolation.command`."""
 
-    def run(*args, env=None):
-        return subprocess.run(
-            [sys.executable, "-m", "ge_prof", *map(str, args)],
-            cwd=tmp_path,
-            env=isolation.environment(env),
-            capture_output=True,
-            text=True,
-            timeout=isolation.TIMEOUT_SECONDS,
-            check=False,
-        )
+    def run(*args, env=None, fresh=False):
+        __tracebackhide__ = True
+        # `run` reads the environment that its process began with, and becomes another program.
+        return isolation.command(args, cwd=tmp_path, env=env, fresh=fresh or args[:1] == ("run",))
 
     return run
 
@@ -94,15 +106,17 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def standins(tmp_path_factory):
-    """Builds the stand-in libraries, each when it is first wanted."""
-    return Standins(tmp_path_factory.mktemp("standins"))
+def standins():
+    """`standins.cann(variant, violations)` is a stand-in for a test that takes no `cann`."""
+    return build
 
 
 @pytest.fixture(scope="session")
-def machines(tmp_path_factory):
+def machines():
     """`machines(release)` is the folder from which a `standins.machine.Machine` loads."""
-    return functools.cache(lambda name: machine.build(tmp_path_factory.mktemp("machine"), name))
+    return lambda release: build.once(
+        build.cache() / f"machine-{release}", lambda folder: machine.build(folder, release)
+    )
 
 
 @pytest.fixture
@@ -112,15 +126,11 @@ def libraries(request, machines):
 
 
 @pytest.fixture(scope="session")
-def preload(tmp_path_factory):
+def preload():
     """`preload("frozen_disk")` is that stand-in's library, for LD_PRELOAD."""
-
-    @functools.cache
-    def build(name):
-        library = tmp_path_factory.mktemp("preload") / f"{name}.so"
-        return str(compile_library(library, [f"{name}.c"], "-fvisibility=default"))
-
-    return build
+    return lambda name: str(
+        build.cached_library(f"{name}.so", [f"{name}.c"], "-fvisibility=default")
+    )
 
 
 @pytest.fixture

@@ -132,7 +132,7 @@ def test_set_device_for_a_known_device_does_not_wait_for_a_stop(cann):
             cann.turn(hold_finalize=False)
 
 
-@pytest.mark.cann("nano")
+@pytest.mark.cann("nano", fresh=True)
 def test_a_program_that_never_calls_deinit_finalizes_at_exit(cann):
     record()
     assert cann.is_capturing()  # the stand-in notes a violation if it still is at the very end

@@ -13,9 +13,9 @@ from om_files import write_om
 def check(cli, tmp_path):
     """Checks a config, and returns the exit status and the file's entry."""
 
-    def run(config, *flags, env=None):
+    def run(config, *flags, **options):
         (tmp_path / "acl.json").write_text(json.dumps(config, indent=1))
-        done = cli("check", "acl.json", "--json", *flags, env=env)
+        done = cli("check", "acl.json", "--json", *flags, **options)
         return done.returncode, json.loads(done.stdout)["files"][0]
 
     return run
@@ -58,7 +58,7 @@ def test_it_names_canns_collector_and_whether_it_is_inert(
     check, standins, tmp_path, variant, name, inert
 ):
     cann = standins.cann(variant, tmp_path / "violations")
-    status, result = check(ON, env=cann.environment())
+    status, result = check(ON, env=cann.environment(), fresh=True)
     collector = result["machine"]["collector"]
     assert (collector["name"], collector["library"]) == (name, str(cann.library))
     assert (collector["inert"], status) == (inert, int(inert))

@@ -77,7 +77,8 @@ def on_small_disk(tmp_path):
         if subprocess.run([*unshare, mount], cwd=tmp_path, capture_output=True).returncode:
             assert not os.environ.get("CI"), "CI must be able to mount a tmpfs"
             pytest.skip("needs a mount namespace")
-        call = f'exec "$0" -c "import test_faults; test_faults.{func.__name__}()"'
+        # With -B, since its .pyc would replace the one whose asserts callee.py has rewritten.
+        call = f'exec "$0" -B -c "import test_faults; test_faults.{func.__name__}()"'
         env = environment({"PYTHONPATH": ":".join(f"{ROOT}/{f}" for f in TEST_PATH)})
         command = [*unshare, f"{mount} && {call}", sys.executable]
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)

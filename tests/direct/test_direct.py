@@ -401,7 +401,7 @@ def run_and_exit(libraries):
 
 
 def test_an_exit_with_no_deinit_keeps_the_devices_last_records(libraries):
-    isolation.call(run_and_exit, (libraries,), cwd=Path.cwd())
+    isolation.call(run_and_exit, (libraries,), cwd=Path.cwd(), fresh=True)
     assert task_counts() == {0: 3}
 
 

@@ -1,6 +1,5 @@
 """Programs that link the stand-in ACL."""
 
-import functools
 import os
 import shlex
 import subprocess
@@ -10,12 +9,20 @@ from pathlib import Path
 import pytest
 
 import ge_prof
-from standins import native
+from standins import build, native
 from standins.driver import Cann
 
 CXX = [*shlex.split(os.environ.get("CXX", "c++")), "-Wall", "-Wextra", "-Werror", "-pthread"]
-WITH_GE_PROF = [f"-I{ge_prof.get_include()}", ge_prof.library_path()]
-WITH_GE_PROF += [f"-Wl,-rpath,{Path(ge_prof.library_path()).parent}"]
+HEADERS = [f"-I{native.INCLUDE}", f"-I{ge_prof.get_include()}"]
+WITH_GE_PROF = [ge_prof.library_path(), f"-Wl,-rpath,{Path(ge_prof.library_path()).parent}"]
+
+
+def compiled(source, options):
+    """The object file, which links against any release."""
+    not_the_linkers = [option for option in options if not option.startswith(("-l", "-shared"))]
+    command = [*CXX, *HEADERS, *not_the_linkers, "-c", source]
+    target = build.cache() / "objects" / f"{build.digest(command, source.read_bytes())}.o"
+    return build.once(target, lambda path: subprocess.run([*command, "-o", path], check=True))
 
 
 @dataclass
@@ -30,7 +37,7 @@ class Acl:
 
     def link(self, source, program, *options, with_ge_prof=False):
         libraries = sorted(self.folder.glob("lib*.so"))
-        command = [*CXX, f"-I{native.INCLUDE}", *options, source, *libraries, "-o", program]
+        command = [*CXX, *options, compiled(source, options), *libraries, "-o", program]
         subprocess.run(command + WITH_GE_PROF * with_ge_prof, env=os.environ | self.env, check=True)
         return program
 
@@ -42,28 +49,3 @@ def acl(request, standins, tmp_path):
     cann = standins.cann(release, tmp_path / "violations")
     yield Acl(cann, native.install(cann, release))
     assert cann.take_violations() == []
-
-
-@pytest.fixture(scope="session")
-def compiled(tmp_path_factory):
-    """`compiled(source)` is its object file, which then links against any release."""
-
-    @functools.cache
-    def build(source):
-        target = tmp_path_factory.mktemp("object") / "main.o"
-        subprocess.run(
-            [
-                *CXX,
-                "-std=c++17",
-                f"-I{native.INCLUDE}",
-                WITH_GE_PROF[0],
-                "-c",
-                source,
-                "-o",
-                target,
-            ],
-            check=True,
-        )
-        return target
-
-    return build

@@ -13,16 +13,15 @@ from monitored import served
 from om_files import write_om
 
 SOURCE = Path(__file__).with_name("programs") / "awkward.cpp"
-pytestmark = pytest.mark.xdist_group("awkward")
 
 
 @pytest.fixture
-def awkward(acl, compiled, tmp_path):
+def awkward(acl, tmp_path):
     (tmp_path / "acl.json").write_text(json.dumps(OFF | {"ge_prof": {"monitor": True}}))
     write_om(tmp_path / "det.om")
     (tmp_path / "rec.om").write_bytes(b"IMOD" + bytes(300))
     (tmp_path / "link.so").symlink_to(ge_prof.preload_path())
-    acl.link(compiled(SOURCE), tmp_path / "awkward", "-ldl", with_ge_prof=True)
+    acl.link(SOURCE, tmp_path / "awkward", "-std=c++17", "-ldl", with_ge_prof=True)
     env = environment(acl.env | {"LD_PRELOAD": "./link.so", "GE_PROF_CONFIG": "acl.json"})
 
     def run(which):

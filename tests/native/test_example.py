@@ -13,13 +13,12 @@ from isolation import environment
 from monitored import metrics, served, slow
 from native_example import started
 
-pytestmark = pytest.mark.xdist_group("example")
 RUN = [sys.executable, "-m", "ge_prof", "run", "--config", "acl.json", "--"]
 
 
 @pytest.fixture
-def example(acl, compiled, tmp_path):
-    program = acl.link(compiled(EXAMPLES / "native_server.cpp"), tmp_path / "server")
+def example(acl, tmp_path):
+    program = acl.link(EXAMPLES / "native_server.cpp", tmp_path / "server", "-std=c++17")
     with started(tmp_path, [*RUN, program], environment(acl.env)) as running:
         yield running
 

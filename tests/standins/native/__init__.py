@@ -6,7 +6,7 @@ Like the vendor's, they link with -Bsymbolic, so that their own calls do not mee
 import sysconfig
 from pathlib import Path
 
-from standins.build import compile_library, release_options
+from standins.build import compile_library, once, release_options
 
 INCLUDE = Path(__file__).resolve().parent
 RUNTIME, MODELS = ["native/runtime.c", "native/errors.c", "ascendcl.c"], ["native/models.c"]
@@ -14,10 +14,11 @@ RUNTIME, MODELS = ["native/runtime.c", "native/errors.c", "ascendcl.c"], ["nativ
 
 def install(cann, release):
     """Returns the folder, which goes ahead of `cann`'s on the loader's path."""
-    folder = cann.home / "native"
-    if folder.exists():
-        return folder
-    folder.mkdir()
+    return once(cann.home / "native", lambda folder: _install(folder, cann, release))
+
+
+def _install(folder, cann, release):
+    folder.mkdir(exist_ok=True)
 
     def build(name, sources, *needed):
         options = [
@@ -32,10 +33,9 @@ def install(cann, release):
     else:
         runtime = build("libacl_rt.so", RUNTIME, cann.library)
         build("libascendcl.so", [], runtime, build("libacl_mdl.so", MODELS, runtime))
-    return folder
 
 
 def build_extension(folder):
     headers = f"-isystem{sysconfig.get_path('include')}"
-    libraries = sorted(folder.glob("lib*.so"))
-    return compile_library(folder / "acl.abi3.so", ["native/pyacl.c", *libraries], headers)
+    sources = ["native/pyacl.c", *sorted(folder.glob("lib*.so"))]
+    return once(folder / "acl.abi3.so", lambda path: compile_library(path, sources, headers))
