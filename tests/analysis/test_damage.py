@@ -269,4 +269,4 @@ def test_a_loss_that_leaves_no_gap_is_named(isolated, tmp_path, pattern, harm, w
 def test_a_missing_log_of_tasks_is_named(tmp_path):
     capture = sample().write(tmp_path)
     (capture / LOG.format(0)).unlink()
-    assert "its log of tasks is missing" in counts(capture)[1][0]
+    assert "its log of tasks is missing" in counts(with_done_files(capture))[1][0]
