@@ -162,14 +162,13 @@ uint32_t DbgProfDeInit(void)
     return status_of(deinit());
 }
 
-uint32_t DbgProfReportDataProcess(uint32_t model_id, ge_prof_dbg_name given)
+uint32_t DbgProfReportDataProcess(uint32_t model_id, ge_prof_dbg_name name)
 {
     KEEP_ERRNO;
-    const char *name = given.text;
-    if (name && report_load(model_id, name))
+    if (name.text && report_load(model_id, name.text))
         return GE_PROF_DBG_SUCCESS;
     return status_of(log_error(GE_PROF_ERROR_COLLECTOR, "model %u was not reported: %s", model_id,
-                               name ? "the collector refused the record" : "its name is NULL"));
+                               name.text ? "the collector refused the record" : "its name is NULL"));
 }
 
 uint32_t DbgNotifySetDevice(uint32_t chip, uint32_t device)

@@ -1,7 +1,7 @@
 """What `slow` says where the evidence is nested, crowded, missing or old."""
 
 import contextlib
-import json
+import os
 import time
 from pathlib import Path
 
@@ -10,9 +10,7 @@ import pytest
 import ge_prof
 from ge_prof.cli._views.words import why
 from helpers import OFF, ON, report, wait_until
-from monitored import metrics, slow
-
-pytestmark = pytest.mark.isolated
+from monitored import do_without_shm, metrics, pretend, slow
 
 
 def unfinished(count):
@@ -23,6 +21,7 @@ def unfinished(count):
     return wait_until(found)
 
 
+@pytest.mark.isolated
 def test_a_hang_is_blamed_on_the_innermost_work():
     ge_prof.init(OFF, monitor=True)
     ge_prof.report_model_load(1, "llm")
@@ -34,6 +33,7 @@ def test_a_hang_is_blamed_on_the_innermost_work():
     assert (request["cause"], why(request)[:11]) == ("execution", "in llm for ")
 
 
+@pytest.mark.isolated
 def test_a_hung_load_that_belongs_to_no_request_is_listed():
     ge_prof.init(OFF, monitor=True)
     with ge_prof.request("/chat"):
@@ -43,6 +43,7 @@ def test_a_hung_load_that_belongs_to_no_request_is_listed():
     assert why(load).startswith("loading next for ")
 
 
+@pytest.mark.isolated
 def test_a_crowd_of_hangs_is_not_said_to_be_in_no_work():
     ge_prof.init(OFF, monitor=True)
     with contextlib.ExitStack() as stack:
@@ -53,6 +54,7 @@ def test_a_crowd_of_hangs_is_not_said_to_be_in_no_work():
     assert words == {"decoder", "examined,"}
 
 
+@pytest.mark.isolated
 def test_the_longest_part_outlasts_many_short_ones():
     with ge_prof.profiling(OFF, monitor=True), ge_prof.request("/many"):
         with ge_prof.execute(1):
@@ -63,6 +65,7 @@ def test_the_longest_part_outlasts_many_short_ones():
     assert "execution" in {part["kind"] for part in slow()[0]["parts"]}
 
 
+@pytest.mark.isolated
 def test_a_long_failure_with_no_success_to_compare_says_where_its_time_went():
     with ge_prof.profiling(OFF, monitor=True), contextlib.suppress(SystemExit):  # noqa: SIM117
         with ge_prof.request("/hang"), ge_prof.range("decoder"):
@@ -71,12 +74,16 @@ def test_a_long_failure_with_no_success_to_compare_says_where_its_time_went():
     assert why(slow()[0]).startswith("failed: SystemExit; decoder, ")
 
 
+@pytest.mark.isolated
 def test_a_model_filter_keeps_the_routes_usual_time():
-    with ge_prof.profiling(OFF, monitor=True), ge_prof.request("/infer"), ge_prof.execute(1):
-        pass
-    assert slow(model="1")[0]["usual_ns"] == slow()[0]["usual_ns"]
+    with ge_prof.profiling(OFF, monitor=True):
+        pretend("/infer", 5)
+        with ge_prof.request("/infer"), ge_prof.execute(1):
+            pass
+    assert slow(model="1")[0]["usual_ns"] == pytest.approx(5e9, rel=0.03)
 
 
+@pytest.mark.isolated
 def test_a_capture_keeps_no_message_of_a_requests_own_exception():
     with ge_prof.profiling(ON, monitor=True), contextlib.suppress(ValueError):  # noqa: SIM117
         with ge_prof.request("/item"), ge_prof.execute(1):
@@ -85,11 +92,19 @@ def test_a_capture_keeps_no_message_of_a_requests_own_exception():
     assert not any(b"alice" in path.read_bytes() for path in Path("prof").rglob("*.*_0"))
 
 
-def test_a_live_worker_that_cannot_write_is_called_stale():
+def write_nothing_for_a_minute(has_shm):
+    if not has_shm:
+        do_without_shm()
     ge_prof.init(OFF, monitor=True)
-    (path,) = wait_until(lambda: list(Path("prof").glob("*.totals.json")))
+    (path,) = wait_until(lambda: list(Path("prof").glob("*.totals")))
+    wait_until(lambda: not Path(f"{path}~").exists())
     Path(f"{path}~").mkdir()  # where the next totals would be written
-    totals = json.loads(path.read_text())
-    path.write_text(json.dumps(totals | {"time_ns": totals["time_ns"] - 60 * 10**9}))
-    assert any("has written nothing for" in warning for warning in report()["warnings"])
+    os.environ["CLOCK_STEP"] = "60"
+    (warning,) = [text for text in report()["warnings"] if "has written nothing for" in text]
+    assert ("figures are that old" in warning) == (not has_shm)
     assert metrics()["ge_prof_oldest_write_seconds",] >= 60
+
+
+@pytest.mark.parametrize("has_shm", [True, False])
+def test_a_live_worker_that_cannot_write_is_called_stale(isolated, preload, has_shm):
+    isolated(write_nothing_for_a_minute, has_shm, env={"LD_PRELOAD": preload("stepped_clock")})

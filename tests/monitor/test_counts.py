@@ -17,35 +17,14 @@ import jsonschema
 import pytest
 
 import ge_prof
-from ge_prof._in_process._fast import request_begin, request_end
+from ge_prof._in_process._fast import request_begin
 from ge_prof.analysis import read
 from ge_prof.analysis._output.summary import summarise
 from helpers import OFF, ON, ROOT, counts, logged, report, resident, threads, wait_until
 from isolation import in_fork
-from monitored import metrics, served, slow
+from monitored import metrics, pretend, served, slow, totals, work
 
 isolated = pytest.mark.isolated
-
-
-def pretend(route, seconds, failure=None, name=None):
-    """A request that began that long ago."""
-    request_end(request_begin(route, name, seconds), failure)
-
-
-def totals():
-    return [json.loads(path.read_text()) for path in Path("prof").glob("*.totals.json")]
-
-
-def work(count):
-    ge_prof.report_model_load(1, "det")
-    for number in range(count):
-        try:
-            with ge_prof.request("/infer"):
-                with ge_prof.execute(1) as run:
-                    run.code = int(number % 10 == 0)
-                assert number % 5
-        except AssertionError:
-            pass
 
 
 @isolated
@@ -114,30 +93,27 @@ def test_each_minute_keeps_its_three_slowest_and_first_three_failed(isolated, pr
     assert sorted(request["id"] for request in slow(tmp_path)) == sorted([*kept, "last"])
     assert served(tmp_path) == {"/0": (21, 10)}
     assert summarise(read(tmp_path, since=ended + 3 * 10**11))["served"][0]["count"] == 11
-    schema = json.loads((ROOT / "ge_prof/schemas/monitor.json").read_text())
-    files = [*tmp_path.glob("prof/*.totals.json"), *tmp_path.glob("prof/*.ndjson")]
-    lines = [line for path in files for line in path.read_text().splitlines()]
-    assert len(lines) == 1 + 2 * 7 and "secret" not in "".join(lines)
-    for line in lines:
-        jsonschema.validate(json.loads(line), schema)
+    stored = b"".join(path.read_bytes() for path in tmp_path.glob("prof/*"))
+    assert stored.count(b"KeyError") == 6 and b"secret" not in stored
+    assert [request["left_out"] for request in slow(tmp_path) if request["left_out"]] == [2, 2]
     jsonschema.validate(
         report(tmp_path), json.loads((ROOT / "ge_prof/schemas/report.json").read_text())
     )
 
 
-def test_a_damaged_line_is_named_and_the_rest_is_read(isolated, preload, cli, tmp_path):
+def test_a_damaged_record_is_named_and_the_rest_is_read(isolated, preload, cli, tmp_path):
     isolated(serve_minutes, 2, env={"LD_PRELOAD": preload("stepped_clock")})
-    (log,) = tmp_path.glob("prof/*.ndjson")
-    log.write_bytes(log.read_bytes().replace(b"\n", b"\r\n")[:-20])
+    (log,) = tmp_path.glob("prof/*.minutes")
+    log.write_bytes(log.read_bytes()[:-20])
     result = json.loads(cli("slow", "prof", "--json").stdout)
-    assert len(result["requests"]) == 12 and "cut or damaged lines" in result["warnings"][-1]
-    next(tmp_path.glob("prof/*.totals.json")).write_text('{"version": 1')
+    assert len(result["requests"]) == 12 and "cut or damaged records" in result["warnings"][-1]
+    next(tmp_path.glob("prof/*.totals")).write_bytes(b"GER")
     assert served(tmp_path) == {"/0": (20, 10)}
     assert any("cut or damaged, and skipped" in text for text in report(tmp_path)["warnings"])
 
 
 def serve_past_the_limit():
-    serve_minutes(8, routes=130, monitor_limit="1MB")
+    serve_minutes(8, routes=250, monitor_limit="1MB")
 
 
 def test_a_processs_files_are_bounded_and_its_totals_stay_exact(isolated, preload, tmp_path):
@@ -164,10 +140,9 @@ def test_names_and_work_in_flight_are_bounded_and_so_is_memory():
 
 
 @isolated
-def test_a_kill_keeps_what_was_written_and_a_forked_child_counts_for_itself():
+def test_a_kill_loses_no_count_and_a_forked_child_counts_for_itself():
     def child():
         work(20)
-        wait_until(lambda: served().get("/infer") == (30, 6))
         os.kill(os.getpid(), signal.SIGKILL)
 
     ge_prof.init(OFF, monitor=True)
@@ -176,14 +151,16 @@ def test_a_kill_keeps_what_was_written_and_a_forked_child_counts_for_itself():
     with pytest.raises(AssertionError, match="status -9"):
         in_fork(child)
     ge_prof.deinit()
-    assert (served()["/infer"], len(totals())) == ((30, 6), 2)
+    assert served()["/infer"] == (30, 6)
+    with ge_prof.profiling({"ge_prof": {"journal": "elsewhere"}}, monitor=True):
+        wait_until(lambda: len(totals()) == 2)
 
 
 def serve_on_a_frozen_disk():
     ge_prof.init(OFF, monitor=True)
     work(10)
     Path("frozen").touch()
-    wait_until(lambda: list(Path("prof").glob("*.totals.json~")))
+    wait_until(lambda: list(Path("prof").glob("*.totals~")))
     for _ in range(1000):
         pretend("/infer", 0)
     os.unlink("frozen")
@@ -338,8 +315,8 @@ def test_a_journal_that_outlasts_its_totals_does_not_count_its_failures_again():
             load.code = 1
 
     in_fork(live)
-    (old,) = Path("prof").glob("*.totals.json")
-    old.write_text(old.read_text() + " " * 10**6)
+    (old,) = Path("prof").glob("*.totals")
+    old.write_bytes(old.read_bytes() + bytes(10**6))
     with ge_prof.profiling(OFF, folder_limit="1MB"):
         wait_until(lambda: not old.exists())
     assert old.with_name(old.name.split(".")[0] + ".jsonl").exists()

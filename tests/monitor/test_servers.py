@@ -165,6 +165,6 @@ def test_prometheus_sees_four_recycled_workers_as_one(folder, cli):
         assert query(port, "ge_prof_model_load_failures_total") == [1]
         median = 'histogram_quantile(0.5, ge_prof_request_duration_seconds_bucket{route=~".*ok"})'
         assert 0 < query(port, median)[0] < 10
-    assert len(list(folder.glob("prof/*.totals.json"))) > 5
+    assert len(list(folder.glob("prof/*.totals"))) > 5
     printed = parse_metrics(cli("metrics", "prof").stdout)
     assert printed["ge_prof_request_duration_seconds_count", "GET /<user>/ok"] == 60

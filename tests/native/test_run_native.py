@@ -174,3 +174,20 @@ load = acl.mdl.load_from_file.__wrapped__
     code = "import aclruntime; aclruntime.InferenceSession('det.om', 0).run_pipeline([1, 2, 3])"
     run("--native", "--", sys.executable, "-c", code, env=extension)
     assert (loads("name", folder=tmp_path), served(tmp_path)) == ([("det",)], {"det": (3, 0)})
+
+
+def test_a_pipeline_hides_no_other_model(run, extension, tmp_path):
+    (tmp_path / "aclruntime.py").write_text("""
+import acl
+class InferenceSession:
+    def __init__(self, path, device):
+        acl.init(), acl.rt.set_device(device)
+        self.id, _ = load(path)
+    def run_pipeline(self, feeds):
+        for other in range(self.id + 1, self.id + 129):
+            acl.mdl.execute_on_thread(other)
+load = acl.mdl.load_from_file.__wrapped__
+""")
+    code = "import aclruntime; aclruntime.InferenceSession('det.om', 0).run_pipeline([1, 2])"
+    run("--native", "--", sys.executable, "-c", code, env=extension)
+    assert len(served(tmp_path)) == 1 + 128

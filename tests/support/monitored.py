@@ -1,21 +1,54 @@
-"""The monitor's files as data."""
+"""Work for the monitor, and its files as data."""
+
+import resource
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+import ge_prof
+from ge_prof._in_process._fast import request_begin, request_end
 from ge_prof.analysis import read
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output import metrics as output
 from ge_prof.analysis._output.slow import slow_requests
 from ge_prof.analysis._profile import reader_of
+from ge_prof.analysis._store.monitor import records
 from helpers import report
+
+
+def pretend(route, seconds, failure=None, name=None):
+    """A request that began that long ago."""
+    request_end(request_begin(route, name, seconds), failure)
+
+
+def totals():
+    """What the totals in the folder say of their processes, whatever is in /dev/shm."""
+    return [records.totals(path.read_bytes()).facts for path in Path("prof").glob("*.[0-9].totals")]
+
+
+def work(count):
+    ge_prof.report_model_load(1, "det")
+    for number in range(count):
+        try:
+            with ge_prof.request("/infer"):
+                with ge_prof.execute(1) as run:
+                    run.code = int(number % 10 == 0)
+                assert number % 5
+        except AssertionError:
+            pass
+
+
+def do_without_shm(room=300_000):
+    """The live state needs a larger file than that, and the folder's files do not."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
 
 
 def served(folder="prof"):
     return {entry["name"]: (entry["count"], entry["failed"]) for entry in report(folder)["served"]}
 
 
-def slow(folder="prof", **filters):
-    return slow_requests(reader_of(read(folder, **filters)).sources, 1000, with_failures=True)
+def slow(folder="prof", most=1000, **filters):
+    return slow_requests(reader_of(read(folder, **filters)).sources, most, with_failures=True)
 
 
 def _values(families):

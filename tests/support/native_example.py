@@ -9,6 +9,7 @@ import os
 import re
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -20,6 +21,7 @@ CONFIG = {
     "ge_prof": {"watch": True, "monitor": True},
 }
 INPUT, MODEL = b"sixteen bytes in", b"IMOD" + bytes(252)
+STATE, FAILED_LOADS_AT, COUNTS, COUNT_AT = 1, 40, 2, 12  # in c_src/recorder/monitor/records.h
 
 
 def wait_until(condition):
@@ -83,6 +85,15 @@ def started(folder, command, env):
         process.wait()
 
 
+def numbers(folder, wanted, offset):
+    """One field of each record of that type in the totals."""
+    for data in map(Path.read_bytes, folder.glob("prof/*.totals")):
+        while data:
+            kind, size = struct.unpack_from("<6xHI", data)
+            yield from struct.unpack_from("<Q", data, offset) if kind == wanted else ()
+            data = data[size:]
+
+
 def main(command):
     folder = Path.cwd()
 
@@ -101,9 +112,8 @@ def main(command):
             sent += 20
             assert sent < 10**5, example.log()
         example.stop()
-    totals = [json.loads(path.read_text()) for path in folder.glob("prof/*.totals.json")]
-    assert sum(series["count"] for one in totals for series in one["series"]) == sent
-    assert [one["failed_loads"] for one in totals] == [1, 1]
+    assert sum(numbers(folder, COUNTS, COUNT_AT)) == sent
+    assert list(numbers(folder, STATE, FAILED_LOADS_AT)) == [1, 1]
     assert "Sanitizer" not in example.log() and "ge_prof" not in example.log(), example.log()
 
 

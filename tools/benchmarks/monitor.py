@@ -2,7 +2,8 @@
 
 import argparse
 import asyncio
-import json
+import ctypes
+import itertools
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -21,6 +22,8 @@ import ge_prof
 from benchmarks import commands
 from benchmarks.markers import ROUNDS, statement
 from benchmarks.measure import Result, interleave, run_python
+from ge_prof._in_process._fast import request_begin, request_end
+from ge_prof.analysis._store import abi
 
 REQUESTS, WORKERS, MINUTES_IN_WEEK, MINUTE_NS = 500, 4, 7 * 24 * 60, 60 * 10**9
 HEADERS = [(b"host", b"localhost"), (b"accept", b"*/*"), (b"user-agent", b"benchmark")]
@@ -28,7 +31,7 @@ SCOPE = {"type": "http", "method": "GET", "path": "/infer", "query_string": b"",
 
 # It runs until a whole minute of the clock is in the log. About ten requests are in flight.
 TRAFFIC = """
-import asyncio, os, random, time, ge_prof
+import asyncio, glob, os, random, time, ge_prof
 def footprint():
     pages = int(open("/proc/self/statm").read().split()[1])
     return pages * os.sysconf("SC_PAGESIZE"), len(os.listdir("/proc/self/task"))
@@ -49,7 +52,30 @@ before = footprint()
 ge_prof.init({"profiler": {"switch": "off", "output": "traffic"}}, monitor=True)
 ge_prof.report_model_load(1, "model")
 asyncio.run(traffic(time.time() // 60 * 60 + 122))
-print(*(now - then for now, then in zip(footprint(), before)))
+(live,) = glob.glob(f"/dev/shm/ge_prof_live_{os.getpid()}_*")
+print(*(now - then for now, then in zip(footprint(), before)), os.path.getsize(live))
+"""
+
+# Each has loaded two models and served ten routes. One in ten is killed.
+DEAD_WORKERS = """
+import os, random, ge_prof
+from ge_prof._in_process._fast import request_begin, request_end
+for worker in range(3000):
+    if os.fork():
+        os.wait()
+        continue
+    ge_prof.init({"profiler": {"switch": "off", "output": "dead"}}, monitor=True)
+    for model in (1, 2):
+        ge_prof.report_model_load(model, f"model {model}")
+    for number in range(200):
+        request = request_begin(f"GET /{number % 10}", None, random.lognormvariate(-4, 1))
+        with ge_prof.execute(1 + number % 2):
+            pass
+        request_end(request, None if number % 7 else "ValueError")
+    if worker % 10:
+        ge_prof.deinit()
+    os._exit(0)
+print(0)
 """
 
 
@@ -109,42 +135,80 @@ def _asgi(folder: Path) -> Result:
     return Result("What the hook adds to an ASGI request", ours, "µs", 0.04, "OpenTelemetry", peer)
 
 
-def _whole_minute(folder: Path) -> list[str]:
-    """The lines of the log's last minute: its counts, and then what it kept."""
-    (log,) = folder.glob("*.ndjson")
-    lines = log.read_text().splitlines(keepends=True)
-    return lines[max(n for n, line in enumerate(lines) if '"kind":"minute"' in line) :]
+def _split(data: bytes) -> Iterator[tuple[int, bytes]]:
+    while data:
+        head = abi.RecordHead.from_buffer_copy(data)
+        yield head.type, data[: head.size]
+        data = data[head.size :]
 
 
-def _write_week(folder: Path, totals: Path, minute: list[str]) -> None:
+def _whole_minute(folder: Path) -> list[bytes]:
+    """The records of the log's last minute: its counts, and then what it kept."""
+    (log,) = folder.glob("*.minutes")
+    kinds, found = zip(*_split(log.read_bytes()))
+    return list(found[max(n for n, kind in enumerate(kinds) if kind == abi.RECORD_MINUTE) :])
+
+
+def _write_week(folder: Path, totals: Path, minute: list[bytes]) -> None:
     """That minute again and again, with other times and lengths."""
     folder.mkdir()
+    week = bytearray()
+    for number in range(MINUTES_IN_WEEK):
+        back_ns = (MINUTES_IN_WEEK - number) * MINUTE_NS
+        counts = abi.MinuteRecord.from_buffer_copy(minute[0])
+        counts.first_ns -= back_ns
+        counts.last_ns -= back_ns
+        counts.number = number + 10
+        week += (head := bytes(counts)) + minute[0][len(head) :]
+        for record in minute[1:]:
+            work = abi.WorkRecord.from_buffer_copy(record)
+            work.start_ns -= back_ns
+            work.duration_ns += number * 7919 % 10**6
+            week += (head := bytes(work)) + record[len(head) :]
     for worker in range(WORKERS):
         stem = f"ge_prof_{worker + 1}_{'ABCD'[worker] * 8}.1"
-        (folder / f"{stem}.totals.json").write_bytes(totals.read_bytes())
-        entries = list(map(json.loads, minute))
-        with (folder / f"{stem}.0.ndjson").open("w") as log:
-            for number in range(MINUTES_IN_WEEK):
-                for entry in entries:
-                    times = {key: entry[key] for key in ("start_ns", "end_ns") if key in entry}
-                    back_ns = (MINUTES_IN_WEEK - number) * MINUTE_NS
-                    copy = entry | {key: ns - back_ns for key, ns in times.items()}
-                    if entry["kind"] == "minute":
-                        copy["number"] = number + 10
-                    else:
-                        copy["duration_ns"] += number * 7919 % 10**6
-                    print(json.dumps(copy, separators=(",", ":")), file=log)
+        (folder / f"{stem}.totals").write_bytes(totals.read_bytes())
+        (folder / f"{stem}.0.minutes").write_bytes(week)
+
+
+def _overload(folder: Path) -> Result:
+    """Each request is slower than the last, as in a growing queue, and so each is kept."""
+
+    def trial(queued: int) -> float:
+        waiting = [request_begin("/queue", None, 0) for _ in range(queued)]
+        began = time.thread_time_ns()
+        for _ in range(REQUESTS):
+            request_end(request_begin("/queue", None, next(ages) / 1000), None)
+        took = time.thread_time_ns() - began
+        for request in waiting:
+            request_end(request, None)
+        return took / REQUESTS
+
+    ages = itertools.count()
+    with monitoring(folder / "overload"):
+        alone = interleave({"alone": partial(trial, 0)}, ROUNDS)["alone"]
+        queued = interleave({"queued": partial(trial, 2000)}, ROUNDS)["queued"]
+    return Result("A request that is kept, with 2,000 queued", queued, "ns", 1.2, "with none", alone)
+
+
+def _dead_workers(folder: Path) -> Iterator[Result]:
+    run_python(DEAD_WORKERS, folder)
+    command = commands.ge_prof("metrics", folder / "dead")
+    yield Result("`metrics` on 3,000 dead workers", interleave({"": command.measure}, 5)[""], "s", 1)
+    yield Result("Its peak memory", command.peak, "MB", 100)
 
 
 def _files(folder: Path) -> Iterator[Result]:
-    memory, threads = run_python(TRAFFIC, folder)
+    memory, threads, shared = run_python(TRAFFIC, folder)
     minute = _whole_minute(folder / "traffic")
-    count = sum(s["count"] for s in json.loads(minute[0])["series"] if s["kind"] == "request")
-    (totals,) = folder.glob("traffic/*.totals.json")
-    yield Result(
-        "Bytes stored for a request, at 1,000 a second", len("".join(minute)) / count, "", 1
-    )
-    yield Result("Resident memory that it adds", memory, "MB", 4)
+    inner = _split(minute[0][ctypes.sizeof(abi.MinuteRecord) :])
+    counts = (abi.CountsRecord.from_buffer_copy(record) for _, record in inner)
+    count = sum(one.count for one in counts if one.is_route)
+    (totals,) = folder.glob("traffic/*.totals")
+    stored = sum(map(len, minute))
+    yield Result("Bytes stored for a request, at 1,000 a second", stored / count, "", 0.06)
+    yield Result("Its file in /dev/shm", shared, "MB", 2)
+    yield Result("Resident memory that it adds", memory, "MB", 2)
     yield Result("Threads that it adds", threads, "", 1)
     week = folder / "week"
     _write_week(week, totals, minute)
@@ -165,4 +229,6 @@ def _files(folder: Path) -> Iterator[Result]:
 def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     yield _execute(folder)
     yield _asgi(folder)
+    yield _overload(folder)
+    yield from _dead_workers(folder)
     yield from _files(folder)

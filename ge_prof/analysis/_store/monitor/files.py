@@ -142,7 +142,7 @@ class MonitorFiles:
                 yield path
 
     def _warn_of_damage(self, path: Path) -> None:
-        self._warnings.append(f"{path}: cut or damaged lines were skipped")
+        self._warnings.append(f"{path}: cut or damaged records were skipped")
 
     def minutes(self, window: Window) -> Iterator[Entry]:
         """Those that overlap the window. The open one is in the totals, and soon in a log too."""
