@@ -185,7 +185,7 @@ def _overload(folder: Path) -> Result:
         return took / REQUESTS
 
     ages = itertools.count()
-    with monitoring(folder / "overload"):
+    with monitoring(folder / "overload"):  # not in turns, since a queue may leave its mark
         alone = interleave({"alone": partial(trial, 0)}, ROUNDS)["alone"]
         queued = interleave({"queued": partial(trial, 2000)}, ROUNDS)["queued"]
     return Result("A request that is kept, with 2,000 queued", queued, "ns", 1.2, "with none", alone)
