@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
 import math
@@ -18,6 +19,7 @@ from ge_prof.cli._orders.order import MAX_SECONDS
 from ge_prof.cli._views.plain import printable
 
 MAX_TOP, MAX_PORT = 100_000, 65535
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # a reading makes many small ones, and few cycles
 FOLDERS_HELP = "a capture, or any folder above captures and journals"
 
 
@@ -146,6 +148,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if "run" not in (sys.argv[1:2] if arguments is None else arguments[:1]):
         # numpy's import would start a spinning thread on each core, for algebra that we never do.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -188,13 +188,17 @@ def _overload(folder: Path) -> Result:
     with monitoring(folder / "overload"):  # not in turns, since a queue may leave its mark
         alone = interleave({"alone": partial(trial, 0)}, ROUNDS)["alone"]
         queued = interleave({"queued": partial(trial, 2000)}, ROUNDS)["queued"]
-    return Result("A request that is kept, with 2,000 queued", queued, "ns", 1.2, "with none", alone)
+    return Result(
+        "A request that is kept, with 2,000 queued", queued, "ns", 1.2, "with none", alone
+    )
 
 
 def _dead_workers(folder: Path) -> Iterator[Result]:
     run_python(DEAD_WORKERS, folder)
     command = commands.ge_prof("metrics", folder / "dead")
-    yield Result("`metrics` on 3,000 dead workers", interleave({"": command.measure}, 5)[""], "s", 1)
+    yield Result(
+        "`metrics` on 3,000 dead workers", interleave({"": command.measure}, 5)[""], "s", 1
+    )
     yield Result("Its peak memory", command.peak, "MB", 100)
 
 

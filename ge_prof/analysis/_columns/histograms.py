@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -17,20 +19,8 @@ MIDDLES = (EDGES[:-1] + EDGES[1:]) // 2  # within 1.6% of anything in the bucket
 TEXTS_AT_ONCE = 4096
 
 
-class Buckets(NamedTuple):
-    """The counts of each octave that has its bit set, in `width` bytes each."""
-
-    octaves: int
-    width: int
-    data: bytes
-
-    def is_sound(self) -> bool:
-        size = bin(self.octaves).count("1") * PER_OCTAVE * self.width
-        return (
-            self.width in (1, 2, 4, 8)
-            and len(self.data) == size
-            and not self.octaves >> BUCKETS // PER_OCTAVE
-        )
+# A mask of octaves, a width, and the counts of those octaves in that many bytes each.
+Buckets = tuple[int, int, bytes]
 
 
 def _filled(texts: Sequence[str]) -> tuple[Array, Array, Array]:
@@ -63,27 +53,32 @@ def _add_texts(sums: Array, texts: Sequence[str], groups: Sequence[int]) -> int:
     return damaged
 
 
-def _add_octaves(sums: Array, items: list[tuple[Buckets, int]]) -> None:
-    """They are of one width."""
-    masks = np.array([one.octaves for one, _ in items], "<u8").view(np.uint8).reshape(-1, 8)
-    rows, octaves = np.nonzero(np.unpackbits(masks, axis=1, bitorder="little"))
-    counts = np.frombuffer(b"".join(one.data for one, _ in items), f"<u{items[0][0].width}")
+def _add_octaves(sums: Array, items: list[tuple[Buckets, int]], width: int) -> int:
+    masks = np.array([one[0] for one, _ in items], "<u8").view(np.uint8).reshape(-1, 8)
+    bits = np.unpackbits(masks, axis=1, count=BUCKETS // PER_OCTAVE, bitorder="little")
+    is_sound = bits.sum(axis=1) * PER_OCTAVE * width == [len(one[2]) for one, _ in items]
+    rows, octaves = np.nonzero(bits * is_sound[:, None])
+    data = b"".join([one[2] for one, _ in compress(items, is_sound.tolist())])
+    counts = np.frombuffer(data, f"<u{width}")
     firsts = np.array([group for _, group in items])[rows] * BUCKETS + octaves * PER_OCTAVE
     filled = np.flatnonzero(counts)
     places = firsts[filled // PER_OCTAVE] + filled % PER_OCTAVE
     sums += np.bincount(places, counts[filled], len(sums)).astype(np.int64)
+    return len(items) - int(is_sound.sum())
 
 
 def add_up(items: Sequence[tuple[Buckets | str, int]], count: int) -> tuple[Array, int]:
     """Takes histograms, each with its group. Gives a row of counts for each of `count` groups, and
     how many were damaged."""
     sums = np.zeros(count * BUCKETS, np.int64)
-    texts = [(one, group) for one, group in items if isinstance(one, str)]
-    raw = [(one, group) for one, group in items if not isinstance(one, str) and one.is_sound()]
-    for width in {one.width for one, _ in raw}:
-        _add_octaves(sums, [item for item in raw if item[0].width == width])
+    by_width: dict[int | None, list[Any]] = defaultdict(list)
+    for item in items:
+        by_width[None if isinstance(item[0], str) else item[0][1]].append(item)
+    texts = by_width.pop(None, [])
     damaged = _add_texts(sums, [text for text, _ in texts], [group for _, group in texts])
-    return sums.reshape(count, BUCKETS), damaged + len(items) - len(texts) - len(raw)
+    for width, alike in by_width.items():
+        damaged += _add_octaves(sums, alike, width) if width in (1, 2, 4, 8) else len(alike)
+    return sums.reshape(count, BUCKETS), damaged
 
 
 def percentile(counts: Array, percent: int, max_ns: int) -> int | None:

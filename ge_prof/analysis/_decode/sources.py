@@ -32,7 +32,7 @@ def _listed(values: Iterable[Any]) -> str:
 
 def distinct_models(groups: Iterable[Iterable[dict[str, Any]]]) -> list[dict[str, Any]]:
     """Of the monitors' series."""
-    models = (one for group in groups for one in group if one["kind"] != "request")
+    models = (one for group in groups for one in group)
     return list({(x["name"], x.get("path"), x.get("digest")): x for x in models}.values())
 
 
@@ -72,7 +72,9 @@ class Sources:
         self._settle_clocks()
         self.folders, self.was_pruned = found.walked, bool(found.pruned)
         loads = [x for journal in self.all_journals for x in journal.loads.values()]
-        self.served_models = distinct_models(m.each_series() for m in self.all_monitors)
+        self.served_models = distinct_models(
+            m.each_series(only_models=True) for m in self.all_monitors
+        )
         self.identities = Identities(self.served_models + loads)
         for load in loads:
             load["model"] = self.identities.label(load)

@@ -35,8 +35,9 @@ def _label(name: object) -> str:
     return SURROGATE.sub("\ufffd", str(name))
 
 
-def _all_totals(sources: Sources) -> list[tuple[Entry, Callable[[], Iterable[Entry]]]]:
-    """The facts and the series of each. The archives are read last, so totals that are pruned
+def _all_totals(sources: Sources) -> list[tuple[Entry, Callable[[bool], Iterable[Entry]]]]:
+    """The facts and the series of each, which may be asked for models alone.
+     The archives are read last, so totals that are pruned
     meanwhile are in one or the other."""
     warnings: list[str] = []
     archives = [
@@ -130,7 +131,7 @@ def _loads(sources: Sources, totals: list[Entry]) -> Iterator[Metric]:
 
 def metrics(sources: Sources) -> Iterator[Metric]:
     totals = _all_totals(sources)
-    archived = distinct_models(series() for facts, series in totals if facts.get("latest"))
+    archived = distinct_models(series(True) for facts, series in totals if facts.get("latest"))
     loads = [load for journal in sources.journals for load in journal.loads.values()]
     identities = Identities(archived + sources.served_models + loads)
     label = cache(_label)
@@ -140,7 +141,7 @@ def metrics(sources: Sources) -> Iterator[Metric]:
             identities.label(one) if one["kind"] == "execution" else one["name"]
         )
 
-    items = ((key_of(one), one) for _, series in totals for one in series())
+    items = ((key_of(one), one) for _, series in totals for one in series(False))
     yield from _durations(add_series(items, sources.warn))
     yield from _in_flight(sources)
     yield from _loads(sources, [facts for facts, _ in totals])

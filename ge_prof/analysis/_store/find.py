@@ -25,7 +25,7 @@ class Found:
     journals: list[Path] = field(default_factory=list)
     # Journals that lie beside a capture which was named directly. Only its own is wanted.
     neighbours: list[Path] = field(default_factory=list)
-    monitors: list[Path] = field(default_factory=list)
+    monitors: list[tuple[Path, str]] = field(default_factory=list)  # folders and names
     # Folders that look like data and have none that can be read, with the reason.
     unreadable: dict[Path, str] = field(default_factory=dict)
     walked: set[Path] = field(default_factory=set)
@@ -85,7 +85,7 @@ def _walk(top: Path, found: Found, with_captures: bool) -> None:
         if PRUNED in files and os.path.isfile(real / PRUNED):
             _note_pruning(real / PRUNED, found)
         folders[:] = sorted(x for x in folders if with_captures or not x.startswith("PROF_"))
-        found.monitors += [real / name for name in files if MONITOR_NAME.fullmatch(name)]
+        found.monitors += [(real, name) for name in files if MONITOR_NAME.fullmatch(name)]
         files = [name for name in files if not MONITOR_NAME.match(name)]
         found.journals += _journals_among(real, files, found.warnings)
         if any(map(OLD.match, files)):

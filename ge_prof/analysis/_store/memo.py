@@ -40,7 +40,7 @@ class Memo:
             if not stat.S_ISREG(found.st_mode):
                 return None
             fresh = _Known((found.st_ino, found.st_size, found.st_mtime_ns), None)
-            known = self._now.get(key) or self._before.get(key)
+            known = (self._now.get(key) or self._before.get(key)) if self._remembers else None
             if not known or known.signature != fresh.signature:
                 known = renew(fresh, known)
         except FileNotFoundError:  # it has just been pruned
@@ -54,7 +54,8 @@ class Memo:
 
     def whole(self, path: Path, make: Callable[[bytes], Made], warnings: list[str]) -> Made | None:
         def renew(fresh: _Known, _: object) -> _Known:
-            return _Known(fresh.signature, make(path.read_bytes()))
+            with open(path, "rb", buffering=0) as file:
+                return _Known(fresh.signature, make(file.read()))
 
         made: Made | None = self._get((path, make), renew, warnings)
         return made

@@ -116,9 +116,9 @@ class MonitorFiles:
             )
         return silence_ns
 
-    def each_series(self) -> Iterable[Entry]:
+    def each_series(self, only_models: bool = False) -> Iterable[Entry]:
         """Work that died with the process is among the failures."""
-        return self._series(self.has_died)
+        return self._series(self.has_died, only_models)
 
     @cached_property
     def series(self) -> dict[int, Entry]:
@@ -207,20 +207,23 @@ def _is_deleted(monitor: MonitorFiles, files: FileSet) -> bool:
 
 
 def read_monitors(
-    paths: Iterable[Path], states: Iterable[tuple[Path, Live]], memo: Memo, warnings: list[str]
+    names: Iterable[tuple[Path, str]],
+    states: Iterable[tuple[Path, Live]],
+    memo: Memo,
+    warnings: list[str],
 ) -> list[MonitorFiles]:
     """A set that is in two folders is read from the first."""
     sets: dict[str, FileSet] = defaultdict(FileSet)
     folders: dict[str, Path] = {}
-    for path in paths:
-        match = FILE_NAME.fullmatch(path.name)
-        if match and folders.setdefault(match[1], parent := path.parent) == parent:
+    for folder, name in names:
+        match = FILE_NAME.fullmatch(name)
+        if match and folders.setdefault(match[1], folder) is folder:
             files = sets[match[1]]
             files.form = lines if match[5] or match[7] else records
             if match[6]:
-                files.logs[int(match[6])] = path
+                files.logs[int(match[6])] = folder / name
             else:
-                files.totals = path
+                files.totals = folder / name
     for folder, live in states:
         if STEM.fullmatch(live.stem) and folders.setdefault(live.stem, folder) == folder:
             sets[live.stem].live = live

@@ -74,8 +74,12 @@ def totals(data: bytes) -> Totals:
         for key, value in found.items()
         if key not in ("series", "minute", "kept", "running")
     }
-    series = found["series"]
-    return Totals(facts | {"is_newer": is_newer}, lambda _: series, _listed(found, "running"))
+    series = [found["series"], [x for x in found["series"] if x["kind"] != "request"]]
+    return Totals(
+        facts | {"is_newer": is_newer},
+        lambda _, only_models: series[only_models],
+        _listed(found, "running"),
+    )
 
 
 def _minute(start_ns: int, end_ns: int, number: int, series: Any) -> Minute:

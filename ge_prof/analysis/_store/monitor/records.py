@@ -5,17 +5,31 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import takewhile
 from typing import IO
 
-from ge_prof.analysis._columns.histograms import BUCKETS, MIDDLES, Buckets
+from ge_prof.analysis._columns.histograms import BUCKETS, MIDDLES
 from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.monitor.shapes import DAMAGED, Entry, Latest, Minute, Place, Totals
 
 ARCHIVE = "ge_prof_pruned.totals"
-HEAD = struct.Struct("<IHHI")  # abi.RecordHead, for speed
+
+
+def _letters(record: type[ctypes.Structure]) -> str:
+    """Its fields, which are unsigned, for `struct`. That is several times as fast as ctypes."""
+    kinds = (field[1] for field in record._fields_)
+    return "".join(
+        _letters(x)
+        if issubclass(x, ctypes.Structure)
+        else {1: "B", 2: "H", 4: "I", 8: "Q"}[ctypes.sizeof(x)]
+        for x in kinds
+    )
+
+
+HEAD, COUNTS_FIELDS = (struct.Struct(f"<{_letters(x)}") for x in (abi.RecordHead, abi.CountsRecord))
+HEAD_SIZE, IS_ROUTE_AT = HEAD.size, abi.CountsRecord.is_route.offset
 MAGIC = abi.RECORD_MAGIC.to_bytes(4, "little")
 STATE, COUNTS, MINUTE, WORK, PART = map(
     ctypes.sizeof,
@@ -34,53 +48,62 @@ FLAGS = {"failed": abi.WORK_FAILED, "first": abi.WORK_IS_FIRST, "open": abi.WORK
 TRACE_ID_SIZE = 16
 
 
-def _records(data: bytes, at: int = 0) -> Iterator[tuple[int, int, int]]:
+def _records(data: bytes) -> Iterator[tuple[int, int, int]]:
     """Each one's type, start and end. After damage it goes on at the next record."""
-    while at < len(data):
-        magic, _, kind, size = (
-            HEAD.unpack_from(data, at) if at + HEAD.size <= len(data) else (0,) * 4
-        )
-        if magic == abi.RECORD_MAGIC and LEAST.get(kind, HEAD.size) <= size <= len(data) - at:
+    at, end, unpack, least = 0, len(data), HEAD.unpack_from, LEAST.get
+    while at < end:
+        magic, _, kind, size = unpack(data, at) if at + HEAD_SIZE <= end else (0, 0, 0, 0)
+        if magic == abi.RECORD_MAGIC and least(kind, HEAD_SIZE) <= size <= end - at:
             yield kind, at, (at := at + size)
         elif (after := data.find(MAGIC, at + 1)) >= 0:
             yield DAMAGE, at, (at := after)
         else:
-            yield CUT, at, (at := len(data))
+            yield CUT, at, (at := end)
 
 
 def _text(data: bytes, at: int, size: int) -> str:
     return data[at : at + size].decode("utf-8", "replace")
 
 
-def _series(data: bytes, at: int, end: int, has_died: bool) -> Entry:
-    one = abi.CountsRecord.from_buffer_copy(data, at)
-    name_size, path_size, octaves, width = one.name_size, one.path_size, one.octaves, one.width
-    buckets = Buckets(octaves, width, data[at + COUNTS + name_size + path_size : end])
-    died = one.in_flight if has_died else 0
+def _series(record: bytes, has_died: bool) -> Entry:
+    (
+        *_,
+        count,
+        failed,
+        total_ns,
+        max_ns,
+        octaves,
+        in_flight,
+        digest,
+        number,
+        name_size,
+        path_size,
+        is_route,
+        width,
+    ) = COUNTS_FIELDS.unpack_from(record)
+    path_at, died = COUNTS + name_size, in_flight * has_died
     return {
-        "kind": "request" if one.is_route else "execution",
-        "series": one.series,
-        "name": _text(data, at + COUNTS, name_size),
-        "path": _text(data, at + COUNTS + name_size, path_size) if path_size else None,
-        "digest": one.digest or None,
-        "count": one.count + died,
-        "failed": one.failed + died,
-        "total_ns": one.total_ns,
-        "max_ns": one.max_ns,
-        "buckets": buckets,
+        "kind": "request" if is_route else "execution",
+        "series": number,
+        "name": record[COUNTS:path_at].decode("utf-8", "replace"),
+        "path": _text(record, path_at, path_size) if path_size else None,
+        "digest": digest or None,
+        "count": count + died,
+        "failed": failed + died,
+        "total_ns": total_ns,
+        "max_ns": max_ns,
+        "buckets": (octaves, width, record[path_at + path_size :]),
     }
 
 
-def _all_series(data: bytes, has_died: bool) -> Iterator[Entry]:
-    return (
-        _series(data, a, b, has_died) for kind, a, b in _records(data) if kind == abi.RECORD_COUNTS
-    )
+def _all_series(records: list[bytes], has_died: bool, only_models: bool) -> list[Entry]:
+    return [_series(one, has_died) for one in records if not (only_models and one[IS_ROUTE_AT])]
 
 
 def _series_of_minute(data: bytes, has_died: bool) -> list[Entry] | None:
     found = list(_records(data))
     is_sound = all(kind == abi.RECORD_COUNTS for kind, _, _ in found)
-    return [_series(data, a, b, has_died) for _, a, b in found] if is_sound else None
+    return [_series(data[a:b], has_died) for _, a, b in found] if is_sound else None
 
 
 def _minute(data: bytes, at: int, end: int) -> Minute:
@@ -138,11 +161,11 @@ def _is_open(data: bytes, at: int) -> bool:
     return bool(data[at + abi.WorkRecord.flags.offset] & abi.WORK_IS_OPEN)
 
 
-def _facts(data: bytes, end: int) -> Entry:
+def _facts(data: bytes) -> Entry:
     state = abi.StateRecord.from_buffer_copy(data)
     numbers = ("time_ns", "written_ns", "resident_bytes", "failed_loads", "dropped", "deaths")
     return {name: getattr(state, name) for name in numbers} | {
-        "host": _text(data, STATE, end - STATE),
+        "host": _text(data, STATE, len(data)),
         "closed": bool(state.flags & abi.STATE_IS_CLOSED),
         "recording": bool(state.flags & abi.STATE_IS_RECORDING),
         "exact": bool(state.flags & abi.STATE_IS_EXACT),
@@ -152,20 +175,18 @@ def _facts(data: bytes, end: int) -> Entry:
 
 def totals(data: bytes) -> Totals:
     """The work that is kept comes last, and is not looked at."""
-    found = list(
-        takewhile(lambda x: x[0] != abi.RECORD_WORK or _is_open(data, x[1]), _records(data))
-    )
-    if not found or found[0][0] != abi.RECORD_STATE or min(found)[0] < 0:
+    found: dict[int, list[bytes]] = defaultdict(list)
+    for kind, at, end in _records(data):
+        if kind == abi.RECORD_WORK and not _is_open(data, at):
+            break
+        found[kind].append(data[at:end])
+    if DAMAGE in found or CUT in found or abi.RECORD_STATE not in found:
         return DAMAGED
-    facts = _facts(data, found[0][2])
-    if facts["time_ns"] >= LARGEST_NUMBER:
+    if (facts := _facts(found[abi.RECORD_STATE][0]))["time_ns"] >= LARGEST_NUMBER:
         return DAMAGED
-    facts["latest"] = [
-        _text(data, a + HEAD.size, b - a - HEAD.size) for x, a, b in found if x == abi.RECORD_PRUNED
-    ]
-    counts = b"".join(data[a:b] for kind, a, b in found if kind == abi.RECORD_COUNTS)
-    running = (_work(data[a:b]) for kind, a, b in found if kind == abi.RECORD_WORK)
-    return Totals(facts, partial(_all_series, counts), list(filter(None, running)))
+    facts["latest"] = [_text(one, HEAD_SIZE, len(one)) for one in found[abi.RECORD_PRUNED]]
+    running = list(filter(None, map(_work, found[abi.RECORD_WORK])))
+    return Totals(facts, partial(_all_series, found[abi.RECORD_COUNTS]), running)
 
 
 def latest(data: bytes) -> Latest:
@@ -202,5 +223,5 @@ def places(data: bytes) -> Iterator[Place | None]:
 
 def work_at(file: IO[bytes], offset: int) -> Entry | None:
     file.seek(offset)
-    head = file.read(HEAD.size).ljust(HEAD.size, b"\0")
-    return _work(head + file.read(min(max(HEAD.unpack(head)[3] - HEAD.size, 0), LONGEST_RECORD)))
+    head = file.read(HEAD_SIZE).ljust(HEAD_SIZE, b"\0")
+    return _work(head + file.read(min(max(HEAD.unpack(head)[3] - HEAD_SIZE, 0), LONGEST_RECORD)))

@@ -9,14 +9,15 @@ Entry = dict[str, Any]
 
 
 class Totals(NamedTuple):
-    """`facts` is empty if the file is damaged. `series` is told whether the process has died."""
+    """`facts` is empty if the file is damaged. `series` is told whether the process has died, and
+    whether only models are wanted."""
 
     facts: Entry
-    series: Callable[[bool], Iterable[Entry]]
+    series: Callable[[bool, bool], Iterable[Entry]]
     running: list[Entry]
 
 
-DAMAGED = Totals({}, lambda _: (), [])
+DAMAGED = Totals({}, lambda *_: (), [])
 
 
 class Minute(NamedTuple):
