@@ -23,6 +23,10 @@ bool ge_prof_private_is_armed(void);
 void ge_prof_private_start_if_armed(bool on_device);
 void ge_prof_private_hold_start(int change);
 
+/* These two are start_if_armed and deinit, but they do not wait long for a disk. */
+void ge_prof_private_start_for_request(void);
+void ge_prof_private_deinit_soon(bool exits);
+
 /* After aclInit, CANN may be there to listen to, or to record with again. If it had a config, it
  * may also have opened a capture. */
 enum ge_prof_private_acl_init { GE_PROF_ACL_PERHAPS, GE_PROF_ACL_BARE, GE_PROF_ACL_WITH_CONFIG };
@@ -30,6 +34,8 @@ void ge_prof_private_note_acl_init(enum ge_prof_private_acl_init how);
 
 /* Says that this forked child is no worker, so that the keeper waits for its first call. */
 void ge_prof_private_note_helper(void);
+/* Says that a pool will kill this process, which is then no death. */
+void ge_prof_private_note_pool_worker(void);
 
 /* These go around a call that sets a device; see turnstile.h. Where the first returns false, wait
  * and try again. */

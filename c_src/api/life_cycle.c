@@ -1,6 +1,7 @@
 /* How the hooks and the Python package start and steer a session. */
 #include "api/life_cycle.h"
 
+#include "api/aside.h"
 #include "api/deferred.h"
 #include "core/base/clocks.h"
 #include "core/capture.h"
@@ -12,10 +13,14 @@
 #include "private.h"
 #include "recorder/keeper/keeper.h"
 #include "recorder/keeper/monitoring.h"
+#include "recorder/monitor/records.h"
+#include "recorder/monitor/store.h"
 #include "recorder/options.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#define CAPTURE_WAIT_NS (10 * NS_PER_S) /* at an exit */
 
 /* A hook may be in a library's constructor, and so hold the loader's lock, for which the session's
  * holder may be waiting. So it waits only this long, and then goes on without the session. */
@@ -68,6 +73,47 @@ void ge_prof_private_start_if_armed(bool on_device)
     free(before);
 }
 
+static void start_on_cpu(void)
+{
+    ge_prof_private_start_if_armed(false);
+}
+
+static struct aside starting = {.job = start_on_cpu}, resuming = {.job = session_resume_child},
+                    ending = {.job = ge_prof_deinit};
+
+void ge_prof_private_start_for_request(void)
+{
+    if (deferred_is_due() && !locks.held)
+        aside_run(&starting, NS_PER_S);
+}
+
+void life_cycle_resume_child(void)
+{
+    aside_run(&resuming, NS_PER_S);
+}
+
+void ge_prof_private_deinit_soon(bool exits)
+{
+    if (!session_config() && !starting.deadline_ns) {
+        ge_prof_deinit();
+        return;
+    }
+    store_add_flags(exits ? STATE_HAS_EXITED : 0);
+    aside_run(&ending, control_view().owner == OWNER_SELF ? CAPTURE_WAIT_NS : HOOK_WAIT_NS);
+    if (exits && ending.deadline_ns)
+        store_add_flags(STATE_IS_CLOSED); /* for whoever rescues it */
+}
+
+void ge_prof_private_note_pool_worker(void)
+{
+    store_add_flags(STATE_IS_POOLS);
+}
+
+void life_cycle_forget(void)
+{
+    starting.deadline_ns = resuming.deadline_ns = ending.deadline_ns = 0;
+}
+
 static void close_our_capture(void)
 {
     if (control_view().owner == OWNER_SELF)
@@ -78,7 +124,7 @@ static void close_our_capture(void)
 void life_cycle_before_exit(void)
 {
     keeper_stop_watching();
-    keeper_run(close_our_capture, 10 * NS_PER_S);
+    keeper_run(close_our_capture, CAPTURE_WAIT_NS);
 }
 
 void life_cycle_write_totals(void)

@@ -4,6 +4,10 @@
 
 #include "ge_prof.h"
 
+void life_cycle_resume_child(void);
+/* In a forked child. */
+void life_cycle_forget(void);
+
 /* See acl_calls.h. */
 void life_cycle_arm_by_default(void);
 void life_cycle_before_exit(void);

@@ -40,8 +40,14 @@ static const char *soc_name(void)
 static struct memory measure_memory(void)
 {
     NO_CANCEL;
-    bool asks_acl = session_is_initialised() && devices_current() >= 0;
-    return (struct memory){process_resident_bytes(), asks_acl ? free_bytes() : -1};
+    struct memory memory = {process_resident_bytes(), -1, GE_PROF_NO_DEVICE};
+    if (!session_is_initialised() || (memory.device = devices_current()) < 0)
+        return memory;
+    /* A loader may have set another device, from C++. */
+    int32_t (*ask)(int32_t *) = cann_acl_symbol("aclrtGetDevice");
+    if (!ask || ask(&memory.device) == 0)
+        memory.device_free = free_bytes();
+    return memory;
 }
 
 static struct load *new_load(const char *path, const void *data, size_t size, const char *name,

@@ -3,10 +3,11 @@
 
 #include "advice/advice.h"
 #include "advice/look_alikes.h"
+#include "api/aside.h"
 #include "api/captures.h"
 #include "api/deferred.h"
+#include "api/life_cycle.h"
 #include "api/model_calls.h"
-#include "api/resume.h"
 #include "api/turnstile.h"
 #include "core/control.h"
 #include "core/gate.h"
@@ -58,18 +59,27 @@ static void after_deinit(void)
     journal_close();
 }
 
+/* The monitor comes first, so that a request which does not wait for the disk is still counted. */
 static ge_prof_result before_activating(const struct config *config, bool wants_capture)
 {
+    monitoring_begin(config);
     if (gate_allows(GATE_FORKED))
-        monitoring_begin();
+        keeper_resume();
     domains_choose(config->options->domains);
-    return journaling_begin(config, wants_capture);
+    if (!wants_capture)
+        aside_hurry();
+    ge_prof_result result = journaling_begin(config, wants_capture);
+    if (result && !session_config())
+        monitoring_end();
+    return result;
 }
 
 static void after_activating(ge_prof_result result)
 {
     journaling_confirm(result);
-    if (gate_allows(GATE_FORKED) && gate_allows(GATE_MONITOR))
+    if (result && !session_config())
+        monitoring_end();
+    else if (gate_allows(GATE_FORKED) && gate_allows(GATE_MONITOR))
         monitoring_rescue(); /* a server may fork a child for each request */
 }
 
@@ -116,7 +126,7 @@ static void forked(void)
     turnstile_forget();
     loads_forget();
     journal_forget();
-    resume_forget();
+    life_cycle_forget();
     keeper_forked();
 }
 
@@ -135,7 +145,7 @@ static const struct observers OBSERVERS = {
     .after_activating = after_activating,
     .stopped = stopped,
     .settle = journal_flush,
-    .run_resume = resume_aside,
+    .resume_child = life_cycle_resume_child,
     .before_opening = captures_before_opening,
     .opened = captures_opened,
     .after_opening = captures_after_opening,

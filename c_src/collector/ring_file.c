@@ -17,7 +17,8 @@ static struct ring_file ring_in(struct shared_file shared)
 int ring_file_create(struct ring_file *file, const char *folder, int *shm_error)
 {
     struct shared_file shared;
-    int error = shared_file_create(&shared, RING_FILE_PREFIX, RING_SIZE, RING_SIZE, shm_error);
+    int error =
+        shared_file_create(&shared, RING_FILE_PREFIX, NULL, RING_SIZE, RING_SIZE, shm_error);
     if (error)
         return error;
     memset(shared.memory, 0, RING_SIZE); /* so that no record waits for a page */

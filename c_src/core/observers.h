@@ -38,8 +38,9 @@ struct observers {
     void (*stopped)(void);
     /* Under no lock, at the end of a call: the time to write. */
     void (*settle)(void);
-    /* Under no lock, at a forked child's first call. It has `resume` run, perhaps on a thread. */
-    void (*run_resume)(void (*resume)(void));
+    /* Under no lock, at a forked child's first call. It has session_resume_child run, perhaps on a
+     * thread. */
+    void (*resume_child)(void);
 
     /* Around our MsprofInit. The first may refuse. `folder` is "" where CANN does not tell. */
     ge_prof_result (*before_opening)(const struct config *config, const struct library *library);

@@ -125,7 +125,7 @@ void session_resume_locked(void)
     gate_set_forked(false);
 }
 
-static void resume_child(void)
+void session_resume_child(void)
 {
     IN_SESSION;
     session_resume_locked();
@@ -138,7 +138,7 @@ void session_resume(void)
         return;
     KEEP_ERRNO;
     if (forked)
-        ASK(run_resume, resume_child(), resume_child);
+        ASK(resume_child, session_resume_child());
     /* Whoever else holds the lock is starting or stopping, and registers again too. */
     if (control_is_forgotten() && lock_take_within(&session_lock, 0)) {
         control_register_again();

@@ -60,6 +60,7 @@ ge_prof_result session_open_device(struct device device);
  * our callback; and in a forked child, opens what its parent had open, so that a child which only
  * runs another program leaves no trace. It takes the lock itself, if there is anything to do. */
 void session_resume(void);
+void session_resume_child(void);
 void session_resume_locked(void);
 
 /* In a forked child, straight after the fork. */

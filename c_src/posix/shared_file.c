@@ -14,7 +14,7 @@
 
 #define SHM_FOLDER "/dev/shm/"
 enum { SET_UP_GRACE_S = 60, NAME_LETTERS = 12, TOUCH_EVERY_S = 60 };
-enum { MAX_KEPT = 8, MAX_KEPT_S = 7 * 24 * 3600 };
+enum { MAX_UNSEEN = 8, MAX_REFUSED = 32, MAX_KEPT_S = 7 * 24 * 3600 };
 
 static int map(struct shared_file *file, int fd, size_t room)
 {
@@ -91,11 +91,13 @@ int shared_file_grow(struct shared_file *file, size_t size, size_t new_size)
     return error;
 }
 
-static int create_named(struct shared_file *file, const char *prefix, size_t size, size_t room)
+static int create_named(struct shared_file *file, const char *prefix, const char *letters,
+                        size_t size, size_t room)
 {
-    char letters[NAME_LETTERS + 1];
-    random_letters(letters, NAME_LETTERS);
-    (void)snprintf(file->name, sizeof file->name, "%s%d_%s", prefix, (int)getpid(), letters);
+    char chance[NAME_LETTERS + 1];
+    random_letters(chance, NAME_LETTERS);
+    (void)snprintf(file->name, sizeof file->name, "%s%d_%s", prefix, (int)getpid(),
+                   letters ? letters : chance);
     int fd = open_named(file, O_CREAT | O_EXCL);
     if (fd < 0) {
         *file->name = '\0';
@@ -110,11 +112,13 @@ static int create_named(struct shared_file *file, const char *prefix, size_t siz
     return error ? error : map(file, fd, room);
 }
 
-int shared_file_create(struct shared_file *file, const char *prefix, size_t size, size_t room,
-                       int *shm_error)
+int shared_file_create(struct shared_file *file, const char *prefix, const char *letters,
+                       size_t size, size_t room, int *shm_error)
 {
     *file = (struct shared_file){0};
-    if (!(*shm_error = create_named(file, prefix, size, room)))
+    if ((*shm_error = create_named(file, prefix, letters, size, room)) == EEXIST)
+        *shm_error = create_named(file, prefix, NULL, size, room);
+    if (!*shm_error)
         return 0;
     shared_file_delete(file);
     return map(file, -1, room);
@@ -136,13 +140,27 @@ static enum rescue visit(struct shared_file *file, int fd,
     if (magic == 0) /* never used, or so new that its maker has yet to lock it */
         return age > SET_UP_GRACE_S ? RESCUE_DONE : RESCUE_NOT_KNOWN;
     enum rescue outcome = map(file, fd, (size_t)status.st_size) ? RESCUE_NOT_KNOWN : rescue(file);
-    return outcome == RESCUE_LATER && age > MAX_KEPT_S ? RESCUE_DONE : outcome;
+    return outcome != RESCUE_NOT_KNOWN && age > MAX_KEPT_S ? RESCUE_DONE : outcome;
 }
 
-void shared_file_each_orphan(const char *prefix,
-                             enum rescue (*rescue)(const struct shared_file *file))
+/* `kept` has the newest first, with names and times only. Returns whether one had to go. */
+static bool keep(struct shared_file *kept, int most, const struct shared_file *file)
 {
-    struct shared_file kept[MAX_KEPT + 1] = {0}; /* the newest first, with names and times only */
+    int place = most;
+    for (; place > 0 && kept[place - 1].touched < file->touched; place--)
+        kept[place] = kept[place - 1];
+    kept[place] = (struct shared_file){.touched = file->touched};
+    memcpy(kept[place].name, file->name, sizeof file->name);
+    bool is_over = *kept[most].name;
+    shared_file_delete(&kept[most]);
+    return is_over;
+}
+
+unsigned shared_file_each_orphan(const char *prefix,
+                                 enum rescue (*rescue)(const struct shared_file *file))
+{
+    struct shared_file unseen[MAX_UNSEEN + 1] = {0}, refused[MAX_REFUSED + 1] = {0};
+    unsigned given_up = 0;
     DIR *folder = descriptor_list(AT_FDCWD, SHM_FOLDER, 0);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         struct shared_file file = {0};
@@ -152,16 +170,13 @@ void shared_file_each_orphan(const char *prefix,
         memcpy(file.name, entry->d_name, length + 1);
         int fd = open_named(&file, 0);
         enum rescue outcome = fd < 0 ? RESCUE_NOT_KNOWN : visit(&file, fd, rescue);
-        if (outcome == RESCUE_LATER) {
-            int place = MAX_KEPT;
-            for (; place > 0 && kept[place - 1].touched < file.touched; place--)
-                kept[place] = kept[place - 1];
-            kept[place] = (struct shared_file){.touched = file.touched};
-            memcpy(kept[place].name, file.name, sizeof file.name);
-            shared_file_delete(&kept[MAX_KEPT]);
-        }
+        if (outcome == RESCUE_LATER)
+            keep(unseen, MAX_UNSEEN, &file);
+        else if (outcome == RESCUE_DISK_REFUSES)
+            given_up += keep(refused, MAX_REFUSED, &file);
         (outcome == RESCUE_DONE ? shared_file_delete : release)(&file);
     }
     if (folder)
         closedir(folder);
+    return given_up;
 }

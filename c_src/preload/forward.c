@@ -109,10 +109,12 @@ static void before_exit(void *unused)
 /* A capture must end while CANN's static objects still stand, and those may be made after any
  * atexit of ours. The main thread's thread_local destructors run before all of them. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C++ ABI's names */
-int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library);
+__attribute__((weak)) int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object,
+                                                   void *library);
 
 __attribute__((constructor)) static void watch_exit(void)
 {
-    __cxa_thread_atexit_impl(before_exit, NULL, &forward_module);
+    if (__cxa_thread_atexit_impl) /* musl has none, and its programs inherit LD_PRELOAD too */
+        __cxa_thread_atexit_impl(before_exit, NULL, &forward_module);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

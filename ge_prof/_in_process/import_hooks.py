@@ -84,3 +84,8 @@ def uninstall() -> None:
     _finder.patches.undo()
     if is_monitoring():
         install(POOLS)
+
+
+def uninstall_if_only_pools() -> None:
+    if _finder.hooks.keys() <= POOLS.keys():
+        uninstall()

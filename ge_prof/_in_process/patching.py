@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 from ge_prof._in_process.native import warn_once
@@ -45,6 +46,8 @@ class Patches:
         if not callable(original) or (id(owner), name) in self._made:
             return
         wrapper: Any = functools.wraps(original)(wrapper_of(original))
+        if isinstance(owner, ModuleType) and isinstance(original, BuiltinFunctionType):
+            wrapper.__module__ = owner.__name__  # where pickle looks for it
         before = vars(owner).get(name, _ABSENT)
         if isinstance(before, staticmethod):
             wrapper = staticmethod(wrapper)

@@ -12,17 +12,21 @@ import sys
 
 from ge_prof._in_process._fast import is_monitoring, on_collection
 from ge_prof._in_process.native import flush_log, lib, path_to_c, warn_once
+from ge_prof._in_process.status import status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    from ge_prof._in_process.patching import Function, Patches
 
 
 class _State:
     def __init__(self) -> None:
         self.armed_config: str | None = None  # until Python has seen the start
         self.judged_config: str | None = None
-        self.closes_with_worker = self.follows_user = False
+        self.is_on = self.closes_with_worker = False
+        self.patches: Patches | None = None
 
 
 _state = _State()
@@ -32,20 +36,29 @@ def arm(config: str | None) -> None:
     """Has `init` run at the process's first use of a model or a device."""
     _state.armed_config, _state.judged_config = config, None
     lib.ge_prof_private_arm(path_to_c(config))
-    _follow_user()
+    if config:
+        _follow_user()
 
 
 def armed_config() -> str | None:
     return _state.armed_config if lib.ge_prof_private_is_armed() else None
 
 
-def start_if_armed(on_device: bool = True) -> None:
-    if _state.armed_config is None:
-        return
-    lib.ge_prof_private_start_if_armed(on_device)
+def _start(call: Callable[..., None], *arguments: object) -> None:
+    call(*arguments)
     flush_log()
     if not lib.ge_prof_private_is_armed():
         begin()
+
+
+def start_if_armed(on_device: bool = True) -> None:
+    if _state.armed_config is not None:
+        _start(lib.ge_prof_private_start_if_armed, on_device)
+
+
+def start_for_request() -> None:
+    if _state.armed_config is not None:
+        _start(lib.ge_prof_private_start_for_request)
 
 
 def start_if_monitored() -> bool:
@@ -54,7 +67,7 @@ def start_if_monitored() -> bool:
         from ge_prof._in_process.describe import describe_config
 
         if is_monitoring() or describe_config(config)["monitor"]:
-            start_if_armed(on_device=False)
+            start_for_request()
         _state.judged_config = config
     return is_monitoring()
 
@@ -71,9 +84,13 @@ class start_afterwards:
 
 
 def begin() -> None:
-    """After `init` or `start`."""
+    """After `init` or `start`. While everything is off, the process is left as it is."""
     _state.armed_config = None
+    _state.is_on = _state.is_on or status().journal is not None
+    if not _state.is_on:
+        return
     _close_when_a_worker_ends()
+    _note_pool_worker()
     _follow_user()
     if is_monitoring() and on_collection not in gc.callbacks:
         from ge_prof._in_process import import_hooks
@@ -82,32 +99,50 @@ def begin() -> None:
         import_hooks.install(import_hooks.POOLS)  # so that a pool's work belongs to its request
 
 
-def end() -> None:
-    _state.armed_config = None
-    gc.callbacks[:] = [callback for callback in gc.callbacks if callback is not on_collection]
-    lib.ge_prof_deinit()
+def end(may_wait: bool = True, exits: bool = False) -> None:
+    _state.armed_config, _state.is_on = None, False
+    if may_wait:
+        lib.ge_prof_deinit()
+    else:
+        lib.ge_prof_private_deinit_soon(exits)
+    if on_collection in gc.callbacks:
+        gc.callbacks[:] = [callback for callback in gc.callbacks if callback is not on_collection]
+        sys.modules["ge_prof._in_process.import_hooks"].uninstall_if_only_pools()
+    if _state.patches:
+        _state.patches.undo()
     flush_log()
+
+
+def end_without_waiting() -> None:
+    """A stalled disk holds it up for two seconds, or with a capture to close, for ten."""
+    end(may_wait=False)
+
+
+def end_for_exit() -> None:
+    """The same, and work that is still in flight has failed."""
+    end(may_wait=False, exits=True)
 
 
 def _follow_user() -> None:
     """A server that gives up root could no longer write in the folders that we made as root."""
-    if os.geteuid() or _state.follows_user:
+    if os.geteuid():
         return
-    _state.follows_user = True
+    from ge_prof._in_process.patching import Patches
 
-    def handing_over(name: str, place: int) -> Callable[..., None]:
-        original = getattr(os, name)
+    def handing_over(place: int) -> Callable[[Function], Function]:
+        def wrapper_of(original: Function) -> Function:
+            def wrapper(*ids: int) -> None:
+                if not os.geteuid() and len(ids) > place and isinstance(ids[place], int):
+                    _hand_over(ids[place])
+                original(*ids)
 
-        def wrapper(*ids: int) -> None:
-            if not os.geteuid() and len(ids) > place and isinstance(ids[place], int):
-                _hand_over(ids[place])
-            original(*ids)
+            return wrapper
 
-        wrapper.__module__, wrapper.__name__, wrapper.__qualname__ = "os", name, name  # for pickle
-        return wrapper
+        return wrapper_of
 
+    _state.patches = patches = _state.patches or Patches()
     for name, place in {"setuid": 0, "seteuid": 0, "setreuid": 1, "setresuid": 1}.items():
-        setattr(os, name, handing_over(name, place))
+        patches.wrap(os, name, handing_over(place))
 
 
 def _hand_over(user: int) -> None:
@@ -134,16 +169,28 @@ def _close_when_a_worker_ends() -> None:
     def in_worker(_: object) -> None:
         finalize()  # each worker starts by clearing the finalizers
         lib.ge_prof_private_note_helper()
+        _note_pool_worker()
 
     finalize()
     util.register_after_fork(_state, in_worker)
 
 
+def _note_pool_worker() -> None:
+    current_process = getattr(sys.modules.get("multiprocessing"), "current_process", None)
+    if current_process and "PoolWorker" in current_process().name:
+        lib.ge_prof_private_note_pool_worker()
+
+
 def _end_in_worker() -> None:
     if sys.modules["multiprocessing"].parent_process() is not None:
-        end()
+        end_for_exit()
 
 
-os.register_at_fork(after_in_child=_close_when_a_worker_ends)
+def _forked() -> None:
+    if _state.armed_config or _state.is_on:
+        _close_when_a_worker_ends()
+
+
+os.register_at_fork(after_in_child=_forked)
 # Registered at import, so that it runs after the program's own handlers, which may unload models.
-atexit.register(end)
+atexit.register(end_for_exit)

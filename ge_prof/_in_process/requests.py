@@ -40,7 +40,7 @@ class request:
         self._entries: list[tuple[int, int]] = []
 
     def __enter__(self) -> None:
-        process.start_if_armed(on_device=False)
+        process.start_for_request()
         handle = outer = current.get()
         if outer in unclaimed and request_name(outer, self._route, self._id):
             unclaimed.discard(outer)

@@ -93,6 +93,8 @@ class profiling:
     Inside an earlier `init` it changes nothing, and leaves that one in force.
     """
 
+    _end = staticmethod(deinit)
+
     def __init__(self, config: Config = None, **options: Any) -> None:
         self._config = config
         self._options = options
@@ -107,7 +109,7 @@ class profiling:
     def __exit__(self, *exception: object) -> None:
         outermost, deferred = self._entries.pop()
         if outermost:
-            deinit()
+            self._end()
             process.arm(deferred)  # `ge-prof run` goes on after the program's own block
 
 

@@ -7,6 +7,7 @@ import os
 from collections.abc import AsyncIterator, Callable
 
 import ge_prof
+from ge_prof._in_process.process import end_for_exit, end_without_waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
     Lifespan = Callable[[Any], contextlib.AbstractAsyncContextManager[Any]]
     Hook = Callable[[Any, Any], None]
+
+
+class _profiling_until_shutdown(ge_prof.profiling):
+    _end = staticmethod(end_without_waiting)
 
 
 def lifespan(config: Config = None, inner: Lifespan | None = None, **options: Any) -> Lifespan:
@@ -28,7 +33,7 @@ def lifespan(config: Config = None, inner: Lifespan | None = None, **options: An
 
     @contextlib.asynccontextmanager
     async def profiled(app: Any) -> AsyncIterator[Any]:
-        with ge_prof.profiling(config, **options):
+        with _profiling_until_shutdown(config, **options):
             async with contextlib.AsyncExitStack() as stack:
                 yield await stack.enter_async_context(inner(app)) if inner else None
 
@@ -49,6 +54,6 @@ def gunicorn(config: Config = None, **options: Any) -> tuple[Hook, Hook]:
         ge_prof.init(config, **options)
 
     def worker_exit(server: object, worker: object) -> None:
-        ge_prof.deinit()
+        end_for_exit()
 
     return post_fork, worker_exit

@@ -9,6 +9,7 @@ import pytest
 
 import ge_prof
 from ge_prof.analysis._store.journal import read_journals
+from ge_prof.analysis._store.memo import Memo
 from helpers import OFF, ON, captures
 from standins.build import CC, RELEASES
 from standins.driver import L0, START, command
@@ -109,7 +110,9 @@ def test_a_capture_that_the_runtime_alone_started_is_named_at_its_stop(cann):
     ge_prof.init(ON)
     cann.set_device(0)
     assert [ge_prof.stop().output] == cann.folders()
-    assert read_journals(Path("prof").glob("*.jsonl"), [])[0].folders == {captures()[0].name}
+    assert read_journals(Path("prof").glob("*.jsonl"), Memo(), [])[0].folders == {
+        captures()[0].name
+    }
 
 
 # ---- Another party's ----

@@ -1,8 +1,11 @@
 """What is known of a worker that crashed, was killed, or left by _exit."""
 
+import contextlib
 import ctypes
 import faulthandler
+import fcntl
 import mmap
+import multiprocessing
 import os
 import resource
 import shutil
@@ -68,9 +71,7 @@ def test_a_death_loses_no_count_and_names_the_request(how, is_rescued):
         rescue()
     listed = {request["id"]: request for request in slow()}
     assert (listed["innocent"]["result"], listed["guilty"]["result"]) == ("ok", "unfinished")
-    assert why(listed["guilty"]).startswith("in decode for ") and why(listed["guilty"]).endswith(
-        "died"
-    )
+    assert why(listed["guilty"]).startswith("in decode ") and why(listed["guilty"]).endswith("died")
     assert served() == {"/infer": (12, 3), "det": (10, 1)}
     assert summarise(read("prof", since=10**18))["served"] == report()["served"]
     assert (metrics()[DEATHS], metrics()["ge_prof_model_load_failures_total",]) == (1, 1)
@@ -167,3 +168,51 @@ def test_children_that_leave_by_exit_do_not_pile_up_in_shared_memory():
         in_fork(work, 5)
     assert len(live_states()) <= 2
     assert served()["/infer"] == (50, 10)
+
+
+def test_a_request_that_an_exit_cuts_short_has_failed_and_is_no_death():
+    def leave():
+        ctypes.CDLL(None).exit(1)
+
+    dies(die_in_a_request, leave)
+    (guilty,) = [request for request in slow() if request["id"] == "guilty"]
+    assert (served()["/infer"], metrics()[DEATHS], guilty["cause"]) == ((12, 3), 0, "range")
+
+
+def test_a_pool_that_kills_its_idle_workers_has_no_deaths():
+    ge_prof.init(OFF, monitor=True)
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        pool.starmap(pretend, [("/a", 0)] * 4)
+    assert (served()["/a"], metrics()[DEATHS]) == ((4, 0), 0)
+
+
+def test_a_worker_is_not_pruned_while_another_process_is_rescuing_it():
+    dies(die_in_a_request, kill)
+    (journal,) = Path("prof").glob("*.jsonl")
+    journal.write_bytes(journal.read_bytes() + b"\n" * 10**6)
+    with contextlib.ExitStack() as stack:
+        for _, live in live_states():  # unless another test's process has rescued it
+            with contextlib.suppress(FileNotFoundError):
+                fcntl.flock(stack.enter_context(live.path.open()), fcntl.LOCK_EX)
+        with ge_prof.profiling(OFF, folder_limit="1MB"):
+            pass
+    assert metrics()["ge_prof_request_failures_total", "/infer"] == 3
+
+
+def test_another_folder_at_the_same_path_does_not_get_its_counts():
+    ge_prof.init(OFF, monitor=True)
+    pretend("/a", 0)
+    wait_until(totals)
+    (live,) = [one._replace(folder=Path("other")) for _, one in live_states()]
+    os.mkdir("other")
+    assert list(in_folders([live], [Path("other")])) == []
+
+
+def test_no_count_falls_when_shared_memory_fills_up():
+    do_without_shm(700_000)
+    ge_prof.init(OFF, monitor=True)
+    wait_until(totals)
+    work(10)
+    for _ in range(2000):
+        request_begin("/infer", None, 0)
+    assert live_states()[0][1].frozen_ns and served()["/infer"] == (10, 2)

@@ -3,6 +3,7 @@
 import json
 import time
 import wsgiref.util
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ from ge_prof.analysis import read
 from ge_prof.analysis._output.summary import summarise
 from ge_prof.cli._views.words import why
 from helpers import OFF, wait_until
-from monitored import pretend, slow, totals
+from monitored import pretend, served, slow, totals
 
 isolated = pytest.mark.isolated
 
@@ -116,3 +117,35 @@ def test_a_kept_request_has_its_parts_however_much_work_follows():
             for seconds in (0.0001, 0.002, 0.02):
                 note_wait(0, seconds)
     assert slow()[0]["parts"][0]["name"] == "decode"
+
+
+@isolated
+def test_past_twelve_kinds_those_left_out_are_not_said_to_be_alike():
+    with ge_prof.profiling(OFF, monitor=True):
+        for seconds in (5, 6, 7):
+            pretend("/a", seconds)
+        for number in range(20):
+            pretend("/a", 0, f"E{number}")
+    assert [why(x) for x in slow() if x["left_out"]] == [
+        "failed: E13; 6 more of several kinds that minute were left out"
+    ]
+
+
+@isolated
+def test_a_change_of_folder_loses_no_count_and_reports_no_hang():
+    def write(output):
+        Path("acl.json").write_text(json.dumps({"profiler": {"switch": "off", "output": output}}))
+
+    write("prof/0")
+    ge_prof.init("acl.json", monitor=True, watch=True)
+    sent = 0
+    with ge_prof.request("/long"):
+        for number in range(1, 3):
+            write(f"prof/{number}")
+            while not any(Path(f"prof/{number}").glob("*.totals")):
+                for _ in range(1000):
+                    pretend("/a", 0)
+                sent += 1000
+    ge_prof.deinit()
+    assert served() == {"/a": (sent, 0), "/long": (1, 0)}
+    assert {x["result"] for x in slow()} == {"ok"}

@@ -38,7 +38,7 @@ def test_workers_threads_failures_a_swap_a_capture_a_hang_and_a_kill(example, cl
         os.kill(hung["pid"], signal.SIGKILL)
         wait_until(lambda: not report(tmp_path)["running"][0]["alive"])
     assert re.search(rf"in det for .* when pid {hung['pid']} died", cli("slow", "prof").stdout)
-    wait_until(lambda: served(tmp_path) == {"det": (81, 1)})
+    wait_until(lambda: served(tmp_path) == {"det": (82, 2)})
     rows = loads("name", "result", "error", "device", "pid", folder=tmp_path)
     assert [row[:4] for row in rows].count(("broken", "failed", "code 145000", 0)) == 2
     assert [row[:4] for row in rows].count(("det", "ok", None, 0)) in (3, 4)

@@ -4,6 +4,7 @@
 #include "core/base/clocks.h"
 #include "posix/files.h"
 #include "recorder/folder/claim.h"
+#include "recorder/monitor/label.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,11 +103,18 @@ static bool has(int folder, const struct inventory_item *capture, const char *na
     return fstatat(folder, inside(capture, name).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* Any other is a copy that a person has named. */
+static bool has_collectors_name(const char *name)
+{
+    return strlen(name) == strlen("PROF_000001_20261225110712044_00004211KQZHWPDA") &&
+           matches("PROF_+([0-9])_+([0-9])_*([0-9])+([A-Z])", name);
+}
+
 bool inventory_measure(int folder, struct inventory_item *item)
 {
     struct stat status;
     bool capture = is_capture(item);
-    if ((!capture && !matches(PROCESS_FILE, item->name)) ||
+    if (!(capture ? has_collectors_name(item->name) : matches(PROCESS_FILE, item->name)) ||
         fstatat(folder, item->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     count(item, &status);
@@ -163,7 +171,12 @@ bool inventory_is_live(int folder, const struct inventory_item *item)
     struct path journal;
     (void)snprintf(journal.text, sizeof journal.text, "%.*s.jsonl", (int)strcspn(item->name, "."),
                    item->name);
-    return lock_on(folder, journal.text, false) == HELD ||
+    /* Its live state, until that has been rescued. */
+    char live[sizeof journal.text + 32];
+    (void)snprintf(live, sizeof live, "/dev/shm/" LIVE_PREFIX "%.*s",
+                   (int)(strcspn(item->name, ".") - strlen("ge_prof_")),
+                   item->name + strlen("ge_prof_"));
+    return lock_on(folder, journal.text, false) == HELD || access(live, F_OK) == 0 ||
            (!item->size && is_younger(item, UNLOCKED_YET_NS));
 }
 

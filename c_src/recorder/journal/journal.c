@@ -118,15 +118,6 @@ void journal_flush(void)
     }
 }
 
-void journal_tend(void)
-{
-    if (lock_take_within(&file_lock, 0)) {
-        journal_file_check(&file);
-        lock_release(&file_lock);
-    }
-    journal_flush();
-}
-
 static void set_open(bool is_open, bool is_another_file)
 {
     HOLD(&journal_lock);
@@ -134,6 +125,18 @@ static void set_open(bool is_open, bool is_another_file)
     journal.file_number += is_another_file;
     journal.size = is_open ? file.size : 0;
     status_set(STATUS_JOURNAL, is_open ? file.path : NULL);
+}
+
+bool journal_tend(void)
+{
+    if (!lock_take_within(&file_lock, 0))
+        return false;
+    journal_file_check(&file);
+    bool is_new = journal_file_replace_deleted(&file);
+    if (is_new)
+        set_open(true, true);
+    lock_release(&file_lock);
+    return is_new;
 }
 
 static void finish(void)

@@ -27,9 +27,9 @@ void journal_add(const char *event, struct instant when, struct buffer *members)
  * not at all once the disk is known to be stalled. */
 void journal_flush(void);
 
-/* For the keeper: flushes, and takes back the lock that shows us alive if the host has closed it.
- */
-void journal_tend(void);
+/* For the keeper: takes back the lock that shows us alive, if the host has closed it. Returns
+ * whether the file had been deleted, and has been made anew. */
+bool journal_tend(void);
 
 static inline void journal_flush_at_end(const int *unused)
 {

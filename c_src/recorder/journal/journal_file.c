@@ -1,5 +1,6 @@
 #include "recorder/journal/journal_file.h"
 
+#include "core/gate.h"
 #include "core/status.h"
 #include "posix/files.h"
 #include "posix/process.h"
@@ -57,6 +58,7 @@ static int write_header(struct journal_file *file)
     int64_t age_ns = process_age_ns();
     if (age_ns >= 0)
         buffer_format(&members, ",\"age_ns\":%" PRId64, age_ns);
+    buffer_add_text(&members, gate_allows(GATE_MONITOR) ? ",\"monitor\":true" : "");
     buffer_add_member(&members, "program", program_invocation_short_name);
     int error = members.failed ? ENOMEM : write_line(file, "process", clock_now(), members.data);
     buffer_free(&members);
@@ -119,6 +121,16 @@ void journal_file_discard(struct journal_file *file)
 int journal_file_check(struct journal_file *file)
 {
     return !file->is_open || descriptor_get(&file->descriptor) >= 0 ? 0 : open_path(file, 0);
+}
+
+bool journal_file_replace_deleted(struct journal_file *file)
+{
+    struct stat status;
+    int fd = file->is_open ? descriptor_get(&file->descriptor) : -1;
+    if (!file->is_open || (fd >= 0 && (fstat(fd, &status) != 0 || status.st_nlink)))
+        return false;
+    descriptor_close(&file->descriptor);
+    return open_path(file, O_CREAT) == 0;
 }
 
 void journal_file_append(struct journal_file *file, const char *event, struct instant when,

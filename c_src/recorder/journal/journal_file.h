@@ -26,6 +26,9 @@ void journal_file_discard(struct journal_file *file);
 /* Opens and locks it again, if the host has closed its descriptor. */
 int journal_file_check(struct journal_file *file);
 
+/* Returns whether it had been deleted, and has been made anew. */
+bool journal_file_replace_deleted(struct journal_file *file);
+
 /* A failure is counted and logged. */
 void journal_file_append(struct journal_file *file, const char *event, struct instant when,
                          const char *members);

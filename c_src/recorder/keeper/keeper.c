@@ -7,11 +7,12 @@
 #include "posix/threads.h"
 #include "private.h"
 #include "recorder/folder/claim.h"
-#include "recorder/journal/journal.h"
 #include "recorder/keeper/limit.h"
 #include "recorder/keeper/monitoring.h"
 #include "recorder/keeper/watch.h"
+#include "recorder/loads/loads.h"
 #include "recorder/monitor/notable.h"
+#include "recorder/monitor/store.h"
 #include "recorder/options.h"
 
 #include <string.h>
@@ -58,10 +59,14 @@ static void take_turn(void)
         session_resume_locked();
         lock_release(&session_lock);
     }
+    if (journal_tend()) {
+        loads_journal_all();
+        monitoring_flush();
+    }
     monitoring_tend();
     if (!keeper.is_exiting)
         watch_look(take_session);
-    journal_tend();
+    journal_flush();
     if (lock_take_within(&session_lock, 0)) {
         (control_view().owner == OWNER_SELF ? claim_tend
                                             : claim_release)(); /* as by acl.finalize */
@@ -156,7 +161,6 @@ void keeper_start(uint64_t read_at_ns)
     if (session_config()->options->monitor)
         monitoring_rescue();
     limit_begin();
-    monitoring_begin();
     start_thread();
 }
 
@@ -200,8 +204,8 @@ void keeper_stop_watching(void)
     keeper.is_exiting = true;
 }
 
-/* The thread starts here, since a server that forks from C gives no later chance. It does nothing
- * for one turn, by which time a child that only runs another program has gone. */
+/* With "watch" the thread starts here, since a worker must answer before it has made any call. It
+ * does nothing for one turn, by which time a child that only runs another program has gone. */
 void keeper_forked(void)
 {
     dismiss();
@@ -210,7 +214,14 @@ void keeper_forked(void)
     claim_release();
     watch_forked();
     monitoring_forked();
-    start_thread();
+    if (session_config() && session_config()->options->watch)
+        start_thread();
+}
+
+void keeper_resume(void)
+{
+    if (!keeper.is_running)
+        start_thread();
 }
 
 void ge_prof_private_note_helper(void)
@@ -222,6 +233,8 @@ void ge_prof_private_note_helper(void)
 __attribute__((destructor)) static void halt_at_exit(void)
 {
     keeper_stop_watching();
+    if (!locks.held)
+        store_add_flags(STATE_HAS_EXITED);
     if (keeper.is_running)
         keeper_run(monitoring_end, 2 * NS_PER_S);
     dismiss();

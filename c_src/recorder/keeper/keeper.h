@@ -16,5 +16,7 @@ void keeper_stop_watching(void);
 
 /* In a forked child, after session_forked. */
 void keeper_forked(void);
+/* At its first call, with the session's lock. */
+void keeper_resume(void);
 
 #endif

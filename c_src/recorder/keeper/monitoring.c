@@ -23,21 +23,20 @@ static struct {
     uint64_t next_rescue_ns;
 } monitoring;
 
-static struct store_place place(void)
+static struct store_place place(const struct config *config)
 {
-    const struct config *config = session_config();
     uint64_t limit = config->options->monitor_limit;
     return (struct store_place){config_journal_folder(config), monitoring.token,
                                 limit ? limit : USUAL_LIMIT};
 }
 
-void monitoring_begin(void)
+void monitoring_begin(const struct config *config)
 {
     HOLD(&turn);
-    if (monitoring.is_on || !session_config()->options->monitor)
+    if (monitoring.is_on || !config->options->monitor)
         return;
     journal_process_token(monitoring.token);
-    struct store_place where = place();
+    struct store_place where = place(config);
     int error = store_begin(&where);
     if (error)
         status_warn("the monitor cannot start: %s", strerror(error));
@@ -49,7 +48,7 @@ void monitoring_end(void)
     gate_set_monitor(false);
     if (!lock_take_within(&turn, TURN_WAIT_NS))
         return;
-    store_finish();
+    store_finish(session_config() != NULL);
     monitoring.is_on = false;
     lock_release(&turn);
 }
@@ -73,7 +72,7 @@ static bool tend(bool at_once)
     HOLD(&turn);
     if (!monitoring.is_on || !session_is_initialised())
         return false;
-    struct store_place where = place();
+    struct store_place where = place(session_config());
     store_tend(&where, at_once);
     return clock_raw_ns() >= monitoring.next_rescue_ns;
 }

@@ -4,9 +4,11 @@
 
 #include <stdbool.h>
 
+struct config;
+
 /* At init, or at a forked child's first call. It touches no disk. */
-void monitoring_begin(void);
-/* At deinit, or at an exit with none. */
+void monitoring_begin(const struct config *config);
+/* At deinit, or at an exit with none; or after an init that failed, which leaves nothing. */
 void monitoring_end(void);
 
 /* Writes what dead processes have left in /dev/shm. */

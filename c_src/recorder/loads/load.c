@@ -77,7 +77,7 @@ struct load *load_new(const char *path, const void *data, size_t size, const cha
     load->thread = thread->tid;
     load->digest = facts.digest;
     load->bundle_id = GE_PROF_NO_MODEL_ID;
-    load->before = load->after = (struct memory){-1, -1};
+    load->before = load->after = (struct memory){-1, -1, GE_PROF_NO_DEVICE};
     load->stage = LOAD_BEGUN;
     journal_process_token(load->process);
     return load;
@@ -191,7 +191,10 @@ static void write_event(const struct load *load, enum load_stage stage)
     }
     add_number(&members, "duration_ns", model->duration_ns);
     add_number(&members, "host_bytes", growth(load->before.resident, load->after.resident));
-    add_number(&members, "device_bytes", growth(load->after.device_free, load->before.device_free));
+    bool is_one_device = load->before.device == load->after.device &&
+                         (model->device < 0 || model->device == load->after.device);
+    add_number(&members, "device_bytes",
+               is_one_device ? growth(load->after.device_free, load->before.device_free) : -1);
     buffer_add_member(&members, "result", loaded ? "ok" : "failed");
     buffer_add_member(&members, "error", load->error);
     if (!loaded) {

@@ -14,6 +14,7 @@ enum load_stage { LOAD_UNSEEN, LOAD_BEGUN, LOAD_ENDED, LOAD_UNLOADED };
 /* In bytes, or -1: the process's resident memory, and what its device has free. */
 struct memory {
     int64_t resident, device_free;
+    int32_t device;
 };
 
 struct load {

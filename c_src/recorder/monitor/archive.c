@@ -1,5 +1,6 @@
 #include "recorder/monitor/archive.h"
 
+#include "core/base/clocks.h"
 #include "posix/files.h"
 #include "recorder/monitor/writer.h"
 
@@ -70,12 +71,16 @@ static void add_buckets(uint64_t buckets[BUCKETS], const CountsRecord *counts)
 
 /* Either may be NULL. */
 static void add_sum(struct buffer *out, const CountsRecord *old, const CountsRecord *fresh,
-                    bool has_died)
+                    bool has_lost_work)
 {
     uint64_t buckets[BUCKETS] = {0};
     const CountsRecord *named = old ? old : fresh;
     CountsRecord sum = *named;
     if (old && fresh) {
+        if (fresh->first_ns < sum.first_ns) {
+            sum.first_ns = fresh->first_ns;
+            sum.digest = fresh->digest;
+        }
         sum.count += fresh->count;
         sum.failed += fresh->failed;
         sum.total_ns += fresh->total_ns;
@@ -83,19 +88,24 @@ static void add_sum(struct buffer *out, const CountsRecord *old, const CountsRec
         add_buckets(buckets, fresh);
     }
     add_buckets(buckets, named);
-    uint32_t died = fresh && has_died ? fresh->in_flight : 0;
+    uint32_t died = fresh && has_lost_work ? fresh->in_flight : 0;
     sum.count += died;
     sum.failed += died;
     sum.in_flight = 0;
     const char *name = (const char *)(named + 1);
-    if (sum.count)
-        writer_add_counts(out, sum, name, name + sum.name_size, buckets);
+    writer_add_counts(out, sum, name, name + sum.name_size, buckets);
 }
 
 static StateRecord state_of(const struct buffer *file)
 {
     const StateRecord *state = next(file, &(size_t){0}, RECORD_STATE, sizeof *state);
-    return state ? *state : (StateRecord){.flags = STATE_IS_CLOSED};
+    return state ? *state : (StateRecord){.flags = STATE_IS_CLOSED, .time_ns = clock_wall_ns()};
+}
+
+static bool has_work_in_flight(const struct buffer *totals)
+{
+    const WorkRecord *first = next(totals, &(size_t){0}, RECORD_WORK, sizeof *first);
+    return first && first->flags & WORK_IS_OPEN;
 }
 
 void archive_merge(const struct buffer *archive, const struct buffer *totals, const char *name,
@@ -107,7 +117,8 @@ void archive_merge(const struct buffer *archive, const struct buffer *totals, co
     bool has_died = !(state.flags & STATE_IS_CLOSED);
     sum.failed_loads += state.failed_loads;
     sum.dropped += state.dropped;
-    sum.deaths += has_died;
+    sum.deaths += has_died && (!(state.flags & STATE_IS_POOLS) || has_work_in_flight(totals));
+    bool has_lost_work = has_died || state.flags & STATE_HAS_EXITED;
     writer_end(out, writer_begin(out, RECORD_STATE, &sum, sizeof sum));
     size_t begun = writer_begin(out, RECORD_PRUNED, &(RecordHead){0}, sizeof(RecordHead)), at = 0;
     buffer_add_text(out, name);
@@ -118,10 +129,10 @@ void archive_merge(const struct buffer *archive, const struct buffer *totals, co
         buffer_add(out, earlier, earlier->size);
     const CountsRecord *one;
     for (at = 0; (one = next_counts(archive, &at));)
-        add_sum(out, one, find(totals, one), has_died);
+        add_sum(out, one, find(totals, one), has_lost_work);
     for (at = 0; (one = next_counts(totals, &at));)
         if (!find(archive, one))
-            add_sum(out, NULL, one, has_died);
+            add_sum(out, NULL, one, has_lost_work);
 }
 
 /* Returns 0 or an errno value. */

@@ -7,11 +7,13 @@
 
 #define LIVE_MAGIC 0x4556494C46504547
 #define LIVE_VERSION 1
+#define LIVE_PREFIX "ge_prof_live_" /* of its name, which goes on as the journal's does */
 
 typedef struct LiveLabel {
     uint64_t magic;
-    uint32_t version;
-    uint32_t is_partial;                  /* /dev/shm filled up, so the rest is the process's own */
+    uint64_t version;
+    uint64_t
+        frozen_ns; /* when /dev/shm filled up, and the process went on in its own memory; or 0 */
     uint64_t folder_device, folder_inode; /* or 0 */
     char stem[64];                        /* of its files: ge_prof_<pid>_<letters>.<set> */
     char folder[4096];

@@ -65,6 +65,7 @@ struct counts {
 /* A route or a model. Its name and then its path follow, each with a terminator. */
 struct series {
     struct counts all, minute;
+    uint64_t first_ns;   /* on the wall clock */
     uint64_t to_beat_ns; /* to be among the slowest */
     uint32_t digest;
     uint16_t name_size, path_size, usual_bucket;
@@ -73,7 +74,7 @@ struct series {
     /* By their errors. The last is shared by all that come later. */
     struct failures {
         cell first[KEPT_EACH];
-        uint32_t count;
+        uint32_t count, is_mixed;
     } failures[FAILURE_KINDS];
 };
 
@@ -100,7 +101,7 @@ struct live {
 
 _Static_assert(sizeof(struct work) == 96 && sizeof(struct flight) == 152 &&
                    sizeof(struct part) == 112 && sizeof(struct kept) == 224 &&
-                   sizeof(struct series) == 448 && sizeof(struct live) == 599336,
+                   sizeof(struct series) == 504 && sizeof(struct live) == 599344,
                "the layout of LIVE_VERSION 1");
 
 /* For state that is not trusted: NULL unless such a cell lies within it. */

@@ -1,7 +1,9 @@
 #include "recorder/monitor/live.h"
 
+#include "core/base/clocks.h"
 #include "posix/shared_file.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 enum { STEP = 64 << 10 }; /* a whole number of pages on any machine */
@@ -20,11 +22,11 @@ static size_t round_up(size_t size, size_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
-int live_open(void)
+int live_open(const char *token)
 {
     int shm_error; /* with ordinary memory a kill loses a second, which is no reason to warn */
     size_t size = round_up(sizeof *own, STEP);
-    int error = shared_file_create(&memory.file, LIVE_PREFIX, size, LIVE_ROOM, &shm_error);
+    int error = shared_file_create(&memory.file, LIVE_PREFIX, token, size, LIVE_ROOM, &shm_error);
     HOLD_QUICK(&monitor_lock);
     memory.usable = size;
     own = memory.file.memory;
@@ -48,22 +50,27 @@ void live_touch(void)
     shared_file_touch(&memory.file, &memory.touched);
 }
 
-/* Where /dev/shm is full, the rest of the room becomes ordinary memory. */
+/* Where /dev/shm is full, the state goes on in ordinary memory, and the file stays as it was. */
+static bool leave_file(void)
+{
+    void *copy = mmap(NULL, LIVE_ROOM, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (copy == MAP_FAILED)
+        return false;
+    own->label.frozen_ns = clock_wall_ns();
+    madvise(memcpy(copy, own, own->size), LIVE_ROOM, MADV_DONTFORK);
+    return mremap(copy, LIVE_ROOM, LIVE_ROOM, MREMAP_MAYMOVE | MREMAP_FIXED, own) != MAP_FAILED;
+}
+
 static bool grow(size_t size)
 {
     KEEP_ERRNO;
     NO_CANCEL;
-    if (shared_file_grow(&memory.file, memory.usable, size) != 0) {
-        char *rest = (char *)own + memory.usable;
-        size = LIVE_ROOM;
-        if (mmap(rest, size - memory.usable, PROT_READ | PROT_WRITE,
-                 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
-            return false;
-        madvise(rest, size - memory.usable, MADV_DONTFORK);
-        own->label.is_partial = true;
-    }
-    memory.usable = size;
-    return true;
+    if (shared_file_grow(&memory.file, memory.usable, size) == 0)
+        memory.usable = size;
+    else if (leave_file())
+        memory.usable = LIVE_ROOM;
+    return memory.usable >= size;
 }
 
 cell live_add(size_t size)

@@ -5,15 +5,13 @@
 #include "posix/quick_lock.h"
 #include "recorder/monitor/layout.h"
 
-#define LIVE_PREFIX "ge_prof_live_"
-
 /* Guards all of that state. It is never held across a write to a disk. */
 extern struct quick_lock monitor_lock __attribute__((visibility("hidden")));
 extern struct live *own __attribute__((visibility("hidden"))); /* NULL while the monitor is off */
 
 /* These take the lock. The first returns 0 or an errno value. `keeps_file` leaves it to be rescued.
  */
-int live_open(void);
+int live_open(const char *token);
 void live_close(bool keeps_file);
 void live_touch(void);
 

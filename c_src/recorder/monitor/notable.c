@@ -32,13 +32,19 @@ static cell *fastest(struct series *series)
     return place;
 }
 
+static bool is_another_kind(const struct failures *kind, const char *error)
+{
+    return kind->count && kind->first[0] &&
+           strcmp(((struct kept *)own_cell(kind->first[0]))->error, error) != 0;
+}
+
 /* Counts it among its kind, and returns its place if it is one of the first. */
 static cell *place_of_failure(struct series *series, const char *error)
 {
-    struct failures *kind = series->failures;
-    while (kind < series->failures + FAILURE_KINDS - 1 && kind->count && kind->first[0] &&
-           strcmp(((struct kept *)own_cell(kind->first[0]))->error, error) != 0)
+    struct failures *kind = series->failures, *last = kind + FAILURE_KINDS - 1;
+    while (kind < last && is_another_kind(kind, error))
         kind++;
+    kind->is_mixed |= kind == last && is_another_kind(kind, error);
     return ++kind->count <= KEPT_EACH ? &kind->first[kind->count - 1] : NULL;
 }
 
@@ -149,7 +155,7 @@ void notable_forget_minute(struct series *series)
         }
     }
     for (unsigned kind = 0; kind < FAILURE_KINDS; kind++)
-        series->failures[kind].count = 0;
+        series->failures[kind].count = series->failures[kind].is_mixed = 0;
     series->to_beat_ns = 0;
 }
 

@@ -31,7 +31,10 @@ typedef struct RecordHead {
 
 #define STATE_IS_CLOSED 1 /* at a deinit or an exit */
 #define STATE_IS_RECORDING 2
-#define STATE_IS_EXACT 4 /* nothing has happened since; otherwise up to a second is missing */
+#define STATE_IS_EXACT 4   /* nothing has happened since; otherwise up to a second is missing */
+#define STATE_HAS_EXITED 8 /* so its work in flight has failed */
+#define STATE_IS_POOLS                                                                             \
+    16 /* a pool kills its workers, so its end is a death only with work in flight */
 
 /* The host's name follows. */
 typedef struct StateRecord {
@@ -40,7 +43,7 @@ typedef struct StateRecord {
     uint64_t time_ns, written_ns; /* of these figures; and when the folder last took any */
     int64_t resident_bytes;
     uint64_t failed_loads, dropped;
-    uint64_t deaths; /* in the archive */
+    uint64_t deaths; /* in the archive, whose time is that of its making */
 } StateRecord;
 
 /* A histogram has 32 buckets for each of 40 octaves. Bucket b below 32 is b ns, and any other
@@ -54,7 +57,8 @@ typedef struct CountsRecord {
     RecordHead head;
     uint64_t count, failed, total_ns, max_ns;
     uint64_t octaves;
-    uint32_t in_flight; /* to be counted as failures, if the process dies before it writes again */
+    uint64_t first_ns;  /* when the process first met it */
+    uint32_t in_flight; /* to be counted as failures, if the process has died or exited */
     uint32_t digest;
     uint16_t series, name_size, path_size;
     uint8_t is_route, width;
@@ -81,6 +85,7 @@ typedef struct MinuteRecord {
 #define WORK_IS_OTHERS 16
 #define WORK_IS_EXAMINED 32 /* its parts were gathered */
 #define WORK_HAS_TRACE 64
+#define WORK_LEFT_OUT_IS_MIXED 128 /* those that were left out are of several kinds */
 
 #define NO_SERIES 0xFFFF
 #define TRACE_SIZE 24 /* the trace's id and then the parent span's */

@@ -1,5 +1,6 @@
 #include "recorder/monitor/rescue.h"
 
+#include "core/status.h"
 #include "posix/files.h"
 #include "posix/shared_file.h"
 #include "private.h"
@@ -31,7 +32,7 @@ static enum rescue write_totals(int folder, const struct live *live)
     snapshot_totals(live, 0, STATE_IS_EXACT, &totals);
     bool is_done = !totals.failed && file_replace(folder, name, totals.data, totals.size) == 0;
     buffer_free(&totals);
-    return is_done ? RESCUE_DONE : RESCUE_LATER;
+    return is_done ? RESCUE_DONE : RESCUE_DISK_REFUSES;
 }
 
 static enum rescue rescue(const struct shared_file *orphan)
@@ -40,7 +41,7 @@ static enum rescue rescue(const struct shared_file *orphan)
     const LiveLabel *label = &live->label;
     if (!live_check(live, orphan->room))
         return RESCUE_NOT_KNOWN;
-    if (label->is_partial || !memchr(label->folder, '\0', sizeof label->folder) ||
+    if (label->frozen_ns || !memchr(label->folder, '\0', sizeof label->folder) ||
         !memchr(label->stem, '\0', sizeof label->stem) || strchr(label->stem, '/'))
         return RESCUE_DONE;
     struct descriptor opened;
@@ -52,7 +53,9 @@ static enum rescue rescue(const struct shared_file *orphan)
 
 void rescue_live_states(void)
 {
-    shared_file_each_orphan(LIVE_PREFIX, rescue);
+    if (shared_file_each_orphan(LIVE_PREFIX, rescue))
+        status_warn("the counts of some workers that have ended are lost, since their folder's "
+                    "disk is full or failing");
 }
 
 char *ge_prof_private_live_totals(void *copy, size_t *size, uint64_t now_ns)

@@ -1,6 +1,7 @@
 #include "recorder/monitor/series.h"
 
 #include "core/base/arrays.h"
+#include "core/base/clocks.h"
 
 #include <string.h>
 
@@ -42,7 +43,8 @@ static bool add(const struct series_key *key)
     if (!added)
         return false;
     struct series *series = own_cell(added);
-    *series = (struct series){.digest = key->digest,
+    *series = (struct series){.first_ns = clock_wall_ns(),
+                              .digest = key->digest,
                               .is_route = key->is_route,
                               .name_size = (uint16_t)name_size,
                               .path_size = (uint16_t)path_size};

@@ -27,6 +27,9 @@ struct taken {
     } kept[MAX_KEPT];
 };
 
+/* What a snapshot ends, as it takes each series. */
+enum ends { ENDS_NOTHING, ENDS_MINUTE, ENDS_ALL };
+
 struct snapshot {
     const struct live *live;
     struct facts facts;
@@ -126,12 +129,13 @@ static void take_failures(const struct live *live, const struct failures *kind, 
             return;
     struct taken_kept *last = &taken->kept[taken->count - 1];
     last->left_out = kind->count - KEPT_EACH;
+    last->kept.flight.work.flags |= kind->is_mixed ? WORK_LEFT_OUT_IS_MIXED : 0;
     for (unsigned i = 0; i < slowest && last->left_out; i++)
         last->left_out -= taken->kept[i].kept.flight.work.flags & WORK_FAILED &&
                           strncmp(taken->kept[i].kept.error, last->kept.error, ERROR_SIZE) == 0;
 }
 
-static bool take_series(const struct live *live, unsigned number, bool ends_minute,
+static bool take_series(const struct live *live, unsigned number, enum ends ends,
                         struct taken *taken)
 {
     memset(taken->all, 0, sizeof taken->all);
@@ -156,8 +160,8 @@ static bool take_series(const struct live *live, unsigned number, bool ends_minu
         take_kept(live, series->slowest[i], taken);
     for (unsigned kind = 0, slowest = taken->count; kind < FAILURE_KINDS; kind++)
         take_failures(live, &series->failures[kind], slowest, taken);
-    if (ends_minute) {
-        series_restart(series, false);
+    if (ends) {
+        series_restart(series, ends == ENDS_ALL);
         notable_forget_minute(series);
     }
     return true;
@@ -172,6 +176,7 @@ static void add_counts(struct snapshot *snapshot, uint16_t number, bool of_minut
         .failed = counts->failed,
         .total_ns = counts->total_ns,
         .max_ns = counts->max_ns,
+        .first_ns = taken->series.first_ns,
         .in_flight = snapshot->in_flight[number],
         .digest = taken->series.digest,
         .series = number,
@@ -184,11 +189,11 @@ static void add_counts(struct snapshot *snapshot, uint16_t number, bool of_minut
                           taken->path, of_minute ? taken->minute : taken->all);
 }
 
-static void add_all_series(struct snapshot *snapshot, bool ends_minute)
+static void add_all_series(struct snapshot *snapshot, enum ends ends)
 {
     struct taken *taken = &snapshot->taken;
-    for (uint16_t number = 0; take_series(snapshot->live, number, ends_minute, taken); number++) {
-        if (!ends_minute)
+    for (uint16_t number = 0; take_series(snapshot->live, number, ends, taken); number++) {
+        if (ends != ENDS_MINUTE)
             add_counts(snapshot, number, false);
         add_counts(snapshot, number, true);
         for (struct taken_kept *one = taken->kept; one < taken->kept + taken->count; one++) {
@@ -222,19 +227,19 @@ static bool is_at_work(struct recent *recent, const struct work *request)
     return false;
 }
 
-/* After a death, a request that was at work is examined however many were waiting. */
-static void add_flights(struct snapshot *snapshot, bool has_died)
+/* At the process's end, a request that was at work is examined however many were waiting. */
+static void add_flights(struct snapshot *snapshot, bool is_final)
 {
     unsigned examined = 0, at_work = 0;
     struct flight flight;
     for (unsigned slot = 0; take_flight(snapshot->live, &slot, &flight);) {
         const struct work *work = &flight.work;
         uint64_t age_ns = snapshot->now_ns > work->start_ns ? snapshot->now_ns - work->start_ns : 0;
-        if (work->series < SERIES_ROOM && (has_died || age_ns >= LEAST_HANG_NS))
+        if (work->series < SERIES_ROOM && (is_final || age_ns >= LEAST_HANG_NS))
             snapshot->in_flight[work->series]++;
         bool examines =
-            work->kind == WORK_REQUEST && (has_died || age_ns > LONG_IN_FLIGHT_NS) &&
-            (examined++ < MAX_EXAMINED || (has_died && at_work < MAX_EXAMINED &&
+            work->kind == WORK_REQUEST && (is_final || age_ns > LONG_IN_FLIGHT_NS) &&
+            (examined++ < MAX_EXAMINED || (is_final && at_work < MAX_EXAMINED &&
                                            is_at_work(&snapshot->recent, work) && ++at_work));
         struct parts *parts = examines ? &snapshot->taken.kept->parts : NULL;
         if (parts)
@@ -301,7 +306,8 @@ static MinuteRecord minute_of(const struct live *live)
         .first_ns = live->first_ns, .last_ns = live->last_ns, .number = live->minute};
 }
 
-void snapshot_totals(const struct live *live, uint64_t now_ns, uint32_t flags, struct buffer *out)
+static void totals(const struct live *live, uint64_t now_ns, uint32_t flags, enum ends ends,
+                   struct buffer *out)
 {
     struct snapshot *snapshot = begin(live, out);
     if (!snapshot)
@@ -319,13 +325,24 @@ void snapshot_totals(const struct live *live, uint64_t now_ns, uint32_t flags, s
     size_t begun = writer_begin(out, RECORD_STATE, &state, sizeof state);
     buffer_add(out, facts->host, strnlen(facts->host, sizeof facts->host));
     writer_end(out, begun);
-    add_flights(snapshot, !now_ns);
-    add_all_series(snapshot, false);
+    if (!ends)
+        add_flights(snapshot, !now_ns || facts->flags & STATE_IS_CLOSED);
+    add_all_series(snapshot, ends);
     quick_lock_take(&monitor_lock);
     MinuteRecord minute = minute_of(live);
     quick_lock_release(&monitor_lock);
     minute.last_ns = now_ns ? minute.last_ns : 0; /* what died with it ended then */
     finish(snapshot, minute, out);
+}
+
+void snapshot_totals(const struct live *live, uint64_t now_ns, uint32_t flags, struct buffer *out)
+{
+    totals(live, now_ns, flags, ENDS_NOTHING, out);
+}
+
+void snapshot_end_all(struct buffer *out)
+{
+    totals(own, clock_raw_ns(), 0, ENDS_ALL, out);
 }
 
 void snapshot_end_minute(struct buffer *out)
@@ -337,8 +354,10 @@ void snapshot_end_minute(struct buffer *out)
     quick_lock_take(&monitor_lock);
     MinuteRecord minute = minute_of(own);
     own->first_ns = 0;
-    own->minute++;
     quick_lock_release(&monitor_lock);
-    add_all_series(snapshot, true);
+    add_all_series(snapshot, ENDS_MINUTE);
+    quick_lock_take(&monitor_lock);
+    own->minute++; /* only now, or a reader would count what the log also has */
+    quick_lock_release(&monitor_lock);
     finish(snapshot, minute, out);
 }

@@ -11,6 +11,9 @@
  * added to the STATE's. */
 void snapshot_totals(const struct live *live, uint64_t now_ns, uint32_t flags, struct buffer *out);
 
+/* Our own totals, without the work in flight. The counts start anew. */
+void snapshot_end_all(struct buffer *out);
+
 /* Our own minute, if it counted anything. The next one starts. */
 void snapshot_end_minute(struct buffer *out);
 

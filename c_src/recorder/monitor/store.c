@@ -25,6 +25,7 @@ enum { LOGS_IN_LIMIT = 10, MAX_LOGS = 32 };
 
 static struct {
     unsigned sets;
+    _Atomic uint32_t flags; /* for each STATE of this process */
     uint64_t failed_before,
         dropped_before; /* which earlier sets have stated; under the monitor's lock */
     struct {
@@ -113,11 +114,17 @@ void store_note_facts(void)
         facts->failed_loads = failed - store.failed_before;
     if (dropped > store.dropped_before + facts->dropped)
         facts->dropped = dropped - store.dropped_before;
-    facts->flags =
-        (facts->flags & STATE_IS_CLOSED) | (gate_allows(GATE_RECORDING) ? STATE_IS_RECORDING : 0);
+    facts->flags = (facts->flags & STATE_IS_CLOSED) | store.flags |
+                   (gate_allows(GATE_RECORDING) ? STATE_IS_RECORDING : 0);
 }
 
-static bool write_totals(void)
+void store_add_flags(uint32_t flags)
+{
+    store.flags |= flags;
+    store_note_facts();
+}
+
+static bool write_totals(bool ends_all)
 {
     struct buffer out = {0};
     struct stat folder = {0};
@@ -125,7 +132,10 @@ static bool write_totals(void)
     own->label.folder_device = folder.st_dev;
     own->label.folder_inode = folder.st_ino;
     own->facts.resident_bytes = process_resident_bytes();
-    snapshot_totals(own, clock_raw_ns(), 0, &out);
+    if (ends_all)
+        snapshot_end_all(&out);
+    else
+        snapshot_totals(own, clock_raw_ns(), 0, &out);
     int error =
         out.failed ? ENOMEM : file_replace(AT_FDCWD, path_of("totals").text, out.data, out.size);
     if (!error)
@@ -156,7 +166,7 @@ static void begin_set(const struct store_place *place)
     __atomic_store_n(&label->magic, LIVE_MAGIC, __ATOMIC_RELEASE);
 }
 
-static bool end_set(void)
+static bool end_set(bool goes_on)
 {
     store_note_facts();
     quick_lock_take(&monitor_lock);
@@ -164,36 +174,29 @@ static bool end_set(void)
     store.failed_before += own->facts.failed_loads;
     store.dropped_before += own->facts.dropped;
     quick_lock_release(&monitor_lock);
-    return write_totals();
+    return write_totals(goes_on);
 }
 
 int store_begin(const struct store_place *place)
 {
     monitor_forget();
-    int error = live_open();
+    int error = live_open(place->token);
     if (!error)
         begin_set(place);
     return error;
 }
 
-void store_finish(void)
+void store_finish(bool is_kept)
 {
     if (own)
-        live_close(!end_set());
+        live_close(is_kept && !end_set(false));
 }
 
 /* The work in flight goes on, to be counted in the new folder. */
 static void move_to(const struct store_place *place)
 {
-    end_set();
     __atomic_store_n(&own->label.magic, 0, __ATOMIC_RELEASE);
-    quick_lock_take(&monitor_lock);
-    for (unsigned number = 0; number < own->series_count; number++) {
-        series_restart(series_at(number), true);
-        notable_forget_minute(series_at(number));
-    }
-    own->first_ns = own->last_ns = own->minute = 0;
-    quick_lock_release(&monitor_lock);
+    end_set(true);
     begin_set(place);
 }
 
@@ -228,7 +231,7 @@ void store_tend(const struct store_place *place, bool at_once)
     store.set.was_busy = busy;
     store.set.tried_ns = now;
     store.set.facts_sum = facts_sum;
-    write_totals();
+    write_totals(false);
 }
 
 void store_forget(void)

@@ -18,13 +18,14 @@ struct store_place {
 /* Opens the live state, for a new set. It touches no disk. Returns 0 or an errno value. */
 int store_begin(const struct store_place *place);
 
-/* Brings what the live state says of the process up to date. It needs no turn. */
+/* Brings what the live state says of the process up to date. These need no turn. */
 void store_note_facts(void);
+void store_add_flags(uint32_t flags);
 
 /* Writes whatever is due; with `at_once`, the totals in any case. */
 void store_tend(const struct store_place *place, bool at_once);
-/* Writes the rest, and closes the live state. */
-void store_finish(void);
+/* Closes the live state, and if it `is_kept`, first writes the rest. */
+void store_finish(bool is_kept);
 
 /* In a forked child. */
 void store_forget(void);

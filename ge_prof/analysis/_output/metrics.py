@@ -50,7 +50,8 @@ def _all_totals(sources: Sources) -> list[tuple[Entry, Callable[[bool], Iterable
     pruned = {str(name) for archive in archives for name in archive.facts.get("latest", ())}
     monitors = (monitor for monitor in sources.monitors if monitor.name not in pruned)
     return [(one.facts, partial(one.series, False)) for one in archives] + [
-        (monitor.totals | {"deaths": monitor.has_died}, monitor.each_series) for monitor in monitors
+        (monitor.totals | {"deaths": monitor.is_a_death}, monitor.each_series)
+        for monitor in monitors
     ]
 
 

@@ -124,6 +124,7 @@ def _explained(sources: Sources, usual: _Usual, found: Found) -> Entry:
         "result": work["result"],
         "error": work.get("error"),
         "left_out": work.get("left_out", 0),
+        "left_out_is_mixed": work.get("left_out_is_mixed", False),
         "trace_id": work.get("trace_id"),
         "parent_span_id": work.get("parent_span_id"),
         "cause": cause,

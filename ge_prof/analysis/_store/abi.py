@@ -82,6 +82,8 @@ RECORD_PRUNED = 5
 STATE_IS_CLOSED = 1
 STATE_IS_RECORDING = 2
 STATE_IS_EXACT = 4
+STATE_HAS_EXITED = 8
+STATE_IS_POOLS = 16
 HISTOGRAM_OCTAVES = 40
 HISTOGRAM_PER_OCTAVE = 32
 WORK_REQUEST = 0
@@ -97,6 +99,7 @@ WORK_IS_OWN = 8
 WORK_IS_OTHERS = 16
 WORK_IS_EXAMINED = 32
 WORK_HAS_TRACE = 64
+WORK_LEFT_OUT_IS_MIXED = 128
 NO_SERIES = 0xFFFF
 TRACE_SIZE = 24
 LIVE_MAGIC = 0x4556494C46504547
@@ -341,6 +344,7 @@ class CountsRecord(ctypes.Structure):
         ("total_ns", ctypes.c_uint64),
         ("max_ns", ctypes.c_uint64),
         ("octaves", ctypes.c_uint64),
+        ("first_ns", ctypes.c_uint64),
         ("in_flight", ctypes.c_uint32),
         ("digest", ctypes.c_uint32),
         ("series", ctypes.c_uint16),
@@ -399,8 +403,8 @@ class PartRecord(ctypes.Structure):
 class LiveLabel(ctypes.Structure):
     _fields_ = (
         ("magic", ctypes.c_uint64),
-        ("version", ctypes.c_uint32),
-        ("is_partial", ctypes.c_uint32),
+        ("version", ctypes.c_uint64),
+        ("frozen_ns", ctypes.c_uint64),
         ("folder_device", ctypes.c_uint64),
         ("folder_inode", ctypes.c_uint64),
         ("stem", ctypes.c_char * 64),

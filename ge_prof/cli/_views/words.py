@@ -9,7 +9,7 @@ from ge_prof.cli._views.plain import duration
 
 LEAST_SHARE, MOST_PARTS = 0.1, 2  # of the parts that are worth a mention
 UNKNOWN_MODEL = "a model"
-USUAL_IF_UNKNOWN_NS = 25 * 10**6
+USUAL_IF_UNKNOWN_NS, KEEPERS_TURN_NS = 25 * 10**6, 200 * 10**6
 
 Entry = dict[str, Any]
 
@@ -55,10 +55,13 @@ def describe_part(part: Entry) -> str:
 def _unfinished(request: Entry) -> str:
     part = stuck_in(request["parts"])
     where = "in no known work" if request["examined"] else "not examined, among too many"
-    where += f", after {duration(request['duration_ns'])}"
+    # The moment of a death is known only to the keeper's turn.
+    least_ns = 0 if request["alive"] or request["closed"] else KEEPERS_TURN_NS
+    where += f", after {duration(request['duration_ns'])}" * (request["duration_ns"] >= least_ns)
     if part:
         verb = "loading" if part["kind"] == "load" else "in" if part["whose"] == "own" else "behind"
-        where = f"{verb} {part['name'] or UNKNOWN_MODEL} for {duration(part['open_ns'])}"
+        where = f"{verb} {part['name'] or UNKNOWN_MODEL}"
+        where += f" for {duration(part['open_ns'])}" * (part["open_ns"] >= least_ns)
     if request["alive"]:
         return f"{where} so far, in pid {request['pid']}"
     return f"{where} when pid {request['pid']} {'stopped' if request['closed'] else 'died'}"
@@ -80,7 +83,8 @@ def why(request: Entry) -> str:
         is_late = request["duration_ns"] > 2 * (request["usual_ns"] or USUAL_IF_UNKNOWN_NS)
         words = [f"failed{where}: {request['error']}", *words * (is_late and not failed)]
         if request["left_out"]:
-            words.append(f"{request['left_out']:,} more like it that minute were left out")
+            which = "of several kinds" if request["left_out_is_mixed"] else "like it"
+            words.append(f"{request['left_out']:,} more {which} that minute were left out")
     return "; ".join(words)
 
 

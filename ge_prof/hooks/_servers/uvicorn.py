@@ -7,7 +7,7 @@ import signal
 from typing import Any
 
 from ge_prof._in_process.patching import Function, Patches, quietly
-from ge_prof._in_process.session import deinit
+from ge_prof._in_process.process import end_for_exit
 
 _fatal: set[int] = set()  # the signals that would have ended the process before uvicorn took them
 
@@ -28,7 +28,7 @@ def _shutdown(original: Function) -> Function:
         result = await original(self, *args, **kwargs)
         if _fatal.intersection(getattr(self, "_captured_signals", ())):
             with quietly:
-                deinit()
+                end_for_exit()
         return result
 
     return wrapper

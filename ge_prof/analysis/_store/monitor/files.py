@@ -84,18 +84,15 @@ class MonitorFiles:
         self.journal_name = f"{match[1]}.jsonl"
         self._path, self._form = files.totals or folder / self.name, files.form
         self._memo, self._warnings = memo, warnings
+        self._present = b""  # its totals, if they are from its live state
         self._logs = [files.logs[number] for number in sorted(files.logs)]
         self.has_lost_minutes = min(files.logs, default=0) > 0
-        self._present, is_held = read_live(files.live) if files.live else (b"", False)
-        totals = records.totals(self._present) if self._present else self._read_totals()
-        if not self._present and not (totals and totals.facts.get("closed")):
-            is_held = is_locked(folder / self.journal_name)
-            # So that a process which has ended meanwhile is not taken for one that died.
-            totals = totals if is_held else self._read_totals()
+        totals, is_held = self._newest_totals(files.live)
         self.has_totals = totals is not None
         self.totals, self._series, self.running = totals or DAMAGED
         self.is_alive = is_held and not self.totals.get("closed")
         self.has_died = self.has_totals and not is_held and not self.totals.get("closed")
+        self._has_lost_work = self.has_died or self.totals.get("exited") is True
         host, time_ns = self.totals.get("host"), self.totals.get("time_ns")
         self.host = host if isinstance(host, str) else None
         self.time_ns = time_ns if type(time_ns) is int else 0
@@ -104,6 +101,20 @@ class MonitorFiles:
     def _read_totals(self) -> Totals | None:
         totals = self._memo.whole(self._path, self._form.totals, self._warnings)
         return _checked(totals, self._path, self._warnings)
+
+    def _newest_totals(self, live: Live | None) -> tuple[Totals | None, bool]:
+        """And whether its process still holds them."""
+        present, is_held = read_live(live) if live else (b"", False)
+        totals = None if present and live and not live.frozen_ns else self._read_totals()
+        if present and live and (not totals or totals.facts["time_ns"] < live.frozen_ns):
+            self._present = present
+            return records.totals(present), is_held
+        if present or (totals and totals.facts.get("closed")):
+            return totals, is_held
+        if is_locked(self.folder / self.journal_name):
+            return totals, True
+        # So that a process which has ended meanwhile is not taken for one that died.
+        return self._read_totals(), False
 
     def _silence(self) -> int:
         written_ns = self.totals["written_ns"] if self._present else self.time_ns
@@ -116,9 +127,13 @@ class MonitorFiles:
             )
         return silence_ns
 
+    @property
+    def is_a_death(self) -> bool:
+        return self.has_died and (not self.totals.get("is_pools") or bool(self.running))
+
     def each_series(self, only_models: bool = False) -> Iterable[Entry]:
         """Work that died with the process is among the failures."""
-        return self._series(self.has_died, only_models)
+        return self._series(self._has_lost_work, only_models)
 
     @cached_property
     def series(self) -> dict[int, Entry]:
@@ -158,7 +173,7 @@ class MonitorFiles:
                 else:
                     self._warn_of_damage(path)
         if last and last.start_ns < window.until and last.end_ns >= window.since:
-            series = last.series(self.has_died) or []
+            series = last.series(self._has_lost_work) or []
             yield {"start_ns": last.start_ns, "end_ns": last.end_ns, "series": series}
 
     def kept(self, window: Window) -> Iterator[Kept]:

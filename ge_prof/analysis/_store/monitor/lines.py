@@ -105,7 +105,7 @@ def _line_at(data: bytes, offset: int) -> bytes:
     return data[data.rfind(b"\n", 0, offset) + 1 : end if end >= 0 else None]
 
 
-def _series_in(line: bytes, has_died: bool) -> list[Entry] | None:
+def _series_in(line: bytes, has_lost_work: bool) -> list[Entry] | None:
     return found["series"] if _is_minute(found := _parse(line)) else None
 
 

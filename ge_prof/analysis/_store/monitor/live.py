@@ -23,12 +23,13 @@ class Live(NamedTuple):
     stem: str
     folder: Path
     identity: tuple[int, int]  # its folder's device and inode
+    frozen_ns: int  # or 0
 
 
 def _label(fd: int) -> abi.LiveLabel | None:
     size = ctypes.sizeof(abi.LiveLabel)
     label = abi.LiveLabel.from_buffer_copy(os.pread(fd, size, 0).ljust(size, b"\0"))
-    return label if label.magic == abi.LIVE_MAGIC and not label.is_partial else None
+    return label if label.magic == abi.LIVE_MAGIC else None
 
 
 @contextlib.contextmanager
@@ -47,7 +48,8 @@ def list_live() -> list[Live]:
         with contextlib.suppress(OSError), _opened(path) as fd:
             if label := _label(fd):
                 stem, folder = os.fsdecode(label.stem), Path(os.fsdecode(label.folder))
-                found.append(Live(path, stem, folder, (label.folder_device, label.folder_inode)))
+                identity = label.folder_device, label.folder_inode
+                found.append(Live(path, stem, folder, identity, label.frozen_ns))
     return found
 
 
@@ -64,7 +66,10 @@ def in_folders(states: list[Live], folders: Iterable[Path]) -> Iterator[tuple[Pa
     known = {_identity(folder): folder for folder in folders} if states else {}
     known.pop(None, None)
     for live in states:
-        if folder := known.get(live.identity) or known.get(_identity(live.folder)):
+        journal = f"{live.stem.partition('.')[0]}.jsonl"
+        if (folder := known.get(live.identity)) or (
+            (folder := known.get(_identity(live.folder))) and os.path.exists(folder / journal)
+        ):
             yield folder, live
 
 

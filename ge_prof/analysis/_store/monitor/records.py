@@ -65,7 +65,7 @@ def _text(data: bytes, at: int, size: int) -> str:
     return data[at : at + size].decode("utf-8", "replace")
 
 
-def _series(record: bytes, has_died: bool) -> Entry:
+def _series(record: bytes, has_lost_work: bool) -> Entry:
     (
         *_,
         count,
@@ -73,6 +73,7 @@ def _series(record: bytes, has_died: bool) -> Entry:
         total_ns,
         max_ns,
         octaves,
+        first_ns,
         in_flight,
         digest,
         number,
@@ -81,13 +82,14 @@ def _series(record: bytes, has_died: bool) -> Entry:
         is_route,
         width,
     ) = COUNTS_FIELDS.unpack_from(record)
-    path_at, died = COUNTS + name_size, in_flight * has_died
+    path_at, died = COUNTS + name_size, in_flight * has_lost_work
     return {
         "kind": "request" if is_route else "execution",
         "series": number,
         "name": record[COUNTS:path_at].decode("utf-8", "replace"),
         "path": _text(record, path_at, path_size) if path_size else None,
         "digest": digest or None,
+        "first_ns": first_ns,
         "count": count + died,
         "failed": failed + died,
         "total_ns": total_ns,
@@ -96,14 +98,16 @@ def _series(record: bytes, has_died: bool) -> Entry:
     }
 
 
-def _all_series(records: list[bytes], has_died: bool, only_models: bool) -> list[Entry]:
-    return [_series(one, has_died) for one in records if not (only_models and one[IS_ROUTE_AT])]
+def _all_series(records: list[bytes], has_lost_work: bool, only_models: bool) -> list[Entry]:
+    return [
+        _series(one, has_lost_work) for one in records if not (only_models and one[IS_ROUTE_AT])
+    ]
 
 
-def _series_of_minute(data: bytes, has_died: bool) -> list[Entry] | None:
+def _series_of_minute(data: bytes, has_lost_work: bool) -> list[Entry] | None:
     found = list(_records(data))
     is_sound = all(kind == abi.RECORD_COUNTS for kind, _, _ in found)
-    return [_series(data[a:b], has_died) for _, a, b in found] if is_sound else None
+    return [_series(data[a:b], has_lost_work) for _, a, b in found] if is_sound else None
 
 
 def _minute(data: bytes, at: int, end: int) -> Minute:
@@ -145,6 +149,7 @@ def _work(record: bytes) -> Entry | None:
             int(MIDDLES[one.usual_bucket]) if 0 < one.usual_bucket < BUCKETS else None
         )
         work["examined"] = bool(one.flags & abi.WORK_IS_EXAMINED)
+        work["left_out_is_mixed"] = bool(one.flags & abi.WORK_LEFT_OUT_IS_MIXED)
         work["has_request"] = bool(one.flags & abi.WORK_IS_OWN)
         if one.flags & abi.WORK_HAS_TRACE:
             ids, at = record[at : at + abi.TRACE_SIZE], at + abi.TRACE_SIZE
@@ -168,6 +173,8 @@ def _facts(data: bytes) -> Entry:
         "host": _text(data, STATE, len(data)),
         "closed": bool(state.flags & abi.STATE_IS_CLOSED),
         "recording": bool(state.flags & abi.STATE_IS_RECORDING),
+        "exited": bool(state.flags & abi.STATE_HAS_EXITED),
+        "is_pools": bool(state.flags & abi.STATE_IS_POOLS),
         "exact": bool(state.flags & abi.STATE_IS_EXACT),
         "is_newer": state.head.version > abi.RECORD_VERSION,
     }

@@ -9,8 +9,8 @@ Entry = dict[str, Any]
 
 
 class Totals(NamedTuple):
-    """`facts` is empty if the file is damaged. `series` is told whether the process has died, and
-    whether only models are wanted."""
+    """`facts` is empty if the file is damaged. `series` is told whether its work in flight has
+    failed, and whether only models are wanted."""
 
     facts: Entry
     series: Callable[[bool, bool], Iterable[Entry]]
