@@ -114,7 +114,8 @@ class BuildWithHook(build_py):
         super().run()
         install: Any = self.get_finalized_command("install")
         top = install.install_lib if self.editable_mode else self.build_lib
-        self.copy_file("ge_prof/hooks/_startup/ge_prof_run.pth", top)
+        for name in ("ge_prof_run.pth", "_ge_prof_run.py"):
+            self.copy_file(f"ge_prof/hooks/_startup/{name}", top)
 
 
 setup(

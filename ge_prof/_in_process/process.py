@@ -72,6 +72,11 @@ def start_if_monitored() -> bool:
     return is_monitoring()
 
 
+def has_read_config() -> bool:
+    """So that it is known whether the monitor will be on."""
+    return _state.judged_config is not None or lib.ge_prof_private_is_initialised()
+
+
 class start_afterwards:
     """Holds the deferred start back until the end of a block."""
 

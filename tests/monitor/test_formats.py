@@ -15,6 +15,7 @@ import ge_prof
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.metrics import metrics as metrics_of
 from ge_prof.analysis._output.served import sums
+from ge_prof.analysis._output.tallies import Tallies
 from ge_prof.analysis._store.memo import Memo
 from ge_prof.analysis._store.monitor import records
 from ge_prof.analysis._store.window import Window
@@ -115,7 +116,7 @@ def test_a_second_look_opens_only_what_has_changed():
 
     def look():
         opened.clear()
-        families = list(metrics_of(Sources.of_monitors(["prof"], memo)))
+        families = list(metrics_of(Sources.of_monitors(["prof"], memo), Tallies()))
         return families[1].samples[0].value, len({x for x in opened if x.endswith(".totals")})
 
     memo, opened = Memo(), []

@@ -11,6 +11,7 @@ from ge_prof.analysis import read
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output import metrics as output
 from ge_prof.analysis._output.slow import slow_requests
+from ge_prof.analysis._output.tallies import Tallies
 from ge_prof.analysis._profile import reader_of
 from ge_prof.analysis._store.monitor import records
 from helpers import report
@@ -56,9 +57,9 @@ def _values(families):
     return {(s.name, *(s.labels[key] for key in sorted(s.labels))): s.value for s in samples}
 
 
-def metrics(folder="prof"):
+def metrics(folder="prof", tallies=None):
     """By each sample's name and its labels' values, in the order of their names."""
-    return _values(output.metrics(Sources.of_monitors([folder])))
+    return _values(output.metrics(Sources.of_monitors([folder]), tallies or Tallies()))
 
 
 def parse_metrics(text):

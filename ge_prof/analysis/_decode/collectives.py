@@ -110,8 +110,11 @@ def _transfers(
     is_copy = (steps["transport"] == SDMA) & (steps["bytes"] > 0) & ~steps["waits"]
     times = steps["duration_ns"] * is_copy
     times[firsts] = steps["end_ns"][ends] - steps["start_ns"][firsts]
+    # Without its closing tasks a transfer has no end, so it says nothing of bandwidth.
+    is_closed = np.append(lasts + after <= plane_ends[lasts], False)
+    is_timed = is_payload & is_closed[np.cumsum(is_payload & ~follows) - 1]
     for link, name in LINKS.items():
-        if (own := (is_copy | is_payload) & (steps["link"] == link) & counts).any():
+        if (own := (is_copy | is_timed) & (steps["link"] == link) & counts).any():
             links[name][0] += int(steps["bytes"][own].sum())
             links[name][1] += int(times[own].sum())
     edges = np.bincount(firsts, minlength=len(steps) + 1) - np.bincount(

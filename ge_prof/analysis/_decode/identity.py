@@ -29,7 +29,7 @@ class Source(NamedTuple):
     digest: int | None = None
 
 
-def _source_of(load: Load) -> tuple[Source, str]:
+def source_of(load: Load) -> tuple[Source, str]:
     """And for a member of a bundle, its index in brackets."""
     name, path, digest = load["name"], PurePosixPath(load.get("path") or ""), load.get("digest")
     member = MEMBER.fullmatch(name) if name != path.stem and digest else None
@@ -109,7 +109,7 @@ class Identities:
     def __init__(self, loads: Iterable[Load]) -> None:
         in_order = sorted((x for x in loads if x.get("name")), key=lambda x: x.get("start_ns", inf))
         unique = {(self._key(x), x.get("pid"), x.get("size")): x for x in in_order}
-        known = [(self._key(load), *_source_of(load), load) for load in unique.values()]
+        known = [(self._key(load), *source_of(load), load) for load in unique.values()]
         signs: dict[str, dict[Source, set[object]]] = defaultdict(lambda: defaultdict(set))
         firsts: dict[tuple[str, ...], Source] = {}
         for _, source, _, _ in known:

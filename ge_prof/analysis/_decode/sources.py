@@ -31,8 +31,8 @@ def _listed(values: Iterable[Any]) -> str:
 
 
 def distinct_models(groups: Iterable[Iterable[dict[str, Any]]]) -> list[dict[str, Any]]:
-    """Of the monitors' series."""
-    models = (one for group in groups for one in group)
+    """Of the monitors' series, the earliest of each."""
+    models = sorted((x for group in groups for x in group), key=lambda x: -x.get("first_ns", 0))
     return list({(x["name"], x.get("path"), x.get("digest")): x for x in models}.values())
 
 
@@ -72,10 +72,8 @@ class Sources:
         self._settle_clocks()
         self.folders, self.was_pruned = found.walked, bool(found.pruned)
         loads = [x for journal in self.all_journals for x in journal.loads.values()]
-        self.served_models = distinct_models(
-            m.each_series(only_models=True) for m in self.all_monitors
-        )
-        self.identities = Identities(self.served_models + loads)
+        served = distinct_models(m.each_series(only_models=True) for m in self.all_monitors)
+        self.identities = Identities(served + loads)
         for load in loads:
             load["model"] = self.identities.label(load)
         since = selection.window.since

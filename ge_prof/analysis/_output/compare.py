@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ge_prof.analysis._decode.identity import counterparts
-from ge_prof.analysis._output.noise import INCONCLUSIVE, REGRESSED, judge_failures, judge_times
+from ge_prof.analysis._output.noise import (
+    IMPROVED,
+    INCONCLUSIVE,
+    REGRESSED,
+    judge_failures,
+    judge_times,
+)
 from ge_prof.analysis._output.runs import LOAD, OPERATORS, Runs, Sample
 
 ENOUGH_RUNS = 3  # with fewer a side, their spread says little
@@ -47,11 +53,11 @@ def _verdict(measure: str, old: list[Sample], new: list[Sample], limit: float) -
             min(sum(s.count_behind for s in side) for side in (old, new)) < LEAST_COUNT_FOR_P99
         )
     elif measure == LOAD:
-        was, now = statistics.median(before), statistics.median(after)
+        was, now = sorted(statistics.median(side) for side in (before, after))
         is_thin = now - was < LEAST_LOAD_CHANGE_NS
         if min(len(old), len(new)) < ENOUGH_RUNS:
             is_thin = now - was < LEAST_LONE_LOAD_CHANGE_NS or now <= was * NOISY_MARGIN
-    return INCONCLUSIVE if verdict == REGRESSED and is_thin else verdict
+    return INCONCLUSIVE if verdict in (REGRESSED, IMPROVED) and is_thin else verdict
 
 
 def _change(key: Key, old: list[Sample], new: list[Sample], limit: float) -> Entry:

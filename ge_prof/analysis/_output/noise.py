@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import statistics
 
-REGRESSED, UNCHANGED, INCONCLUSIVE = "regressed", "unchanged", "inconclusive"
+REGRESSED, IMPROVED = "regressed", "improved"
+UNCHANGED, INCONCLUSIVE = "unchanged", "inconclusive"
 CHANCE = 0.01
 # What Student's t exceeds with that chance, from each number of degrees of freedom up.
 T_LIMITS = {1: 31.82, 2: 6.96, 3: 4.54, 4: 3.75, 5: 3.36, 6: 3.14, 8: 2.90, 12: 2.68, 30: 2.46}
@@ -33,6 +34,8 @@ def is_surely_slower(old: list[int], new: list[int]) -> bool:
 def judge_times(old: list[int], new: list[int], limit: float, plain: float) -> str:
     """`limit` is the ratio that is allowed. However few the runs, it is a regression if each new
     one is slower than each old one by that and by `plain`."""
+    if statistics.median(old) > statistics.median(new) * limit:
+        return IMPROVED if judge_times(new, old, limit, plain) == REGRESSED else INCONCLUSIVE
     if statistics.median(new) <= statistics.median(old) * limit:
         shift, error = _shift(old, new)
         return UNCHANGED if shift + error <= math.log(limit) or not error else INCONCLUSIVE
@@ -40,12 +43,18 @@ def judge_times(old: list[int], new: list[int], limit: float, plain: float) -> s
     return REGRESSED if is_plain or is_surely_slower(old, new) else INCONCLUSIVE
 
 
+def _is_surely_more(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    rate = (one[0] + other[0]) / (one[1] + other[1])
+    error = math.sqrt(rate * (1 - rate) * (1 / one[1] + 1 / other[1]))
+    return one[0] / one[1] - other[0] / other[1] > NORMAL_LIMIT * error
+
+
 def judge_failures(old: tuple[int, int], new: tuple[int, int]) -> str:
     """Each side has its failures and its executions."""
-    if not new[0] or (old[1] and new[0] * old[1] <= old[0] * new[1]):
+    if old[1] and new[1] and new[0] * old[1] < old[0] * new[1]:
+        return IMPROVED if _is_surely_more(old, new) else UNCHANGED
+    if not new[0] or (old[1] and new[0] * old[1] == old[0] * new[1]):
         return UNCHANGED
     if not old[0] or new[0] == new[1]:
         return REGRESSED
-    rate = (old[0] + new[0]) / (old[1] + new[1])
-    error = math.sqrt(rate * (1 - rate) * (1 / old[1] + 1 / new[1]))
-    return REGRESSED if new[0] / new[1] - old[0] / old[1] > NORMAL_LIMIT * error else INCONCLUSIVE
+    return REGRESSED if _is_surely_more(new, old) else INCONCLUSIVE

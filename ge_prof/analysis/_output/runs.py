@@ -79,12 +79,12 @@ class Runs:
         self.failed_loads: Counter[str] = Counter()
         entries = _tallied(profile, progress, runs := WholeRuns("model", "process"))
         self._take_loads(list(reader_of(profile).of_journals["loads"]))
-        self._take_executions(entries["executions"], "execution")
-        # A process with a capture is known exactly, and is not counted again from its monitor.
-        captured = {entry["process"] for entry in entries["executions"]}
-        for entry in _served(reader_of(profile).sources):
-            if entry["kind"] == "request" or entry["process"] not in captured:
-                self._take_executions([entry], entry["kind"])
+        served = list(_served(reader_of(profile).sources))
+        self._take_executions([x for x in served if x["kind"] == "request"], "request")
+        # Of a process's captures and its monitor, whichever saw more runs speaks for a model.
+        both = [x for x in served if x["kind"] != "request"] + entries["executions"]
+        best = {(_name(x), x["process"]): x for x in sorted(both, key=lambda x: x["count"])}
+        self._take_executions(list(best.values()), "execution")
         self._take_operators(entries["tasks"], runs)
 
     def _take_loads(self, loads: list[Entry]) -> None:

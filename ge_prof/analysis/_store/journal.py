@@ -60,6 +60,7 @@ class Journal:
     pid: int | None = None
     host: str | None = None
     dropped: int = 0
+    is_monitored: bool = False
     folders: set[str] = field(default_factory=set)  # the names of its captures
     folders_beside: set[str] = field(default_factory=set)  # those that were made in its own folder
     events: list[Event] = field(default_factory=list)
@@ -69,6 +70,7 @@ class Journal:
         kind = event["event"]
         if kind == "process":
             self.pid, self.host, self.boot = map(event.get, ("pid", "host", "boot"))
+            self.is_monitored |= event.get("monitor") is True
         elif kind in ("capture_open", "capture_folder") and isinstance(event.get("folder"), str):
             self.folders.add(Path(event["folder"]).name)
             if Path(event["folder"]).parent.name == self.path.parent.name:

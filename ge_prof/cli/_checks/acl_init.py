@@ -43,7 +43,7 @@ def advice(config: Description, dialect: str) -> Iterator[Advice]:
     if config["has_profiler"] and (name := _key(document, "profiler")):
         yield from _on_profiler(config, name, dialect == "nano")
     option = "direct" if config["collector"] == "direct" else "watch" if config["watch"] else None
-    if option and (name := _key(document, "ge_prof")):
+    if option and config["on"] and (name := _key(document, "ge_prof")):
         message = "if acl.init is given this file with its switch on, it opens CANN's capture "
         message += f'itself, and "{option}" cannot work; give acl.init another file, or none'
         yield Advice((name,), message, "advice")

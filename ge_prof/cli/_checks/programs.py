@@ -59,7 +59,7 @@ def _joined(name: str, addition: str) -> dict[str, str]:
     return {name: ":".join(filter(None, [os.environ.get(name), addition]))}
 
 
-def environment(program: Program) -> dict[str, str]:
+def environment() -> dict[str, str]:
     """Ours comes after the user's own, which may have to be first."""
     library = Path(preload_path())
     changes: dict[str, str] = {}
@@ -68,6 +68,5 @@ def environment(program: Program) -> dict[str, str]:
         library = Path(library.name)
     if library.name not in os.environ.get("LD_PRELOAD", ""):
         changes |= _joined("LD_PRELOAD", str(library))
-    if "libasan" in program.libraries:  # it would refuse to start behind any other library
-        changes |= _joined("ASAN_OPTIONS", "verify_asan_link_order=0")
-    return changes
+    # Or a program built with ASan, anywhere below, would refuse to start behind our library.
+    return changes | _joined("ASAN_OPTIONS", "verify_asan_link_order=0")

@@ -31,10 +31,8 @@ def _posted(folder: Path, order: Order) -> Iterator[None]:
     path = folder / FILE_NAME
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o640)
     with open(fd, "wb", buffering=0) as file:
-        try:
-            lock(fd)
-        except (BlockingIOError, PermissionError):
-            raise Error(f"another `ge-prof capture` is running on {folder}; wait for it") from None
+        if not lock(fd):
+            raise Error(f"another `ge-prof capture` is running on {folder}; wait for it")
         owner = folder.stat()
         with contextlib.suppress(OSError):  # so that workers can read what root has written
             os.fchmod(fd, 0o640)

@@ -42,10 +42,19 @@ def _refuse_what_init_would(path: str) -> None:
             raise CollectorError(collector["note"])
 
 
-def _given_python_path() -> str:
-    """As it was when we started. Some launchers' sitecustomize then take themselves out of it."""
+def _given(name: str) -> str | None:
+    """A variable as it was when we started. Python may set LC_CTYPE, and some launchers'
+    sitecustomize take themselves out of PYTHONPATH."""
     entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
-    return next((e.partition("=")[2] for e in entries if e.startswith("PYTHONPATH=")), "")
+    return next((e.partition("=")[2] for e in entries if e.startswith(f"{name}=")), None)
+
+
+def _restore_signals() -> None:
+    """Python ignores these two, and forgets what it was given; exec would keep that. systemd gives
+    a service SIGPIPE ignored, and a shell does not."""
+    is_service = "INVOCATION_ID" in os.environ and not any(map(os.isatty, range(3)))
+    signal.signal(signal.SIGPIPE, signal.SIG_IGN if is_service else signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 
 
 def _python_command(command: list[str]) -> list[str]:
@@ -80,9 +89,11 @@ def _why_not_hooked(command: list[str]) -> str | None:
 
 
 def _environment(config: str) -> dict[str, str]:
-    search = [str(PACKAGE / "hooks/_startup"), _given_python_path()]
+    search = [str(PACKAGE / "hooks/_startup"), _given("PYTHONPATH")]
     ours = [PACKAGE.parent, Path(str(sys.modules["_cffi_backend"].__file__)).parent]
-    return os.environ | {
+    env = {name: value for name, value in os.environ.items() if name != "LC_CTYPE"}
+    env |= {} if (locale := _given("LC_CTYPE")) is None else {"LC_CTYPE": locale}
+    return env | {
         "PYTHONPATH": os.pathsep.join(filter(None, search)),
         "GE_PROF_CONFIG": os.path.abspath(config),  # not resolved: a symlink may be swapped
         "GE_PROF_RUN_FOLDER": os.getcwd(),
@@ -97,14 +108,13 @@ def run(options: argparse.Namespace) -> int:
     _refuse_what_init_would(options.config)
     program = programs.inspect(command[0])
     is_native = program.links_acl if options.native is None else options.native
-    env = _environment(options.config) | (programs.environment(program) if is_native else {})
+    env = _environment(options.config) | (programs.environment() if is_native else {})
     if program.why_not_hooked and options.native is not False:
         why: str | None = program.why_not_hooked
         print(f"ge-prof: cannot hook {printable(command[0])}: {why}", file=sys.stderr)
     elif why := _why_not_hooked(command):
         print(f"ge-prof: {printable(command[0])} may not be profiled: {why}", file=sys.stderr)
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that
-        signal.signal(number, signal.SIG_DFL)
+    _restore_signals()
     try:
         os.execvpe(command[0], command, env)
     except OSError as error:

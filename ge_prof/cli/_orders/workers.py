@@ -28,7 +28,7 @@ class Worker:
         return bool(self.answer and self.answer.get("finished"))
 
     def catch_up(self, order_id: str) -> None:
-        self.alive = is_locked(self.journal)
+        self.alive = is_locked(self.journal) is not False
         try:
             with self.journal.open("rb") as file:
                 if os.fstat(file.fileno()).st_size < self._read_to:  # it was rotated
@@ -61,7 +61,8 @@ class Workers:
     def poll(self, order_id: str) -> list[Worker]:
         """Those alive now, and those that were at an earlier poll."""
         for path in sorted(self._folder.glob("ge_prof_*_*.jsonl")):
-            if path not in self._known and ".old" not in path.suffixes and is_locked(path):
+            is_new = path not in self._known and ".old" not in path.suffixes
+            if is_new and is_locked(path) is not False:
                 self._known[path] = Worker(path)
         for worker in self._known.values():
             worker.catch_up(order_id)

@@ -133,6 +133,8 @@ def _finalize(original: Function) -> Function:
 EXECUTIONS: dict[str, Reader | None] = {
     "infer": None,
     "run": None,
+    "first_inner_run": None,
+    "inner_run": None,
     "infer_pipeline": _items_in_pipeline,
     "run_pipeline": _items_in_pipeline,
     "infer_iteration": _iterations,

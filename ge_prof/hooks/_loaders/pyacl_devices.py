@@ -16,8 +16,10 @@ Arguments = tuple[Any, ...]
 module = lib.ge_prof_private_acl
 
 
-def after(note: Callable[[Arguments], object]) -> Callable[[Function], Function]:
-    """For a call that returns a code: `note` gets its arguments if it succeeds.
+def after(
+    note: Callable[[Arguments], object], success: object = 0
+) -> Callable[[Function], Function]:
+    """`note` gets a call's arguments if it returns `success`.
 
     That is unless the preloaded library has told the module of it.
     """
@@ -29,7 +31,7 @@ def after(note: Callable[[Arguments], object]) -> Callable[[Function], Function]
             before = told()
             result = original(*args, **kwargs)
             with guard:
-                if result == 0 and told() == before:
+                if result == success and told() == before:
                     note(args)
                 flush()
             return result
@@ -76,6 +78,8 @@ def patch(acl: Any, patches: Patches) -> None:
     runtime = getattr(acl, "rt", None)
     patches.wrap(acl, "init", _init)
     patches.wrap(acl, "finalize", after(lambda args: module.finalized()))
+    # It gives the references that are left, and a code.
+    patches.wrap(acl, "finalize_reference", after(lambda args: module.finalized(), (0, 0)))
     patches.wrap(runtime, "set_device", _open)
     patches.wrap(runtime, "create_context", _open)
     notes = {

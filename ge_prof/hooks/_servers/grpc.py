@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import threading
 from collections.abc import AsyncIterator
 from functools import partial
 from time import monotonic
@@ -14,8 +15,8 @@ from ge_prof._in_process.current import current, unclaimed
 from ge_prof._in_process.event_loop import pulse
 from ge_prof._in_process.patching import Function, Patches, quietly
 from ge_prof._in_process.pools import LEAST_WAIT
-from ge_prof._in_process.process import start_if_monitored
-from ge_prof.hooks._servers.headers import begin
+from ge_prof._in_process.process import has_read_config, start_if_monitored
+from ge_prof.hooks._servers.exchange import begin
 from ge_prof.hooks._servers.steps import NOT_STEPPING, Stepper, stepping
 
 KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
@@ -25,6 +26,18 @@ SERVER_ERRORS |= {14: "UNAVAILABLE", 15: "DATA_LOSS"}
 ENDINGS = (StopIteration, GeneratorExit, asyncio.CancelledError)
 CLIENTS_LEAD = 0.01  # seconds by which a client's own deadline may cancel a call first
 INTERCEPTORS_AT = 2
+
+latest = threading.local()  # its `arrival` is the one that this thread has just matched
+
+
+def begin_call(details: Any, waited: float) -> int:
+    metadata = dict(details.invocation_metadata or ())
+    request = begin(
+        details.method, metadata.get("x-request-id"), metadata.get("traceparent"), waited
+    )
+    if waited >= LEAST_WAIT:
+        note_wait(request, waited)
+    return request
 
 
 class _CodeKeeper:
@@ -51,15 +64,12 @@ class _CodeKeeper:
 class _Call(Stepper):
     def __init__(self, details: Any, context: Any, queued: float | None) -> None:
         self.context = context if hasattr(context, "code") else _CodeKeeper(context)
-        metadata = dict(details.invocation_metadata or ())
-        given, parent = metadata.get("x-request-id"), metadata.get("traceparent")
         pulse(now := monotonic())
         waited = now - (queued or now)
-        self.request = begin(details.method, given, parent, waited)
+        self.request = begin_call(details, waited)
         self.step_began = NOT_STEPPING
+        self.cannot_answer = False
         unclaimed.add(self.request)
-        if waited >= LEAST_WAIT:
-            note_wait(self.request, waited)
 
     def __enter__(self) -> _Call:
         current.set(self.request)
@@ -69,12 +79,24 @@ class _Call(Stepper):
         current.set(0)
         self.end(kind)
 
+    def _is_knock_on(self, raised: type[BaseException]) -> bool:
+        """Whether it is how gRPC tells a handler that its call is over."""
+        context = self.context
+        is_over = (
+            not context.is_active()
+            if hasattr(context, "is_active")
+            else context.cancelled() or context.done()
+        )
+        return is_over and raised.__module__.startswith("grpc")
+
     def _failure(self, raised: type[BaseException] | None) -> str | None:
         code: Any = self.context.code()
+        if self.cannot_answer:
+            return "INTERNAL"
         # An abort raises too, and then the code says whose fault it is.
         if number := code.value[0] if hasattr(code, "value") else code:
             return SERVER_ERRORS.get(number)
-        if raised and not issubclass(raised, ENDINGS):
+        if raised and not issubclass(raised, ENDINGS) and not self._is_knock_on(raised):
             return raised.__name__
         left = self.context.time_remaining()
         least = CLIENTS_LEAD if raised is asyncio.CancelledError else 0
@@ -128,23 +150,59 @@ class _Responses:
         return self._step(next, self._items)
 
 
-def _timed(behaviour: Function, details: Any, streams: bool) -> Function:
-    arrived = monotonic()
+class Arrival:
+    """A call that has been matched to its handler, which the server may yet never call."""
 
+    def __init__(self, details: Any, serialize: Function | None) -> None:
+        self.details, self.time = details, monotonic()
+        self.call: _Call | None = None
+        self._serialize = serialize
+        self._ready: tuple[Any, Any] | None = None  # a response, and its bytes or its exception
+
+    def begin(self, context: Any, was_queued: bool) -> _Call:
+        self.call = _Call(self.details, context, self.time if was_queued else None)
+        return self.call
+
+    def _serialized(self, response: Any) -> Any:
+        try:
+            result = self._serialize(response) if self._serialize else response
+        except Exception as error:
+            result = error
+        if self.call and not isinstance(result, bytes):
+            self.call.cannot_answer = True
+        return result
+
+    def answer(self, response: Any) -> Any:
+        """Serialises it a moment before the server asks, so that a failure is the call's own."""
+        if response is not None:
+            self._ready = response, self._serialized(response)
+        return response
+
+    def serialize(self, response: Any) -> Any:
+        ready, self._ready = self._ready, None
+        result = ready[1] if ready and ready[0] is response else self._serialized(response)
+        if self.call and self.call.cannot_answer:
+            self.call.end()
+        if isinstance(result, Exception) and result is not response:
+            raise result
+        return result
+
+
+def _timed(behaviour: Function, arrival: Arrival, streams: bool) -> Function:
     def plain(request: Any, context: Any, *more: Any) -> Any:
-        with _Call(details, context, arrived) as call:
-            return behaviour(request, call.context, *more)
+        with arrival.begin(context, was_queued=True) as call:
+            return arrival.answer(behaviour(request, call.context, *more))
 
     def generator(request: Any, context: Any) -> _Responses:
-        call = _Call(details, context, arrived)
+        call = arrival.begin(context, was_queued=True)
         return _Responses(call, partial(behaviour, request, call.context))
 
     async def coroutine(request: Any, context: Any) -> Any:
-        with _Call(details, context, None) as call:
-            return await stepping(call, behaviour(request, context))
+        with arrival.begin(context, was_queued=False) as call:
+            return arrival.answer(await stepping(call, behaviour(request, context)))
 
     async def async_generator(request: Any, context: Any) -> AsyncIterator[Any]:
-        with _Call(details, context, None) as call:
+        with arrival.begin(context, was_queued=False) as call:
             responses = behaviour(request, context)
             try:
                 while True:
@@ -171,20 +229,23 @@ def _followed(grpc: Any, handler: Any, details: Any) -> Any:
     if handler is not None and start_if_monitored():
         with quietly:
             kind = KINDS[2 * bool(handler.request_streaming) + bool(handler.response_streaming)]
-            behaviour = _timed(getattr(handler, kind), details, handler.response_streaming)
+            latest.arrival = arrival = Arrival(details, handler.response_serializer)
+            behaviour = _timed(getattr(handler, kind), arrival, handler.response_streaming)
             make = getattr(grpc, f"{kind}_rpc_method_handler")
-            return make(behaviour, handler.request_deserializer, handler.response_serializer)
+            return make(behaviour, handler.request_deserializer, arrival.serialize)
     return handler
 
 
 def _server(interceptor: object, original: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        start_if_monitored()
+        if not start_if_monitored() and has_read_config():
+            return original(*args, **kwargs)
+        # In a tuple, which grpc.aio needs before 1.43.
         if len(args) > INTERCEPTORS_AT:
             theirs = args[INTERCEPTORS_AT] or ()
-            args = (*args[:INTERCEPTORS_AT], [interceptor, *theirs], *args[INTERCEPTORS_AT + 1 :])
+            args = (*args[:INTERCEPTORS_AT], (interceptor, *theirs), *args[INTERCEPTORS_AT + 1 :])
         else:
-            kwargs["interceptors"] = [interceptor, *(kwargs.get("interceptors") or ())]
+            kwargs["interceptors"] = (interceptor, *(kwargs.get("interceptors") or ()))
         return original(*args, **kwargs)
 
     return wrapper
@@ -195,7 +256,9 @@ def patch(grpc: Any, patches: Patches) -> None:
         return _followed(grpc, continuation(details), details)
 
     async def intercept_async(_: object, continuation: Function, details: Any) -> Any:
-        return _followed(grpc, await continuation(details), details)
+        handler = _followed(grpc, await continuation(details), details)
+        latest.arrival = None
+        return handler
 
     for module, method in ((grpc, intercept), (getattr(grpc, "aio", None), intercept_async)):
         if base := getattr(module, "ServerInterceptor", None):

@@ -1,35 +1,41 @@
-"""Hooks for WSGI: Flask under any server, and any other app under gunicorn."""
+"""What a WSGI framework's hook needs, under whichever server."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
-from ge_prof._in_process._fast import request_end, request_name
-from ge_prof._in_process.current import current, unclaimed
-from ge_prof._in_process.patching import Function, Patches, quietly
+from ge_prof._in_process.current import current
+from ge_prof._in_process.patching import Function
 from ge_prof._in_process.process import start_if_monitored
-from ge_prof.hooks._servers.headers import KEY, begin, route_name
-
-WSGI_WORKERS = {f"gunicorn.workers.{name}" for name in ("sync", "gthread", "base_async")}
+from ge_prof.hooks._servers.exchange import Exchange, is_passing_through
 
 Environ = dict[str, Any]
 
 
-class _Exchange:
+def status_of(line: object) -> int:
+    """From "200 OK"; or 0."""
+    code = line[:3].decode("latin-1") if isinstance(line, bytes) else str(line)[:3]
+    return int(code) if code.isdecimal() else 0
+
+
+def ids_of(environ: Environ) -> tuple[str, bytes | None, str | None]:
+    given = environ.get("HTTP_X_REQUEST_ID")
+    return (
+        environ.get("REQUEST_METHOD", ""),
+        given and given.encode("latin-1", "replace"),
+        environ.get("HTTP_TRACEPARENT"),
+    )
+
+
+class _Exchange(Exchange):
     def __init__(self, environ: Environ, start_response: Function) -> None:
-        given = environ.get("HTTP_X_REQUEST_ID")
-        given = given and given.encode("latin-1", "replace")
-        self.request = begin(None, given, environ.get("HTTP_TRACEPARENT"), 0)
-        self._start_response, self._status = start_response, ""
-        self.handled: str | None = None  # an exception that the framework made a response of
-        unclaimed.add(self.request)
+        super().__init__(*ids_of(environ))
+        self._start_response = start_response
 
     def start_response(self, status: str, *more: Any, **named: Any) -> Any:
-        self._status = status
+        self.status = status_of(status)
         return self._start_response(status, *more, **named)
 
     def call(self, function: Function, *args: Any) -> Any:
@@ -37,25 +43,21 @@ class _Exchange:
         try:
             return function(*args)
         except BaseException as error:
-            self.end(None if isinstance(error, StopIteration) else type(error).__name__)
+            self.end(None if isinstance(error, StopIteration) else error)
             raise
         finally:
             current.reset(token)
-
-    def end(self, failure: str | None = None) -> None:
-        request, self.request = self.request, 0
-        if not failure and self._status[:1] == "5":
-            failure = self.handled or f"status {self._status[:3]}"
-        unclaimed.discard(request)
-        request_end(request, failure)
 
 
 class _Body:
     """The request lasts until this has been read, closed or dropped."""
 
-    def __init__(self, exchange: _Exchange, body: Any) -> None:
-        self._exchange, self._body = exchange, body
+    def __init__(self, exchange: _Exchange, body: Any, close: Function | None) -> None:
+        self._exchange, self._body, self._close = exchange, body, close
         self._items: Iterator[bytes] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_body"), name)
 
     def __iter__(self) -> _Body:
         return self
@@ -66,84 +68,45 @@ class _Body:
         return self._exchange.call(next, self._items)
 
     def close(self) -> None:
-        self._exchange.end()
-        if hasattr(self._body, "close"):
-            self._body.close()
+        self._exchange.end(client_has_gone=True)  # if it has not been read, that is why
+        if self._close:
+            self._close()
 
     def __del__(self) -> None:
         if self._exchange.request:
-            self._exchange.end()
+            self._exchange.end(client_has_gone=True)
 
 
-def _end_at_close(exchange: _Exchange, file: Any) -> None:
-    try:
-        file.close = _Body(exchange, SimpleNamespace(close=file.close)).close
-    except AttributeError:
-        exchange.end()
+def _is_a_file(body: object, environ: Environ) -> bool:
+    """uWSGI's file_wrapper is a function, which gives the file itself back."""
+    wrapper = environ.get("wsgi.file_wrapper")
+    if isinstance(wrapper, type):
+        return isinstance(body, wrapper)
+    return wrapper is not None and hasattr(body, "read")
 
 
 def _serve(app: Function, environ: Environ, start_response: Function) -> Any:
-    if KEY in environ or not start_if_monitored():
-        return app(environ, start_response)
-    environ[KEY] = exchange = _Exchange(environ, start_response)
-    try:
-        body = exchange.call(app, environ, exchange.start_response)
-    finally:
-        environ.pop(KEY, None)
-    # The server has faster ways with these, for which it must see their types.
-    if isinstance(body, (list, tuple)):
+    exchange = _Exchange(environ, start_response)
+    body = exchange.call(app, environ, exchange.start_response)
+    # The server has faster ways with these, for which it must get the very object.
+    if isinstance(body, (list, tuple)) or getattr(body, "streaming", None) is False:
         exchange.end()
-        return body
-    if type(body) is environ.get("wsgi.file_wrapper"):
-        _end_at_close(exchange, body)
-        return body
-    return _Body(exchange, body)
+    elif not _is_a_file(body, environ):
+        return _Body(exchange, body, getattr(body, "close", None))
+    else:
+        try:
+            body.close = _Body(exchange, None, body.close).close
+        except AttributeError:
+            exchange.end()
+    return body
 
 
-def _flask_app(original: Function) -> Function:
+def application(original: Function) -> Function:
+    """For a framework's `__call__`."""
+
     def wrapper(self: object, environ: Environ, start_response: Function) -> Any:
+        if is_passing_through() or not start_if_monitored():
+            return original(self, environ, start_response)
         return _serve(partial(original, self), environ, start_response)
 
     return wrapper
-
-
-def _flask_dispatch(original: Function) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with quietly:
-            if current.get():
-                request = sys.modules["flask"].request._get_current_object()
-                if KEY in request.environ and request.url_rule:
-                    name = route_name(request.method, request.url_rule.rule)
-                    request_name(request.environ[KEY].request, name, None)
-        return original(*args, **kwargs)
-
-    return wrapper
-
-
-def _flask_exception(original: Function) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with quietly:
-            if current.get() and (exchange := sys.modules["flask"].request.environ.get(KEY)):
-                exchange.handled = type(args[-1]).__name__
-        return original(*args, **kwargs)
-
-    return wrapper
-
-
-def _load_in_gunicorn(original: Function) -> Function:
-    def wrapper(self: Any) -> None:
-        original(self)
-        with quietly:
-            is_wsgi = any(base.__module__ in WSGI_WORKERS for base in type(self).__mro__)
-            if is_wsgi and start_if_monitored():
-                self.wsgi = partial(_serve, self.wsgi)
-
-    return wrapper
-
-
-def patch(module: Any, patches: Patches) -> None:
-    patches.wrap(getattr(module, "Worker", None), "load_wsgi", _load_in_gunicorn)
-    flask = getattr(module, "Flask", None)
-    patches.wrap(flask, "__call__", _flask_app)
-    patches.wrap(flask, "full_dispatch_request", _flask_dispatch)
-    patches.wrap(flask, "handle_exception", _flask_exception)

@@ -6,6 +6,7 @@ import os
 import sys
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+RUN = importlib.import_module("_ge_prof_run")  # while this folder is on the path
 
 
 def _run_the_users_own() -> None:
@@ -23,6 +24,8 @@ def _run_the_users_own() -> None:
 def _stay_first() -> None:
     """A launcher such as opentelemetry-instrument puts its own sitecustomize ahead of this one, and
     then becomes the program. Ours runs theirs, and theirs would not run ours."""
+    import functools
+
     execv, execve = os.execv, os.execve
 
     def reordered(env):  # type: ignore[no-untyped-def]
@@ -32,10 +35,12 @@ def _stay_first() -> None:
         entries.remove(HERE)
         return os.pathsep.join([HERE, *entries])
 
+    @functools.wraps(execve)
     def with_env(path, argv, env):  # type: ignore[no-untyped-def]
         search = reordered(env)  # type: ignore[no-untyped-call]
         execve(path, argv, dict(env, PYTHONPATH=search) if search else env)
 
+    @functools.wraps(execv)
     def with_own_env(path, argv):  # type: ignore[no-untyped-def]
         search = reordered(os.environ)  # type: ignore[no-untyped-call]
         if search:
@@ -52,7 +57,7 @@ def _borrow() -> None:
     own_path = sys.path[:]
     sys.path.extend(borrowed)
     try:
-        importlib.import_module("ge_prof.hooks._startup.hook")
+        RUN.hook()
         _stay_first()
     except Exception as error:
         old = sys.hexversion < 0x03090000

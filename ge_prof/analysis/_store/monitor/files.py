@@ -111,7 +111,12 @@ class MonitorFiles:
             return records.totals(present), is_held
         if present or (totals and totals.facts.get("closed")):
             return totals, is_held
-        if is_locked(self.folder / self.journal_name):
+        if (held := is_locked(self.folder / self.journal_name)) is None:
+            written_ns = totals.facts.get("time_ns") if totals else None
+            return totals, type(
+                written_ns
+            ) is int and time.time_ns() - written_ns < LONGEST_SILENCE_NS
+        if held:
             return totals, True
         # So that a process which has ended meanwhile is not taken for one that died.
         return self._read_totals(), False
@@ -126,6 +131,10 @@ class MonitorFiles:
                 "its disk may be full, or the process stopped"
             )
         return silence_ns
+
+    @property
+    def is_from_folder(self) -> bool:
+        return not self._present
 
     @property
     def is_a_death(self) -> bool:
@@ -204,7 +213,7 @@ class MonitorFiles:
         try:
             with kept.path.open("rb") as file:
                 work: Entry | None = self._form.work_at(file, kept.offset)
-        except FileNotFoundError:
+        except OSError:  # it has just been pruned
             return None
         if work is None:
             self._warn_of_damage(kept.path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -62,7 +63,7 @@ def _identity(folder: Path) -> tuple[int, int] | None:
 
 
 def in_folders(states: list[Live], folders: Iterable[Path]) -> Iterator[tuple[Path, Live]]:
-    """Each with its folder. That may have been renamed, or have another path in a container."""
+    """Each with its folder, which may have been renamed, or have another path in a container."""
     known = {_identity(folder): folder for folder in folders} if states else {}
     known.pop(None, None)
     for live in states:
@@ -73,11 +74,19 @@ def in_folders(states: list[Live], folders: Iterable[Path]) -> Iterator[tuple[Pa
             yield folder, live
 
 
+def _is_flocked(fd: int) -> bool:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
+
+
 def read_live(live: Live) -> tuple[bytes, bool]:
     """Its totals, and whether its process is alive. There are none if it has gone."""
     try:
         with _opened(live.path) as fd:
-            is_alive = is_locked(live.path)
+            is_alive = _is_flocked(fd) if (held := is_locked(live.path)) is None else held
             # One that has just been removed has no lock, and the folder has its last totals.
             if (
                 not os.fstat(fd).st_nlink

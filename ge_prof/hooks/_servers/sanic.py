@@ -1,0 +1,69 @@
+"""Hooks for Sanic. It compiles its main methods anew from their source, so those are left alone."""
+
+from __future__ import annotations
+
+import contextlib
+from functools import partial
+from typing import Any
+
+from ge_prof._in_process.patching import Function, Patches, quietly
+from ge_prof.hooks._servers.exchange import Exchange, exchange_now
+from ge_prof.hooks._servers.on_loop import begin_on_loop, serving
+
+
+def _name(exchange: Exchange, request: Any) -> None:
+    with contextlib.suppress(Exception):  # there is no such route
+        host = request.headers.getone("host", None)
+        exchange.name(request.app.router.get(request.path, request.method, host)[0].uri)
+
+
+async def _serve(handle: Function, request: Any) -> Any:
+    if not (exchange := begin_on_loop(request.method, request.headers)):
+        return await handle(request)
+    _name(exchange, request)
+    try:
+        result = await serving(exchange, handle(request))
+    except BaseException as error:
+        exchange.end(error, getattr(request.conn_info, "lost", False))
+        raise
+    with quietly:
+        exchange.status = getattr(request.stream.response, "status", 0)
+    exchange.end()
+    return result
+
+
+def _connect(original: Function) -> Function:
+    def wrapper(self: Any) -> None:
+        original(self)
+        self.request_handler = partial(_serve, self.request_handler)
+
+    return wrapper
+
+
+def _under_asgi(original: Function) -> Function:
+    async def wrapper(self: Any) -> Any:
+        if exchange := exchange_now():
+            _name(exchange, self.request)
+        return await original(self)
+
+    return wrapper
+
+
+def _error(original: Function) -> Function:
+    def wrapper(self: object, request: object, exception: BaseException) -> Any:
+        if (exchange := exchange_now()) and not hasattr(exception, "status_code"):
+            exchange.handled = type(exception).__name__
+            if getattr(request, "responded", False):  # so the status will not show it
+                exchange.end(exception)
+        return original(self, request, exception)
+
+    return wrapper
+
+
+def patch(module: Any, patches: Patches) -> None:
+    if module.__name__ == "sanic.asgi":
+        patches.wrap(module.ASGIApp, "__call__", _under_asgi)
+    elif module.__name__ == "sanic.handlers":
+        patches.wrap(module.ErrorHandler, "response", _error)
+    else:
+        patches.wrap(getattr(module, "HttpProtocolMixin", None), "_setup", _connect)
