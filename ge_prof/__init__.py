@@ -2,6 +2,7 @@
 
 from ge_prof._in_process._fast import Domain, domain, execute, mark, range, range_end, range_start
 from ge_prof._in_process.errors import CollectorError, ConfigError, Error
+from ge_prof._in_process.late_imports import importing as _importing
 from ge_prof._in_process.loads import (
     ModelLoad,
     model_load,
@@ -60,14 +61,16 @@ def instrument() -> None:
     They may be imported before this or after it. It does not call `init`. A second call does
     nothing.
     """
-    from ge_prof._in_process import import_hooks
-    from ge_prof.hooks._registry import HOOKS
+    with _importing:
+        from ge_prof._in_process import import_hooks
+        from ge_prof.hooks._registry import HOOKS
 
     import_hooks.install(HOOKS | import_hooks.POOLS)
 
 
 def uninstrument() -> None:
     """Undoes `instrument`."""
-    from ge_prof._in_process import import_hooks
+    with _importing:
+        from ge_prof._in_process import import_hooks
 
     import_hooks.uninstall()

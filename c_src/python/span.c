@@ -140,7 +140,10 @@ static PyObject *reduce(PyObject *object, PyObject *Py_UNUSED(nothing))
 
 static PyObject *decorate(PyObject *self, PyObject *function)
 {
-    PyObject *module = PyImport_ImportModule("ge_prof._in_process.decorate");
+    PyObject *late = fast_import("ge_prof._in_process.late_imports", "late");
+    PyObject *module =
+        late ? PyObject_CallFunction(late, "s", "ge_prof._in_process.decorate") : NULL;
+    Py_XDECREF(late);
     PyObject *result =
         module ? PyObject_CallMethod(module, "decorate", "OO", self, function) : NULL;
     Py_XDECREF(module);

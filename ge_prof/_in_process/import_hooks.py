@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 import threading
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from ge_prof._in_process._fast import is_monitoring
+from ge_prof._in_process.late_imports import late
 from ge_prof._in_process.patching import Patches, quietly
 
 POOLS = dict.fromkeys(
@@ -45,7 +45,7 @@ class _Finder:
     def patch(self, name: str, module: ModuleType) -> None:
         if name in self.hooks:
             with quietly:
-                importlib.import_module(self.hooks[name]).patch(module, self.patches)
+                late(self.hooks[name]).patch(module, self.patches)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

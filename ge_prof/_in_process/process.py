@@ -11,6 +11,7 @@ import os
 import sys
 
 from ge_prof._in_process._fast import is_monitoring, on_collection
+from ge_prof._in_process.late_imports import importing
 from ge_prof._in_process.native import flush_log, lib, path_to_c, warn_once
 from ge_prof._in_process.status import status
 
@@ -64,7 +65,8 @@ def start_for_request() -> None:
 def start_if_monitored() -> bool:
     """For a server, which needs no model to have requests. Returns whether the monitor is on."""
     if (config := _state.armed_config) and (config != _state.judged_config or is_monitoring()):
-        from ge_prof._in_process.describe import describe_config
+        with importing:
+            from ge_prof._in_process.describe import describe_config
 
         if is_monitoring() or describe_config(config)["monitor"]:
             start_for_request()
@@ -98,7 +100,8 @@ def begin() -> None:
     _note_pool_worker()
     _follow_user()
     if is_monitoring() and on_collection not in gc.callbacks:
-        from ge_prof._in_process import import_hooks
+        with importing:
+            from ge_prof._in_process import import_hooks
 
         gc.callbacks.append(on_collection)
         import_hooks.install(import_hooks.POOLS)  # so that a pool's work belongs to its request
@@ -132,7 +135,8 @@ def _follow_user() -> None:
     """A server that gives up root could no longer write in the folders that we made as root."""
     if os.geteuid():
         return
-    from ge_prof._in_process.patching import Patches
+    with importing:
+        from ge_prof._in_process.patching import Patches
 
     def handing_over(place: int) -> Callable[[Function], Function]:
         def wrapper_of(original: Function) -> Function:
@@ -152,7 +156,8 @@ def _follow_user() -> None:
 
 def _hand_over(user: int) -> None:
     try:
-        from ge_prof._in_process import ownership
+        with importing:
+            from ge_prof._in_process import ownership
 
         if user > 0 and not ownership.is_about_to_exec():
             ownership.hand_over(user, armed_config())

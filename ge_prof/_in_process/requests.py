@@ -8,6 +8,7 @@ from time import monotonic
 from ge_prof._in_process import process
 from ge_prof._in_process._fast import is_monitoring, request_begin, request_end, request_name
 from ge_prof._in_process.current import current, unclaimed
+from ge_prof._in_process.late_imports import importing, late
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,9 +20,7 @@ if TYPE_CHECKING:
 
 def _feel_pulse() -> None:
     if "asyncio" in sys.modules and is_monitoring():
-        from ge_prof._in_process.event_loop import pulse
-
-        pulse(monotonic())
+        late("ge_prof._in_process.event_loop").pulse(monotonic())
 
 
 class request:
@@ -65,6 +64,7 @@ class request:
         return request(self._route, self._id)
 
     def __call__(self, function: Function, /) -> Function:
-        from ge_prof._in_process.decorate import decorate
+        with importing:
+            from ge_prof._in_process.decorate import decorate
 
         return decorate(self, function)  # type: ignore[return-value]

@@ -6,6 +6,7 @@ import os
 
 from ge_prof._in_process import process
 from ge_prof._in_process.errors import ConfigError
+from ge_prof._in_process.late_imports import importing
 from ge_prof._in_process.native import check, ffi, flush_log, lib, path_to_c, to_c
 from ge_prof._in_process.snapshots import Status
 from ge_prof._in_process.status import status
@@ -31,7 +32,8 @@ def _plain(value: Any) -> object:
 
 
 def _to_json(value: object, what: str) -> Any:
-    import json
+    with importing:
+        import json
 
     try:
         return to_c(json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain))

@@ -158,6 +158,41 @@ def test_a_fork_during_the_first_load_neither_hangs_nor_spoils_the_child(cli, tm
     assert sorted(loads("name", folder=tmp_path)) == [("child",)] * 4 + [("parent",)]
 
 
+FORK_DURING_OUR_IMPORT = """
+import os, signal, sys, threading, time, ge_prof
+begun = threading.Event()
+class Slow:
+    def create_module(self, spec): pass
+    def exec_module(self, module):
+        begun.set()
+        time.sleep(0.2)
+        self.real.exec_module(module)
+    def find_spec(self, name, path, target=None):
+        if name == "ge_prof._in_process." + sys.argv[1]:
+            spec = PathFinder.find_spec(name, path)
+            self.real, spec.loader = spec.loader, self
+            return spec
+from importlib.machinery import PathFinder
+sys.meta_path.insert(0, Slow())
+def use():
+    ge_prof.init({"profiler": {"output": "prof"}, "ge_prof": {"monitor": True}})
+    ge_prof.execute(1)(print)
+threading.Thread(target=use).start()
+assert begun.wait(20)
+if os.fork() == 0:
+    signal.alarm(10)
+    use()
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.parametrize("module", ["patching", "decorate"])
+def test_a_child_that_is_forked_while_we_import_can_use_us(module, tmp_path):
+    command = [sys.executable, "-W", "ignore", "-c", FORK_DURING_OUR_IMPORT, module]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+
 def call_at_random(seed, steps, forks):
     def record():
         with ge_prof.range("request"), ge_prof.execute(1), ge_prof.model_load("det.om"):

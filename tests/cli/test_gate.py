@@ -54,7 +54,7 @@ def test_five_noisy_runs_a_side(tmp_path, gate, slowdown, failures):
         ([1, 1.2], [4], "regressed"),
         ([1, 1.5, 0.7], [1.3, 0.9, 1.9], "inconclusive"),
         ([1, 1.1, 0.9, 1.2, 1], [1.3, 1.4, 1.3, 1.4, 30], "regressed"),
-        ([1, 1.1, 0.9], [0.5, 0.6, 0.4], "unchanged"),
+        ([1, 1.1, 0.9], [0.5, 0.6, 0.4], "improved"),
     ],
 )
 def test_only_a_regression_fails_it(tmp_path, gate, old, new, verdict):

@@ -24,6 +24,8 @@ HERE = Path(__file__).resolve().parent
 OBSERVE = [sys.executable, HERE / "observe.py"]
 CC = shlex.split(os.environ.get("CC", "cc"))
 CXX = shlex.split(os.environ.get("CXX", "c++"))
+# Release 0.2 called whatever was faster "unchanged", by however much.
+CORRECTED_VERDICTS = {("unchanged", "improved"), ("unchanged", "inconclusive")}
 STRICT = ["-std=gnu11", "-Werror=implicit-function-declaration"]
 STRICT += ["-Werror=incompatible-pointer-types", "-Werror=int-conversion"]
 
@@ -74,6 +76,8 @@ def lost(old, new, path=""):
         if len(new) > len(old) and any(isinstance(item, dict) for item in old):
             found.append(f"{path} had {len(old)} rows and has {len(new)}")
         return found
+    if path.endswith("/verdict") and (old, new) in CORRECTED_VERDICTS:
+        return []
     return [] if (type(old), old) == (type(new), new) else [f"{path} was {old!r} and is {new!r}"]
 
 

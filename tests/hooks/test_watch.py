@@ -325,7 +325,8 @@ def test_a_master_opens_no_cann_capture_on_request(cann):
 
 
 def test_check_warns_against_giving_the_file_to_acl_init(cli, tmp_path):
-    (tmp_path / "acl.json").write_text(config("off"))
-    done = cli("check", "acl.json")
-    assert done.returncode == 0
-    assert "give acl.init another file" in done.stdout
+    for switch in ("on", "off"):
+        (tmp_path / "acl.json").write_text(config(switch))
+        done = cli("check", "acl.json")
+        assert done.returncode == 0
+        assert ("give acl.init another file" in done.stdout) == (switch == "on")

@@ -82,12 +82,11 @@ class _Call(Stepper):
     def _is_knock_on(self, raised: type[BaseException]) -> bool:
         """Whether it is how gRPC tells a handler that its call is over."""
         context = self.context
-        is_over = (
-            not context.is_active()
-            if hasattr(context, "is_active")
-            else context.cancelled() or context.done()
-        )
-        return is_over and raised.__module__.startswith("grpc")
+        if not raised.__module__.startswith("grpc"):
+            return False
+        if hasattr(context, "is_active"):
+            return not context.is_active()
+        return hasattr(context, "done") and bool(context.cancelled() or context.done())
 
     def _failure(self, raised: type[BaseException] | None) -> str | None:
         code: Any = self.context.code()
