@@ -165,6 +165,15 @@ def test_device_memory_is_what_acl_says_that_the_load_took(cann):
     assert loads("device_bytes") == [(123456,)]
 
 
+def test_device_memory_is_unknown_for_a_load_that_moves_to_another_device(cann):
+    ctypes.CDLL("libacl_rt.so")
+    ge_prof.init(ON)
+    ge_prof.set_device(0)
+    with ge_prof.model_load(name="det", device=1):
+        os.environ["STANDIN_USED"] = "123456"
+    assert loads("device_bytes") == [(None,)]
+
+
 def test_the_terminal_shows_costs_failures_and_no_repeats(isolated, cli):
     isolated(load_run_and_fail)
     text = cli("report", "prof").stdout

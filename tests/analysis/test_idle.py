@@ -7,7 +7,7 @@ import random
 import jsonschema
 import pytest
 
-from device_work import COPY, HCCS, MODEL_EXECUTE, Folder, Step, talking
+from device_work import COPY, HCCS, MODEL_EXECUTE, ROCE, Folder, Step, talking
 from ge_prof.analysis import read
 from ge_prof.analysis._decode import collectives, device_tasks
 from ge_prof.analysis._store import index
@@ -103,6 +103,13 @@ def test_collectives_their_waiting_their_links_and_their_overlap(tmp_path, stret
     }
     counts = {"hcom_allReduce_": 2, "hcom_allGather_": 1, "first": 1, "second": 1}
     assert {op["name"]: op["count"] for op in summary["ops"]} == counts
+
+
+def test_a_send_with_no_closing_tasks_says_nothing_of_bandwidth(tmp_path, stretches):
+    folder = talking()
+    folder.collective(9000, "hcom_allReduce_", [Step("RDMASend", 900, 901, 10**9, ROCE)])
+    links = report(folder.write(tmp_path))["links"]
+    assert {x["link"]: x["bytes_per_second"] for x in links}["RoCE"] == 1e10
 
 
 def test_a_static_models_collective_counts_once_in_each_run(tmp_path, stretches):

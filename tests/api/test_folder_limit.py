@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -145,3 +146,13 @@ def test_check_states_the_limit_suggests_one_or_refuses_it(cli, tmp_path, limit,
     (tmp_path / "acl.json").write_text(json.dumps(ON | {"ge_prof": {"folder_limit": limit}}))
     done = cli("check", "acl.json")
     assert said in done.stdout and done.returncode == (limit in ("100", "1kB"))
+
+
+@isolated
+def test_a_copy_that_a_person_has_named_stays():
+    in_fork(live_and_end, "baseline", 1200, {})
+    (original,) = captures()
+    copies = [shutil.copytree(original, x) for x in ("prof/PROF_baseline", f"{original}.keep")]
+    ge_prof.init(OFF, **LIMIT)
+    assert not original.exists()
+    assert [counts(copy) for copy in copies] == [{"baseline": 4800}] * 2

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -120,3 +121,10 @@ def test_it_mentions_that_some_builds_refuse_task_time(cli, tmp_path):
         done = cli("check", "acl.json")
         assert done.returncode == 0
         assert ('some builds of CANN refuse "task_time"' in done.stdout) == mentions
+
+
+def test_the_readmes_config_gives_no_warning(cli, tmp_path):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    (tmp_path / "acl.json").write_text(readme.split("```json")[1].split("```")[0])
+    done = cli("check", "acl.json")
+    assert done.stdout.startswith("acl.json: The file is valid.\n") and done.stderr == ""

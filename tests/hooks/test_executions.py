@@ -167,6 +167,8 @@ def test_a_bundles_members_are_named_after_it_and_go_with_it():
         ("infer([1])", 1),
         ("run([1])", 1),
         ("session.run(['y'], [1])", 1),
+        ("session.first_inner_run(['y'], [1])", 1),
+        ("session.inner_run([0], ['y'], True, True)", 1),
         ("infer_pipeline([[1], [2], [3]])", 3),
         ("infer_pipeline(feeds_list=[[1], [2]])", 2),
         ("run_pipeline([['a.bin'], ['b.bin']], 'out')", 2),

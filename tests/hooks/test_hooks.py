@@ -180,6 +180,17 @@ def test_ais_bench_is_hooked_even_where_its_class_was_imported_by_name():
     assert executions() == {"det": 1}
 
 
+@isolated
+def test_only_the_last_finalize_reference_unloads_the_models():
+    write_om(Path("det.om"))
+    ge_prof.instrument(), ge_prof.init(ON)
+    import acl
+
+    acl.init(), acl.rt.set_device(0), acl.mdl.load_from_file("det.om")
+    assert (acl.finalize_reference(), len(ge_prof.models())) == ((1, 0), 1)
+    assert (acl.finalize_reference(), len(ge_prof.models())) == ((0, 0), 0)
+
+
 TEARDOWN_IN_DEL = f"""
 import ge_prof, acl
 ge_prof.instrument()

@@ -249,3 +249,25 @@ def test_it_says_why_and_what_to_do_where_it_cannot_hook_a_python(run, tmp_path,
     assert "install one" in run(bare, "-W", "error", "-I", "-c", "").stderr
     assert "install one" in run(script).stderr
     assert run(bare, "-Werror::ImportWarning", "-c", "", "-S").stderr == ""
+
+
+@pytest.mark.parametrize(("env", "is_ignored"), [({}, False), ({"INVOCATION_ID": "0" * 32}, True)])
+def test_sigpipe_is_ignored_only_in_a_service_of_systemds(run, monkeypatch, env, is_ignored):
+    monkeypatch.delenv("INVOCATION_ID", raising=False)
+    mask = int(run("grep", "SigIgn", "/proc/self/status", env=env).stdout.split()[1], 16)
+    ignored = [bool(mask >> (number - 1) & 1) for number in (signal.SIGPIPE, signal.SIGXFSZ)]
+    assert ignored == [is_ignored, False]
+
+
+@pytest.mark.parametrize("given", [[], ["LC_CTYPE=C"]])
+def test_the_command_keeps_its_locale(tmp_path, given):
+    (tmp_path / "acl.json").write_text("{}")
+    run = [sys.executable, "-m", "ge_prof", "run", "--config=acl.json", "--", "/usr/bin/env"]
+    said = subprocess.check_output(["env", "-i", *given, *run], cwd=tmp_path, text=True)
+    assert [line for line in said.splitlines() if line.startswith("LC_")] == given
+
+
+def test_a_subinterpreter_starts_in_silence(run):
+    pytest.importorskip("_testcapi")
+    done = run(sys.executable, "-c", "import _testcapi; _testcapi.run_in_subinterp('print(1)')")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "1\n", "")

@@ -321,3 +321,26 @@ def test_a_journal_that_outlasts_its_totals_does_not_count_its_failures_again():
         wait_until(lambda: not old.exists())
     assert old.with_name(old.name.split(".")[0] + ".jsonl").exists()
     assert metrics()["ge_prof_model_load_failures_total",] == 1
+
+
+def run_a_model(output, runs, seconds, capture=0):
+    with ge_prof.profiling({"profiler": {"output": output}}, monitor=True):
+        ge_prof.report_model_load(1, "det")
+        for number in range(runs):
+            if number == runs - capture:
+                ge_prof.start()
+            with ge_prof.execute(1):
+                time.sleep(seconds * (20 if number >= runs - capture else 1))
+
+
+def test_in_diff_a_short_capture_does_not_displace_the_monitors_many_runs(isolated, cli):
+    isolated(run_a_model, "old", 20, 0.02), isolated(run_a_model, "new", 100, 0.002, 2)
+    done = cli("diff", "old", "new", "--json")
+    changes = [c for c in json.loads(done.stdout)["changes"] if c["measure"] == "execution p50"]
+    assert [change["verdict"] for change in changes] == ["improved"]
+
+
+def test_slow_says_what_to_add_where_models_ran_and_no_request_was_seen(isolated, cli):
+    isolated(run_a_model, "prof", 2, 0), isolated(serve_release, "served", 0.1)
+    assert "with ge_prof.request(" in cli("slow", "prof").stderr
+    assert cli("slow", "prof", "served").stderr == ""

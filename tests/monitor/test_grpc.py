@@ -48,6 +48,9 @@ def handlers(grpc, is_async):
     unary = {"Infer": infer, "Refuse": refuse, "Sleep": sleep}
     methods = {n: grpc.unary_unary_rpc_method_handler(as_coroutine(f)) for n, f in unary.items()}
     methods["Stream"] = grpc.unary_stream_rpc_method_handler(stream_async if is_async else stream)
+    methods["Garble"] = grpc.unary_unary_rpc_method_handler(
+        as_coroutine(lambda *_: 1), response_serializer=str.encode
+    )
     methods["Eager"] = grpc.unary_stream_rpc_method_handler(infer)
     return [grpc.method_handlers_generic_handler("Model", methods)]
 
@@ -148,3 +151,36 @@ def test_a_stream_that_raises_at_once_gives_grpcs_usual_words():
 
     serve("threads", client)
     assert served()["/Model/Eager"] == (1, 1)
+
+
+def test_calls_that_expire_in_the_queue_fail_and_those_cancelled_there_do_not():
+    def client(grpc, channel):
+        sleep = channel.unary_unary("/Model/Sleep")
+        grpc.channel_ready_future(channel).result(30)
+        first = sleep.future(b"1")
+        time.sleep(0.2)
+        expiring, cancelled = (
+            [sleep.future(b"0", timeout=0.4) for _ in range(5)],
+            sleep.future(b"0"),
+        )
+        assert {call.code().name for call in expiring} == {"DEADLINE_EXCEEDED"}
+        assert cancelled.cancel() and first.result()
+
+    serve("threads", client)
+    assert served() == {"/Model/Sleep": (7, 5)}
+
+
+@each_server
+def test_a_cancelled_call_is_no_failure_but_an_unserialisable_response_is(kind):
+    def client(grpc, channel):
+        grpc.channel_ready_future(channel).result(30)
+        call = channel.unary_unary("/Model/Sleep").future(b"0.4")
+        time.sleep(0.2)
+        call.cancel()
+        with pytest.raises(grpc.RpcError):
+            channel.unary_unary("/Model/Garble")(b"")
+        wait_until(lambda: len(served()) == 2)
+
+    serve(kind, client)
+    assert served() == {"/Model/Sleep": (1, 0), "/Model/Garble": (1, 1)}
+    assert slow()[0]["duration_ns"] >= 3e8

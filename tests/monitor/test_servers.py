@@ -12,21 +12,16 @@ import sys
 import time
 import urllib.request
 import wsgiref.util
-from pathlib import Path
 
 import pytest
 
 import ge_prof
-from helpers import LOADERS, OFF, ON, counts, wait_until
-from isolation import environment
+from helpers import OFF, ON, counts, wait_until
 from live_server import start
 from monitored import parse_metrics, served, slow
 from om_files import write_om
+from served_apps import ENV, GE_PROF, GUNICORN, RUN, ask
 
-GE_PROF = [sys.executable, "-m", "ge_prof"]
-RUN = [*GE_PROF, "run", "--config", "acl.json", "--"]
-GUNICORN = [sys.executable, "-m", "gunicorn", "--bind=fd://{fd}"]
-ENV = environment({"PYTHONPATH": f"{LOADERS}:{Path(__file__).with_name('apps')}"})
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -38,11 +33,7 @@ def folder(tmp_path):
 
 
 def get(server, route):
-    with contextlib.closing(server.connect()) as connection:
-        connection.request("GET", f"/alice/{route}", headers={"X-Request-ID": route})
-        response = connection.getresponse()
-        response.read()
-        return response.status
+    return ask(server, f"/alice/{route}", route)[0]
 
 
 @pytest.mark.parametrize(

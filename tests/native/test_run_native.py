@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -191,3 +192,16 @@ load = acl.mdl.load_from_file.__wrapped__
     code = "import aclruntime; aclruntime.InferenceSession('det.om', 0).run_pipeline([1, 2])"
     run("--native", "--", sys.executable, "-c", code, env=extension)
     assert len(served(tmp_path)) == 1 + 128
+
+
+@pytest.mark.parametrize(
+    "compiler", [["musl-gcc"], [*CC, "-fsanitize=address"]], ids=["musl", "asan"]
+)
+def test_any_program_below_a_script_starts(run, tmp_path, compiler):
+    if not shutil.which(compiler[0]):
+        assert not os.environ.get("CI"), "CI must have musl-tools"
+        pytest.skip("needs musl-gcc")
+    (tmp_path / "seven.c").write_text("int main(void) { return 7; }")
+    subprocess.run([*compiler, "seven.c", "-o", "seven"], cwd=tmp_path, check=True)
+    env = {"ASAN_OPTIONS": "detect_leaks=0"}
+    assert run("--native", "--", "sh", "-c", "./seven", env=env, status=7).stderr == ""

@@ -72,6 +72,12 @@ def finalize():
     return _profapi.MsprofFinalize() if _profapi else 0
 
 
+def finalize_reference():
+    """It gives the references that are left, and a code. Here there are two to begin with."""
+    _state.references = getattr(_state, "references", 2) - 1
+    return _state.references, 0
+
+
 def get_soc_name():
     return "Ascend310P3"
 

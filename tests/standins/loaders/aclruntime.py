@@ -24,6 +24,12 @@ class InferenceSession:
             raise RuntimeError("[-1][ACL: general failure]")
         return feeds
 
+    def first_inner_run(self, output_names, feeds, /):
+        return feeds
+
+    def inner_run(self, in_out_list, output_names, get_outputs, mem_copy, /):
+        return []
+
     def run_pipeline(self, first, second, /, *more):
         return second if isinstance(second, list) else None
 

@@ -1,0 +1,134 @@
+"""The same routes on each framework: `python frameworks.py NAME FD`, or an app for a server."""
+
+import asyncio
+import socket
+import sys
+import time
+
+
+def answer(user, route):
+    """A status and a body."""
+    if route == "fail":
+        raise KeyError(user)
+    if route == "block":
+        time.sleep(0.3)
+    return {"busy": 503, "refuse": 403}.get(route, 200), user
+
+
+async def answer_async(user, route):
+    if route == "linger":
+        await asyncio.sleep(0.5)
+    return answer(user, route)
+
+
+def django_app(kind):
+    from django import http, urls
+    from django.conf import settings
+    from django.core import asgi, wsgi
+
+    def view(request, user, route):
+        time.sleep(0.5 * (route == "linger"))
+        status, body = answer(user, route)
+        return http.HttpResponse(body, status=status)
+
+    async def view_async(request, user, route):
+        status, body = await answer_async(user, route)
+        return http.HttpResponse(body, status=status)
+
+    inner = [urls.path("<route>", view if kind == "wsgi" else view_async)]
+    globals()["urlpatterns"] = [urls.path("<user>/", urls.include(inner))]
+    settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
+    return wsgi.get_wsgi_application() if kind == "wsgi" else asgi.get_asgi_application()
+
+
+def django_wsgi():
+    return django_app("wsgi")
+
+
+def django_asgi():
+    return django_app("asgi")
+
+
+def starlette_app():
+    from starlette import applications, responses, routing
+
+    async def view(request):
+        status, body = await answer_async(**request.path_params)
+        return responses.Response(body, status)
+
+    return applications.Starlette(routes=[routing.Route("/{user}/{route}", view)])
+
+
+def flask_app():
+    import flask
+
+    def view(user, route):
+        time.sleep(0.5 * (route == "linger"))
+        return answer(user, route)[::-1]
+
+    app = flask.Flask("app")
+    app.add_url_rule("/<user>/<route>", view_func=view)
+    return app
+
+
+def bridged_flask():
+    from asgiref.wsgi import WsgiToAsgi
+
+    return WsgiToAsgi(flask_app())
+
+
+def sanic_app():
+    import sanic
+
+    async def view(request, user, route):
+        status, body = await answer_async(user, route)
+        return sanic.text(body, status)
+
+    app = sanic.Sanic("app")
+    app.add_route(view, "/<user>/<route>")
+    return app
+
+
+def sanic(listener):
+    sanic_app().run(sock=listener, single_process=True)
+
+
+def pywsgi(listener):
+    from gevent import monkey, pywsgi
+
+    monkey.patch_all()
+    listener = socket.socket(fileno=listener.detach())
+    pywsgi.WSGIServer(listener, flask_app()).serve_forever()
+
+
+def aiohttp(listener):
+    from aiohttp import web
+
+    async def view(request):
+        status, body = await answer_async(**request.match_info)
+        return web.Response(text=body, status=status)
+
+    app = web.Application()
+    app.router.add_get("/{user}/{route}", view)
+    web.run_app(app, sock=listener)
+
+
+def tornado(listener):
+    from tornado import httpserver, web
+
+    class View(web.RequestHandler):
+        async def get(self, user, route):
+            status, body = await answer_async(user, route)
+            self.set_status(status)
+            self.write(body)
+
+    async def serve():
+        listener.setblocking(False)
+        httpserver.HTTPServer(web.Application([(r"/(\w+)/(\w+)", View)])).add_socket(listener)
+        await asyncio.Event().wait()
+
+    asyncio.run(serve())
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](socket.socket(fileno=int(sys.argv[2])))
