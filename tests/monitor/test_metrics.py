@@ -23,7 +23,7 @@ from ge_prof.cli import main
 from ge_prof.cli._views import scrapes
 from helpers import OFF, wait_until
 from isolation import in_fork
-from monitored import metrics, parse_metrics, pretend
+from monitored import metrics, parse_metrics, pretend, totals
 from served_apps import GE_PROF
 
 isolated = pytest.mark.isolated
@@ -101,10 +101,13 @@ def test_an_emptied_folder_loses_no_live_worker_and_a_listener_no_dead_one():
         assert metrics()["ge_prof_workers",] == 1
 
 
-@isolated
-@pytest.mark.parametrize("suffix", ["totals", "jsonl", "minutes"])
-def test_an_unreadable_file_stops_no_command(suffix):
-    in_fork(serve, "/a"), in_fork(serve, "/b")
+def read_beside_an_unreadable_file(suffix):
+    in_fork(serve, "/a")
+    with ge_prof.profiling(OFF, monitor=True):
+        pretend("/b", 1)
+        wait_until(totals)
+        os.environ["CLOCK_STEP"] = "120"
+        wait_until(lambda: list(Path("prof").glob("*.minutes")))
     victim = str(min(Path("prof").resolve().glob(f"*.{suffix}")))
 
     def refuse(event, arguments):
@@ -113,6 +116,11 @@ def test_an_unreadable_file_stops_no_command(suffix):
 
     sys.addaudithook(refuse)  # since root may read any file
     assert [main([*command, "prof"]) for command in COMMANDS] == [0] * len(COMMANDS)
+
+
+@pytest.mark.parametrize("suffix", ["totals", "jsonl", "minutes"])
+def test_an_unreadable_file_stops_no_command(isolated, preload, suffix):
+    isolated(read_beside_an_unreadable_file, suffix, env={"LD_PRELOAD": preload("stepped_clock")})
 
 
 @isolated
