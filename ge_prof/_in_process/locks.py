@@ -1,5 +1,7 @@
 """The locks by which a file shows that its process is alive."""
 
+from __future__ import annotations
+
 import fcntl
 import os
 import struct

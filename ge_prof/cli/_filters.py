@@ -60,6 +60,6 @@ def read_chosen(options: argparse.Namespace, *folders: str) -> Profile:
 def why_nothing_served(sources: Sources) -> list[str]:
     if not sources.all_monitors:
         remedy = 'set "monitor": true in "ge_prof", and give the folder that the config names'
-        remedy += "; if so, see whether its disk is full"
+        remedy += "; if so, no request or model has been seen yet, or its disk is full"
         return [f"there are no files of the monitor's here; {remedy}", *sources.warnings]
     return [sources.why_empty() or "no request or execution has ended yet", *sources.warnings]

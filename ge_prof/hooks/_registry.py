@@ -22,7 +22,7 @@ _MODULES = {
         "fastapi.routing",
         *(f"starlette.{x}" for x in ("applications", "middleware.base", "routing", "responses")),
     ],
-    "_servers.tornado": ["tornado.web", "tornado.routing"],
+    "_servers.tornado": ["tornado.web", "tornado.routing", "tornado.wsgi"],
     "_servers.uvicorn": ["uvicorn.server"],
 }
 HOOKS = {name: f"ge_prof.hooks.{ours}" for ours, theirs in _MODULES.items() for name in theirs}

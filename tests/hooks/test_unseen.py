@@ -17,7 +17,7 @@ from ge_prof.hooks._registry import HOOKS
 from helpers import OFF, threads, wait_until
 from isolation import in_fork
 from monitored import served, slow
-from served_apps import GUNICORN, UWSGI, ask, monitored
+from served_apps import GUNICORN, UWSGI, ask, call_asgi, monitored
 
 isolated = pytest.mark.isolated
 LOADERS = ("acl", "ais_bench", "onnxruntime")
@@ -70,21 +70,6 @@ def test_init_patches_only_if_something_is_on_and_deinit_undoes_it(options):
     assert state() == before
 
 
-def call(app, path="/"):
-    """What the app sends, and its scope afterwards."""
-    sent, scope = [], {"type": "http", "method": "GET", "path": path, "headers": []}
-    scope |= {"query_string": b""}
-
-    async def send(message):
-        sent.append(message["type"])
-
-    async def receive():
-        await asyncio.Event().wait()
-
-    asyncio.run(app(scope, receive, send))
-    return sent, scope
-
-
 @isolated
 def test_a_scope_gains_nothing_and_an_early_hint_is_no_failure():
     from starlette import applications, routing
@@ -97,10 +82,10 @@ def test_a_scope_gains_nothing_and_an_early_hint_is_no_failure():
             await send({"type": "http.response.body"})
 
     app = applications.Starlette(routes=[routing.Route("/", Hinting())])
-    plain = call(app)
+    plain = asyncio.run(call_asgi(app))
     ge_prof.instrument()
     with ge_prof.profiling(OFF, monitor=True):
-        sent, scope = call(app)
+        sent, scope = asyncio.run(call_asgi(app))
     assert (sent, scope.keys(), served()) == (plain[0], plain[1].keys(), {"GET /": (1, 0)})
     assert pickle.dumps({key: scope[key] for key in ("headers", "path", "path_params")})
 
@@ -119,7 +104,7 @@ def test_a_middleware_that_blocks_the_loop_is_named():
         return await go_on(request)
 
     with ge_prof.profiling(OFF, monitor=True):
-        call(app)
+        asyncio.run(call_asgi(app))
     assert (slow()[0]["parts"][0]["kind"], slow()[0]["parts"][0]["whose"]) == ("event_loop", "own")
 
 

@@ -51,6 +51,13 @@ def handlers(grpc, is_async):
     methods["Garble"] = grpc.unary_unary_rpc_method_handler(
         as_coroutine(lambda *_: 1), response_serializer=str.encode
     )
+    methods["Forget"] = grpc.unary_unary_rpc_method_handler(
+        as_coroutine(lambda *_: None), response_serializer=str.encode
+    )
+    methods["Absent"] = grpc.unary_unary_rpc_method_handler(
+        as_coroutine(lambda _, context: context.set_code(grpc.StatusCode.NOT_FOUND) or 1),
+        response_serializer=str.encode,
+    )
     methods["Eager"] = grpc.unary_stream_rpc_method_handler(infer)
     return [grpc.method_handlers_generic_handler("Model", methods)]
 
@@ -71,7 +78,7 @@ class Daemons(Executor):
         return future
 
 
-def serve(kind, client):
+def serve(kind, client, **options):
     """Runs `client(grpc, channel)` against a server. The threaded one has one thread."""
     ge_prof.instrument()
     import grpc
@@ -81,7 +88,7 @@ def serve(kind, client):
             client(grpc, channel)
 
     async def serve_async():
-        server = grpc.aio.server(Daemons(), handlers(grpc, kind == "asyncio"))
+        server = grpc.aio.server(Daemons(), handlers(grpc, kind == "asyncio"), **options)
         port = server.add_insecure_port("127.0.0.1:0")
         await server.start()
         await asyncio.to_thread(call, port)
@@ -89,7 +96,7 @@ def serve(kind, client):
 
     with ge_prof.profiling(OFF, monitor=True), ThreadPoolExecutor(1) as pool:
         if kind == "threads":
-            server = grpc.server(pool, handlers(grpc, False), [])
+            server = grpc.server(pool, handlers(grpc, False), [], **options)
             port = server.add_insecure_port("127.0.0.1:0")
             server.start(), call(port), server.stop(5).wait()
         else:
@@ -177,10 +184,26 @@ def test_a_cancelled_call_is_no_failure_but_an_unserialisable_response_is(kind):
         call = channel.unary_unary("/Model/Sleep").future(b"0.4")
         time.sleep(0.2)
         call.cancel()
-        with pytest.raises(grpc.RpcError):
-            channel.unary_unary("/Model/Garble")(b"")
-        wait_until(lambda: len(served()) == 2)
+        for name in ("Garble", "Forget", "Absent"):
+            with pytest.raises(grpc.RpcError):
+                channel.unary_unary(f"/Model/{name}")(b"")
+        wait_until(lambda: len(served()) == 4)
 
     serve(kind, client)
-    assert served() == {"/Model/Sleep": (1, 0), "/Model/Garble": (1, 1)}
+    expected = {"Sleep": 0, "Garble": 1, "Forget": 1, "Absent": 0}
+    assert served() == {f"/Model/{name}": (1, failed) for name, failed in expected.items()}
     assert slow()[0]["duration_ns"] >= 3e8
+
+
+@pytest.mark.parametrize("kind", ["threads", "asyncio with threads"])
+def test_calls_past_the_servers_limit_fail(kind):
+    def client(grpc, channel):
+        sleep = channel.unary_unary("/Model/Sleep")
+        grpc.channel_ready_future(channel).result(30)
+        first = sleep.future(b"1")
+        wait_until(lambda: report()["running"])
+        assert {sleep.future(b"0").code().name for _ in range(3)} == {"RESOURCE_EXHAUSTED"}
+        assert first.result()
+
+    serve(kind, client, maximum_concurrent_rpcs=1)
+    assert served() == {"/Model/Sleep": (4, 3)}

@@ -179,3 +179,13 @@ def test_a_listener_hangs_up_on_a_client_that_dawdles(monkeypatch):
             while client.recv(1000):
                 pass
             assert client.recv(1) == b""
+
+
+@isolated
+def test_a_listener_keeps_what_was_deleted_by_hand_through_a_later_prune():
+    in_fork(serve, "/gone")
+    assert counted(REQUESTS, tallies=(tallies := Tallies())) == {"/gone": 1}
+    shutil.rmtree("prof")
+    in_fork(serve, "/new"), in_fork(serve, "/new")
+    prune()
+    assert counted(REQUESTS, tallies=tallies) == {"/gone": 1, "/new": 2}

@@ -1,5 +1,6 @@
 """Commands that serve the apps in tests/monitor/apps, and a client for them."""
 
+import asyncio
 import contextlib
 import json
 import sys
@@ -39,3 +40,17 @@ def receive(connection):
 
 def ask(server, path, name=None):
     return receive(send(server, path, name))
+
+
+async def call_asgi(app, path="/", **more):
+    """With no server. Returns the types of what the app sends, and its scope afterwards."""
+    scope = {"type": "http", "method": "GET", "path": path, "headers": [], "query_string": b""}
+    scope |= {"http_version": "1.1"} | more
+    sent, coming = [], asyncio.Queue()
+    coming.put_nowait({"type": "http.request"})
+
+    async def send(message):
+        sent.append(message["type"])
+
+    await app(scope, coming.get, send)
+    return sent, scope

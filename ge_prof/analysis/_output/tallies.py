@@ -13,6 +13,8 @@ from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._store.journal import Journal
 from ge_prof.analysis._store.monitor.files import FILE_NAME, MonitorFiles, read_archives
 
+MOST_NAMES = 256  # in an archive, as in archive.c
+
 Entry = dict[str, Any]
 
 
@@ -48,6 +50,7 @@ class Tallies:
 
     def __init__(self) -> None:
         self._seen: dict[Hashable, Tally] = {}
+        self._were_there: set[Hashable] = set()  # at the last look
         self._latest: set[str] = set()  # the newest name in each archive
 
     def look(self, sources: Sources) -> list[Tally]:
@@ -62,7 +65,9 @@ class Tallies:
             sources.warn(warning)
         latest = [list(map(str, one.facts.get("latest", ()))) for one in now.values()]
         pruned = {name for names in latest for name in names}
-        has_overflowed = any(len(names) > 1 and self._latest.isdisjoint(names) for names in latest)
+        has_overflowed = any(
+            len(names) >= MOST_NAMES and self._latest.isdisjoint(names) for names in latest
+        )
         self._latest = {names[0] for names in latest if names}
         for monitor in sources.monitors:
             is_archived = monitor.name in pruned or (
@@ -80,7 +85,10 @@ class Tallies:
         kept = {
             key: one
             for key, one in self._seen.items()
-            if not (isinstance(key, str) and (key in pruned or has_overflowed))
+            if not (
+                isinstance(key, str)
+                and (key in pruned or (has_overflowed and key in self._were_there))
+            )
         }
-        self._seen = kept | now
+        self._seen, self._were_there = kept | now, set(now)
         return list(self._seen.values())

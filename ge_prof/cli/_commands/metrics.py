@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections.abc import Iterable
 
@@ -36,8 +37,9 @@ class _Folders(Collector):
         if not (self._has_had_figures and sources.folders):
             raise NoFigures(*why_nothing_served(sources))
         found = list(metrics(sources, self._tallies, _shown))
-        print_warnings(warning for warning in sources.warnings if warning not in self._warned)
-        self._warned = set(sources.warnings)
+        kinds = {re.sub(r"\d+", "", warning): warning for warning in sources.warnings}
+        print_warnings(warning for kind, warning in kinds.items() if kind not in self._warned)
+        self._warned = set(kinds)
         return found
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import socket
 import struct
 import sys
@@ -35,13 +36,20 @@ def _waited_unread(send: Function) -> float:
     return seconds if seconds >= LEAST_STALL else 0
 
 
+def _may_be_servers_doing() -> bool:
+    """A handler is also cancelled when what it awaits is. From Python 3.11 on, a task can tell."""
+    loop = asyncio._get_running_loop()
+    cancelling = getattr(loop and asyncio.current_task(loop), "cancelling", None)
+    return cancelling is None or bool(cancelling())
+
+
 class _Exchange(LoopExchange):
-    __slots__ = ("_has_gone", "_receive", "_send", "headers")
+    __slots__ = ("_has_gone", "_receive", "_send", "scope")
 
     def __init__(self, scope: Scope, receive: Function, send: Function) -> None:
         given = parent = None
-        self.headers = scope.get("headers", ())
-        for name, value in self.headers if isinstance(self.headers, (list, tuple)) else ():
+        self.scope, headers = scope, scope.get("headers")
+        for name, value in headers if isinstance(headers, (list, tuple)) else ():
             if name == b"x-request-id":
                 given = value
             elif name == b"traceparent":
@@ -78,7 +86,7 @@ class _Exchange(LoopExchange):
 
     def finish(self, error: BaseException | None) -> None:
         """uvicorn can be asked. Other servers cancel a request only when its client has gone."""
-        is_cancelled = not isinstance(error, (Exception, type(None)))
+        is_cancelled = not isinstance(error, (Exception, type(None))) and _may_be_servers_doing()
         has_gone = getattr(getattr(self._send, "__self__", None), "disconnected", is_cancelled)
         self.end(error, self._has_gone or has_gone is True)
 
@@ -102,13 +110,20 @@ async def serve(app: Function, scope: Scope, receive: Function, send: Function) 
             current.set(outer)
 
 
+def _is_same_request(outer: Exchange, scope: Scope) -> bool:
+    """A middleware or a handler may pass its own request on, or make a new one to another app."""
+    first = outer.scope if isinstance(outer, _Exchange) else None
+    if first is None or first is scope or first.get("headers") is scope.get("headers"):
+        return first is not None or not outer.is_routed
+    is_alike = (outer.method, first.get("server")) == (scope.get("method"), scope.get("server"))
+    return is_alike and not outer.is_routed
+
+
 def application(original: Function) -> Function:
     """For a framework's `__call__`, under whichever server."""
 
     async def wrapper(self: object, scope: Scope, receive: Function, send: Function) -> Any:
-        outer = exchange_now()
-        # A handler may also pass its own request on to another app.
-        if outer and (not outer.is_routed or getattr(outer, "headers", 0) is scope.get("headers")):
+        if (outer := exchange_now()) and _is_same_request(outer, scope):
             return await original(self, scope, receive, send)
         return await serve(partial(original, self), scope, receive, send)
 
@@ -132,6 +147,7 @@ def _connect_in_gunicorn(original: Function) -> Function:
 
 
 def patch(module: Any, patches: Patches) -> None:
+    current.set(current.get())  # so that a request's context has no more names than the program's
     patches.wrap(getattr(module, "RequestResponseCycle", None), "run_asgi", _run_in_uvicorn)
     if hasattr(module, "ASGIProtocol"):
         patches.wrap(module.ASGIProtocol, "__init__", _connect_in_gunicorn)

@@ -22,6 +22,7 @@ CLIENT_HAS_GONE = frozenset(
     [
         "ClientDisconnect",
         "ClientDisconnected",
+        "NoMoreData",
         "RequestAborted",
         "UnreadablePostError",
         "RequestCancelled",
@@ -41,6 +42,7 @@ def begin(route: str | None, given: str | bytes | None, traceparent: str | None,
 
 
 class Exchange(Stepper):
+    is_on_loop = False
     __slots__ = ("handled", "is_routed", "method", "prefix", "status")
 
     def __init__(
@@ -85,10 +87,3 @@ class Exchange(Stepper):
 def exchange_now() -> Exchange | None:
     """The one that the running code works for."""
     return _in_flight.get(current.get()) if _in_flight else None
-
-
-def is_passing_through() -> bool:
-    """Whether an app that is called now has the request of a layer further out. Once that has
-    reached its handler, a call to an app is a new request."""
-    outer = exchange_now()
-    return outer is not None and not outer.is_routed

@@ -13,7 +13,7 @@ from typing import Any
 from ge_prof._in_process._fast import note_wait, request_end
 from ge_prof._in_process.current import current, unclaimed
 from ge_prof._in_process.event_loop import pulse
-from ge_prof._in_process.patching import Function, Patches, quietly
+from ge_prof._in_process.patching import Function, Patches, argument, quietly
 from ge_prof._in_process.pools import LEAST_WAIT
 from ge_prof._in_process.process import has_read_config, start_if_monitored
 from ge_prof.hooks._servers.exchange import begin
@@ -25,12 +25,12 @@ SERVER_ERRORS = {2: "UNKNOWN", 4: "DEADLINE_EXCEEDED", 12: "UNIMPLEMENTED", 13: 
 SERVER_ERRORS |= {14: "UNAVAILABLE", 15: "DATA_LOSS"}
 ENDINGS = (StopIteration, GeneratorExit, asyncio.CancelledError)
 CLIENTS_LEAD = 0.01  # seconds by which a client's own deadline may cancel a call first
-INTERCEPTORS_AT = 2
+INTERCEPTORS_AT, LIMIT_AT = 2, 4
 
 latest = threading.local()  # its `arrival` is the one that this thread has just matched
 
 
-def begin_call(details: Any, waited: float) -> int:
+def _begin(details: Any, waited: float) -> int:
     metadata = dict(details.invocation_metadata or ())
     request = begin(
         details.method, metadata.get("x-request-id"), metadata.get("traceparent"), waited
@@ -66,7 +66,7 @@ class _Call(Stepper):
         self.context = context if hasattr(context, "code") else _CodeKeeper(context)
         pulse(now := monotonic())
         waited = now - (queued or now)
-        self.request = begin_call(details, waited)
+        self.request = _begin(details, waited)
         self.step_began = NOT_STEPPING
         self.cannot_answer = False
         unclaimed.add(self.request)
@@ -90,11 +90,13 @@ class _Call(Stepper):
 
     def _failure(self, raised: type[BaseException] | None) -> str | None:
         code: Any = self.context.code()
-        if self.cannot_answer:
-            return "INTERNAL"
         # An abort raises too, and then the code says whose fault it is.
         if number := code.value[0] if hasattr(code, "value") else code:
             return SERVER_ERRORS.get(number)
+        if self.cannot_answer:
+            return "INTERNAL"
+        if raised and raised.__name__ == "AbortError":  # before 1.43, its code cannot be known
+            return None
         if raised and not issubclass(raised, ENDINGS) and not self._is_knock_on(raised):
             return raised.__name__
         left = self.context.time_remaining()
@@ -152,10 +154,12 @@ class _Responses:
 class Arrival:
     """A call that has been matched to its handler, which the server may yet never call."""
 
-    def __init__(self, details: Any, serialize: Function | None) -> None:
+    def __init__(self, details: Any, handler: Any, is_async: bool) -> None:
         self.details, self.time = details, monotonic()
+        self._takes = (bytes, str, type(None)) if is_async else (bytes,)
+        self._answers_once = not handler.response_streaming
         self.call: _Call | None = None
-        self._serialize = serialize
+        self._serialize = handler.response_serializer
         self._ready: tuple[Any, Any] | None = None  # a response, and its bytes or its exception
 
     def begin(self, context: Any, was_queued: bool) -> _Call:
@@ -167,13 +171,16 @@ class Arrival:
             result = self._serialize(response) if self._serialize else response
         except Exception as error:
             result = error
-        if self.call and not isinstance(result, bytes):
+        if self.call and not isinstance(result, self._takes):
             self.call.cannot_answer = True
         return result
 
+    def count_unrun(self, failure: str | None) -> None:
+        request_end(_begin(self.details, monotonic() - self.time), failure)
+
     def answer(self, response: Any) -> Any:
         """Serialises it a moment before the server asks, so that a failure is the call's own."""
-        if response is not None:
+        if self._answers_once:
             self._ready = response, self._serialized(response)
         return response
 
@@ -224,21 +231,44 @@ def _timed(behaviour: Function, arrival: Arrival, streams: bool) -> Function:
     return wrapper
 
 
-def _followed(grpc: Any, handler: Any, details: Any) -> Any:
+def _followed(grpc: Any, handler: Any, details: Any, is_async: bool) -> Any:
     if handler is not None and start_if_monitored():
         with quietly:
             kind = KINDS[2 * bool(handler.request_streaming) + bool(handler.response_streaming)]
-            latest.arrival = arrival = Arrival(details, handler.response_serializer)
+            latest.arrival = arrival = Arrival(details, handler, is_async)
             behaviour = _timed(getattr(handler, kind), arrival, handler.response_streaming)
             make = getattr(grpc, f"{kind}_rpc_method_handler")
             return make(behaviour, handler.request_deserializer, arrival.serialize)
     return handler
 
 
-def _server(interceptor: object, original: Function) -> Function:
+class _Door:
+    """Counts the calls that an asyncio server ends without running their handlers."""
+
+    def __init__(self, limit: int | None) -> None:
+        self._limit, self._inside = limit, 0
+
+    def admit(self, arrival: Arrival | None) -> None:
+        if arrival and (task := asyncio.current_task()):
+            is_full = self._limit is not None and self._inside >= self._limit
+            self._inside += 1
+            task.add_done_callback(partial(self._leave, arrival, is_full))
+
+    def _leave(self, arrival: Arrival, was_full: bool, task: asyncio.Task[Any]) -> None:
+        self._inside -= 1
+        if arrival.call is None:
+            with quietly:
+                arrival.count_unrun(
+                    "RESOURCE_EXHAUSTED" if was_full and not task.cancelled() else None
+                )
+
+
+def _server(make_interceptor: Function, original: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if not start_if_monitored() and has_read_config():
             return original(*args, **kwargs)
+        interceptor = make_interceptor()
+        interceptor.door = _Door(argument(args, kwargs, LIMIT_AT, "maximum_concurrent_rpcs"))
         # In a tuple, which grpc.aio needs before 1.43.
         if len(args) > INTERCEPTORS_AT:
             theirs = args[INTERCEPTORS_AT] or ()
@@ -252,14 +282,17 @@ def _server(interceptor: object, original: Function) -> Function:
 
 def patch(grpc: Any, patches: Patches) -> None:
     def intercept(_: object, continuation: Function, details: Any) -> Any:
-        return _followed(grpc, continuation(details), details)
+        return _followed(grpc, continuation(details), details, is_async=False)
 
-    async def intercept_async(_: object, continuation: Function, details: Any) -> Any:
-        handler = _followed(grpc, await continuation(details), details)
+    async def intercept_async(self: Any, continuation: Function, details: Any) -> Any:
+        handler = await continuation(details)
+        latest.arrival = None
+        handler = _followed(grpc, handler, details, is_async=True)
+        self.door.admit(latest.arrival)
         latest.arrival = None
         return handler
 
     for module, method in ((grpc, intercept), (getattr(grpc, "aio", None), intercept_async)):
         if base := getattr(module, "ServerInterceptor", None):
-            interceptor = type(base)("Interceptor", (base,), {"intercept_service": method})()
-            patches.wrap(module, "server", partial(_server, interceptor))
+            kind = type(base)("Interceptor", (base,), {"intercept_service": method})
+            patches.wrap(module, "server", partial(_server, kind))

@@ -9,13 +9,8 @@ import time
 from functools import partial
 from typing import Any
 
-from ge_prof._in_process._fast import request_end
 from ge_prof._in_process.patching import Function, Patches, quietly
-from ge_prof.hooks._servers.grpc import CLIENTS_LEAD, Arrival, begin_call, latest
-
-
-def _count(arrival: Arrival, failure: str | None) -> None:
-    request_end(begin_call(arrival.details, time.monotonic() - arrival.time), failure)
+from ge_prof.hooks._servers.grpc import CLIENTS_LEAD, Arrival, latest
 
 
 class _Queued:
@@ -34,9 +29,9 @@ class _Queued:
             if self._arrival.call is not None:
                 return
             if (self._ended or time.time()) >= self._deadline - CLIENTS_LEAD:
-                _count(self._arrival, "DEADLINE_EXCEEDED")
+                self._arrival.count_unrun("DEADLINE_EXCEEDED")
             else:  # the server has refused its message, or else its client has cancelled it
-                _count(self._arrival, "INTERNAL" if state.statused else None)
+                self._arrival.count_unrun("INTERNAL" if state.statused else None)
 
 
 def _handle_call(original: Function) -> Function:
@@ -46,7 +41,7 @@ def _handle_call(original: Function) -> Function:
         arrival, latest.arrival = latest.arrival, None
         with quietly:
             if arrival and future is None:
-                _count(arrival, "RESOURCE_EXHAUSTED")
+                arrival.count_unrun("RESOURCE_EXHAUSTED")
             elif arrival:
                 queued = _Queued(arrival, event.call_details.deadline)
                 with state.condition:

@@ -16,6 +16,7 @@ from ge_prof.hooks._servers.steps import LEAST_HOLD, NOT_STEPPING, stepping
 
 
 class LoopExchange(Exchange):
+    is_on_loop = True
     __slots__ = ("pulse",)
     pulse: Pulse | None
 

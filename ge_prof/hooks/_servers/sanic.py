@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ge_prof._in_process.patching import Function, Patches, quietly
-from ge_prof.hooks._servers.exchange import Exchange, exchange_now
+from ge_prof.hooks._servers.exchange import FIRST_SERVER_ERROR, Exchange, exchange_now
 from ge_prof.hooks._servers.on_loop import begin_on_loop, serving
 
 
@@ -27,7 +27,7 @@ async def _serve(handle: Function, request: Any) -> Any:
         exchange.end(error, getattr(request.conn_info, "lost", False))
         raise
     with quietly:
-        exchange.status = getattr(request.stream.response, "status", 0)
+        exchange.status = exchange.status or getattr(request.stream.response, "status", 0)
     exchange.end()
     return result
 
@@ -50,12 +50,24 @@ def _under_asgi(original: Function) -> Function:
 
 
 def _error(original: Function) -> Function:
-    def wrapper(self: object, request: object, exception: BaseException) -> Any:
-        if (exchange := exchange_now()) and not hasattr(exception, "status_code"):
-            exchange.handled = type(exception).__name__
-            if getattr(request, "responded", False):  # so the status will not show it
-                exchange.end(exception)
-        return original(self, request, exception)
+    """Sanic looks for a handler even where the response has begun, and its status cannot change."""
+
+    def wrapper(self: object, exception: BaseException, *args: Any, **kwargs: Any) -> Any:
+        is_unforeseen = isinstance(exception, Exception) and not hasattr(exception, "status_code")
+        if is_unforeseen and (exchange := exchange_now()):
+            exchange.handled, exchange.status = type(exception).__name__, FIRST_SERVER_ERROR
+        return original(self, exception, *args, **kwargs)
+
+    return wrapper
+
+
+def _respond_to_error(original: Function) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return original(*args, **kwargs)
+        finally:
+            if exchange := exchange_now():
+                exchange.status = 0  # the response will have one
 
     return wrapper
 
@@ -64,6 +76,7 @@ def patch(module: Any, patches: Patches) -> None:
     if module.__name__ == "sanic.asgi":
         patches.wrap(module.ASGIApp, "__call__", _under_asgi)
     elif module.__name__ == "sanic.handlers":
-        patches.wrap(module.ErrorHandler, "response", _error)
+        patches.wrap(module.ErrorHandler, "_lookup", _error)
+        patches.wrap(module.ErrorHandler, "response", _respond_to_error)
     else:
         patches.wrap(getattr(module, "HttpProtocolMixin", None), "_setup", _connect)

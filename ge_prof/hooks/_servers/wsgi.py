@@ -9,7 +9,7 @@ from typing import Any
 from ge_prof._in_process.current import current
 from ge_prof._in_process.patching import Function
 from ge_prof._in_process.process import start_if_monitored
-from ge_prof.hooks._servers.exchange import Exchange, is_passing_through
+from ge_prof.hooks._servers.exchange import Exchange, exchange_now
 
 Environ = dict[str, Any]
 
@@ -101,11 +101,22 @@ def _serve(app: Function, environ: Environ, start_response: Function) -> Any:
     return body
 
 
+def _is_passing_through(environ: Environ) -> bool:
+    """Whether it is the request of a layer further out. Once that has reached its handler, a call
+    to an app is a new request, unless that handler is a bridge."""
+    if (outer := exchange_now()) is None:
+        return False
+    is_of_test_client = "werkzeug.request" in environ
+    if outer.is_on_loop and outer.method == environ.get("REQUEST_METHOD") and not is_of_test_client:
+        outer.is_routed = False
+    return not outer.is_routed
+
+
 def application(original: Function) -> Function:
     """For a framework's `__call__`."""
 
     def wrapper(self: object, environ: Environ, start_response: Function) -> Any:
-        if is_passing_through() or not start_if_monitored():
+        if _is_passing_through(environ) or not start_if_monitored():
             return original(self, environ, start_response)
         return _serve(partial(original, self), environ, start_response)
 

@@ -68,6 +68,7 @@ def flask_app():
 
     app = flask.Flask("app")
     app.add_url_rule("/<user>/<route>", view_func=view)
+    app.post("/up")(lambda: flask.request.get_data())
     return app
 
 
@@ -84,7 +85,12 @@ def sanic_app():
         status, body = await answer_async(user, route)
         return sanic.text(body, status)
 
+    async def breaks(request):
+        await (await request.respond()).send("word")
+        raise KeyError
+
     app = sanic.Sanic("app")
+    app.add_route(breaks, "/breaks/in/stream")
     app.add_route(view, "/<user>/<route>")
     return app
 
@@ -114,7 +120,7 @@ def aiohttp(listener):
 
 
 def tornado(listener):
-    from tornado import httpserver, web
+    from tornado import httpserver, web, wsgi
 
     class View(web.RequestHandler):
         async def get(self, user, route):
@@ -122,9 +128,31 @@ def tornado(listener):
             self.set_status(status)
             self.write(body)
 
+    polling = asyncio.Queue()
+
+    class Wait(web.RequestHandler):
+        async def get(self):
+            polling.put_nowait(self)
+            await asyncio.Event().wait()
+
+    class Tell(web.RequestHandler):
+        async def get(self):
+            (await polling.get()).finish("news")
+            raise KeyError
+
+    def raw(environ, start_response):
+        start_response("503 Busy", [])
+        return []
+
+    routes = [(r"/(\w+)/(\w+)", View), ("/long/poll/wait", Wait), ("/long/poll/tell", Tell)]
+    for name, app in {"flask": flask_app(), "raw": raw}.items():
+        routes.append(
+            (f"/bridge/to/{name}", web.FallbackHandler, {"fallback": wsgi.WSGIContainer(app)})
+        )
+
     async def serve():
         listener.setblocking(False)
-        httpserver.HTTPServer(web.Application([(r"/(\w+)/(\w+)", View)])).add_socket(listener)
+        httpserver.HTTPServer(web.Application(routes)).add_socket(listener)
         await asyncio.Event().wait()
 
     asyncio.run(serve())

@@ -112,10 +112,9 @@ class MonitorFiles:
         if present or (totals and totals.facts.get("closed")):
             return totals, is_held
         if (held := is_locked(self.folder / self.journal_name)) is None:
-            written_ns = totals.facts.get("time_ns") if totals else None
-            return totals, type(
-                written_ns
-            ) is int and time.time_ns() - written_ns < LONGEST_SILENCE_NS
+            written = totals.facts.get("time_ns") if totals else None
+            is_fresh = type(written) is int and time.time_ns() - written < LONGEST_SILENCE_NS
+            return totals, is_fresh
         if held:
             return totals, True
         # So that a process which has ended meanwhile is not taken for one that died.
