@@ -110,9 +110,62 @@ void ge_prof_private_request_trace(uint64_t request, const char *ids, size_t siz
  * died. */
 char *ge_prof_private_live_totals(void *copy, size_t *size, uint64_t now_ns);
 
-/* Tells the monitor of something that has just ended on this thread. `request` may be 0. */
+/* As ge_prof_request_adopt, but only for the work that begins next, and so quicker. */
+uint64_t ge_prof_private_request_lend(uint64_t request);
+/* A pool's thread takes a request over, or gives it back. */
+void ge_prof_private_request_move(uint64_t request, bool arrives);
+uint32_t ge_prof_private_thread_id(void);
+/* `id` has room for 68 bytes. Returns whether the request is in flight. */
+bool ge_prof_private_request_id(uint64_t request, char *id);
+
+/* Ends an event loop's wait for its beat, and if it `goes_on`, returns the next. That is sampled
+ * if it is late. */
+uint64_t ge_prof_private_beat(uint64_t last, bool goes_on);
+
+/* A thread takes any number of turns and then a last; or only one, for which it first waits until
+ * the GIL is let go, without asking for it. */
+enum ge_prof_private_turn { GE_PROF_NEXT_TURN, GE_PROF_LAST_TURN, GE_PROF_ONLY_TURN };
+
+/* What the sampler needs of Python. Both functions are called without the GIL. */
+struct ge_prof_private_python {
+    uintptr_t gil, gil_size;                  /* where its futexes are; or 0 */
+    uint64_t (*gil_holder)(uint32_t *thread); /* a pthread, or 0 */
+    /* Places what is unplaced, and gives a failure or NULL. */
+    const char *(*take_stacks)(enum ge_prof_private_turn turn);
+};
+
+/* With NULL and with true, these wait briefly until no stack is being taken. */
+void ge_prof_private_set_python(const struct ge_prof_private_python *python);
+void ge_prof_private_hold_stacks(bool holds);
+
+/* Work whose thread has been sampled, and that awaits its stack. */
+struct ge_prof_private_unplaced {
+    unsigned place; /* from which to search, and then its own */
+    uint32_t ticket, thread, first_thread;
+    uint64_t pthread, gil_holder;
+    bool is_open, is_beat, is_inside, is_locked;
+};
+
+struct ge_prof_private_text {
+    const char *data;
+    size_t size;
+};
+
+struct ge_prof_private_stacks {
+    struct ge_prof_private_text stack, holder, others;
+    uint8_t place, earlier_place; /* the second, unless 0, replaces its PLACE_MAYBE_HELD so far */
+    uint32_t worker;              /* the thread to sample from now on, or 0 */
+};
+
+bool ge_prof_private_next_unplaced(struct ge_prof_private_unplaced *next);
+void ge_prof_private_place(const struct ge_prof_private_unplaced *unplaced,
+                           const struct ge_prof_private_stacks *found);
+
+/* Tells the monitor of something that has just ended on this thread. `request` and `beat` may be 0.
+ */
 enum ge_prof_private_cause { GE_PROF_COLLECTION, GE_PROF_STALL, GE_PROF_WAIT_FOR_THREAD };
-void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, uint64_t duration_ns);
+void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, uint64_t duration_ns,
+                          uint64_t beat);
 
 /* For `ge-prof check`. These start and create nothing. */
 struct ge_prof_private_config {

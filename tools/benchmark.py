@@ -10,7 +10,17 @@ import importlib
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["startup", "markers", "monitor", "native", "server", "direct", "analysis", "scale"]
+BENCHMARKS = [
+    "startup",
+    "markers",
+    "monitor",
+    "stacks",
+    "native",
+    "server",
+    "direct",
+    "analysis",
+    "scale",
+]
 
 
 def main() -> int:

@@ -21,6 +21,7 @@
 #include "recorder/keeper/monitoring.h"
 #include "recorder/loads/loads.h"
 #include "recorder/monitor/monitor.h"
+#include "recorder/sampler/stack_thread.h"
 
 static uint64_t init_began_ns; /* under the session's lock */
 
@@ -109,6 +110,7 @@ enum { LOCK_COUNT = sizeof LOCKS / sizeof(pthread_mutex_t *) };
 
 static void lock_for_fork(void)
 {
+    stack_thread_before_fork();
     for (size_t i = 0; i < LOCK_COUNT; i++)
         pthread_mutex_lock(LOCKS[i]);
     quick_lock_take(&monitor_lock);
@@ -119,6 +121,7 @@ static void unlock_after_fork(void)
     quick_lock_release(&monitor_lock);
     for (size_t i = LOCK_COUNT; i > 0; i--)
         pthread_mutex_unlock(LOCKS[i - 1]);
+    stack_thread_after_fork();
 }
 
 static void forked(void)

@@ -40,6 +40,7 @@ uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64
         .text = id,
         .size = id ? strnlen(id, TEXT_SIZE) : 0,
         .ago_ns = ago_ns,
+        .flags = ago_ns ? WORK_IS_FIRST : 0,
         .range = span_begin(is_marked ? GATE_MARKERS : 0, 0),
     });
 }
@@ -75,6 +76,8 @@ void ge_prof_private_request_end(uint64_t request, const char *failure)
 uint64_t ge_prof_request_begin(const char *route, const char *id)
 {
     uint64_t request = ge_prof_private_request_begin(route, id, 0);
+    if (monitor_request)
+        monitor_move_request(monitor_request, MOVE_AWAY);
     monitor_request = ticket_of(request);
     return request;
 }
@@ -89,11 +92,37 @@ void ge_prof_request_end(uint64_t request, int64_t code, const char *error)
         monitor_request = 0;
 }
 
-uint64_t ge_prof_request_adopt(uint64_t request)
+uint64_t ge_prof_private_request_lend(uint64_t request)
 {
     uint32_t before = monitor_request;
     monitor_request = ticket_of(request);
     return before;
+}
+
+uint64_t ge_prof_request_adopt(uint64_t request)
+{
+    if (monitor_request)
+        monitor_move_request(monitor_request, MOVE_AWAY);
+    if (ticket_of(request))
+        monitor_move_request(ticket_of(request), MOVE_HERE);
+    return ge_prof_private_request_lend(request);
+}
+
+void ge_prof_private_request_move(uint64_t request, bool arrives)
+{
+    monitor_move_request(ticket_of(request), arrives ? MOVE_HERE : MOVE_HOME);
+}
+
+uint32_t ge_prof_private_thread_id(void)
+{
+    return gate_this_thread()->tid;
+}
+
+uint64_t ge_prof_private_beat(uint64_t last, bool goes_on)
+{
+    monitor_end(ticket_of(last), (struct ending){.series = NO_SERIES});
+    bool begins = goes_on && gate_allows(GATE_MONITOR);
+    return begins ? monitor_begin(&(struct beginning){WORK_EVENT_LOOP, .series = NO_SERIES}) : 0;
 }
 
 bool ge_prof_private_is_monitoring(void)
@@ -101,7 +130,8 @@ bool ge_prof_private_is_monitoring(void)
     return gate_allows(GATE_MONITOR);
 }
 
-void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, uint64_t duration_ns)
+void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, uint64_t duration_ns,
+                          uint64_t beat)
 {
     static const struct {
         uint8_t kind;
@@ -112,7 +142,8 @@ void ge_prof_private_note(enum ge_prof_private_cause cause, uint64_t request, ui
         [GE_PROF_WAIT_FOR_THREAD] = {WORK_RANGE, "waiting for a thread"},
     };
     if (gate_allows(GATE_MONITOR))
-        monitor_note(causes[cause].kind, causes[cause].text, ticket_of(request), duration_ns);
+        monitor_note(causes[cause].kind, causes[cause].text, ticket_of(request), duration_ns,
+                     ticket_of(beat));
 }
 
 void ge_prof_private_span_abandon(ge_prof_span span)

@@ -19,7 +19,7 @@ void gate_meet_thread(void)
 {
     static atomic_uint met;
     gate_thread = (struct gate_thread){&gate.counters[met++ % GATE_COUNTERS], (uint32_t)getpid(),
-                                       (uint32_t)syscall(SYS_gettid)};
+                                       (uint32_t)syscall(SYS_gettid), pthread_self()};
 }
 
 static void replace_flags(unsigned mask, unsigned flags)

@@ -32,6 +32,7 @@ extern struct gate {
 struct gate_thread {
     struct gate_counter *counter;
     uint32_t pid, tid;
+    pthread_t pthread;
 };
 
 extern FAST_THREAD_LOCAL struct gate_thread gate_thread __attribute__((visibility("hidden")));

@@ -7,20 +7,28 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The number after that many spaces, counted from the end of the program's name if there is one. */
-static int64_t read_field(const char *path, int spaces)
+bool process_read(const char *path, char *text, size_t room)
 {
-    char text[512];
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return -1;
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, room - 1);
+    if (fd >= 0)
+        close(fd);
     text[size < 0 ? 0 : size] = '\0';
+    return size > 0;
+}
+
+int64_t process_field(const char *text, int spaces)
+{
     const char *name_end = strrchr(text, ')'), *at = name_end ? name_end : text;
     while (at && spaces--)
         at = strchr(at + (*at != '\0'), ' ');
-    return at ? strtoll(at, NULL, 10) : -1;
+    return at ? strtoll(at, NULL, 0) : -1;
+}
+
+static int64_t read_field(const char *path, int spaces)
+{
+    char text[512];
+    return process_read(path, text, sizeof text) ? process_field(text, spaces) : -1;
 }
 
 int64_t process_resident_bytes(void)

@@ -6,6 +6,7 @@
 #include "python/package.h"
 #include "python/requests.h"
 #include "python/span.h"
+#include "python/stacks.h"
 
 static PyObject *fast_execute(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                               Py_ssize_t count, PyObject *keywords)
@@ -172,7 +173,8 @@ PyMODINIT_FUNC PyInit__fast(void)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module && !(domain_add_type(module, of_domains) && span_add_type(module) &&
-                    hooked_calls_add_functions(module) && requests_add_functions(module)))
+                    hooked_calls_add_functions(module) && requests_add_functions(module) &&
+                    stacks_add_functions(module)))
         Py_CLEAR(module);
     return module;
 }

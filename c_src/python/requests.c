@@ -20,7 +20,7 @@ uint64_t requests_current(void)
 uint64_t requests_adopt_current(void)
 {
     uint64_t request = ge_prof_private_is_monitoring() ? requests_current() : 0;
-    return request ? ge_prof_request_adopt(request) : UINT64_MAX;
+    return request ? ge_prof_private_request_lend(request) : UINT64_MAX;
 }
 
 /* From checked text, or None. */
@@ -93,27 +93,28 @@ static PyObject *end(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py
     return fast_flush_log() ? new_reference(Py_None) : NULL;
 }
 
-static PyObject *note(enum ge_prof_private_cause cause, PyObject *const *arguments,
-                      Py_ssize_t count)
+static PyObject *note(enum ge_prof_private_cause cause, PyObject *const *arguments, PyObject *beat)
 {
-    NEEDS(2);
     uint64_t request = PyLong_AsUnsignedLongLong(arguments[0]), ns = ns_of(arguments[1]);
+    uint64_t ticket = beat ? PyLong_AsUnsignedLongLong(beat) : 0;
     if (PyErr_Occurred())
         return NULL;
-    ge_prof_private_note(cause, request, ns);
+    ge_prof_private_note(cause, request, ns, ticket);
     Py_RETURN_NONE;
 }
 
 static PyObject *note_stall(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                             Py_ssize_t count)
 {
-    return note(GE_PROF_STALL, arguments, count);
+    NEEDS(3);
+    return note(GE_PROF_STALL, arguments, arguments[2]);
 }
 
 static PyObject *note_wait(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                            Py_ssize_t count)
 {
-    return note(GE_PROF_WAIT_FOR_THREAD, arguments, count);
+    NEEDS(2);
+    return note(GE_PROF_WAIT_FOR_THREAD, arguments, NULL);
 }
 
 /* In C, since a signal's exception would be lost in a callback that ran bytecode. */
@@ -125,7 +126,7 @@ static PyObject *on_collection(PyObject *Py_UNUSED(module), PyObject *const *arg
     uint64_t now = clock_raw_ns();
     bool is_start = PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0;
     if (!is_start && began_ns && now - began_ns >= LEAST_COLLECTION_NS)
-        ge_prof_private_note(GE_PROF_COLLECTION, 0, now - began_ns);
+        ge_prof_private_note(GE_PROF_COLLECTION, requests_current(), now - began_ns, 0);
     began_ns = is_start ? now : 0;
     Py_RETURN_NONE;
 }

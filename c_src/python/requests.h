@@ -10,7 +10,7 @@ uint64_t requests_adopt_current(void);
 static inline void requests_restore(uint64_t before)
 {
     if (before != UINT64_MAX)
-        ge_prof_request_adopt(before);
+        ge_prof_private_request_lend(before);
 }
 
 /* The request that the running code works for, or 0. */

@@ -74,6 +74,8 @@ void options_read(struct config *config, const struct word *name,
         options->watch = config_value_flag(member);
     } else if (word_is(name, "monitor")) {
         options->monitor = config_value_flag(member);
+    } else if (word_is(name, "stacks")) {
+        options->no_stacks = given && !config_value_flag(member);
     } else if (word_is(name, "monitor_limit")) {
         options->monitor_limit = given ? read_size(member) : 0;
     } else if (word_is(name, "folder_limit")) {

@@ -8,7 +8,7 @@
 
 struct options {
     char *journal; /* absolute, or NULL */
-    bool watch, monitor;
+    bool watch, monitor, no_stacks;
     uint64_t folder_limit, monitor_limit; /* in bytes, or 0 */
     char **domains;                       /* ended by NULL; NULL for all */
 };

@@ -5,8 +5,8 @@ from __future__ import annotations
 from time import monotonic
 from typing import Any
 
-from ge_prof._in_process._fast import note_wait
-from ge_prof._in_process.current import current, enclosing
+from ge_prof._in_process._fast import note_wait, request_move, this_thread
+from ge_prof._in_process.current import current, enclosing, helpers
 from ge_prof._in_process.patching import Function, Patches
 
 LEAST_WAIT = 0.002  # seconds
@@ -21,9 +21,13 @@ def _for_request(request: int, function: Function) -> Function:
             note_wait(request, waited)
         queued.clear()  # the later items of a map wait only for the earlier
         tokens = current.set(request), enclosing.set(block)
+        helpers[thread := this_thread()] = request
+        request_move(request, True)
         try:
             return function(*args, **kwargs)
         finally:
+            request_move(request, False)
+            helpers.pop(thread, None)
             current.reset(tokens[0])
             enclosing.reset(tokens[1])
 

@@ -10,9 +10,9 @@ import gc
 import os
 import sys
 
-from ge_prof._in_process._fast import is_monitoring, on_collection
-from ge_prof._in_process.late_imports import importing
-from ge_prof._in_process.native import flush_log, lib, path_to_c, warn_once
+from ge_prof._in_process._fast import is_monitoring, on_collection, take_stacks_with
+from ge_prof._in_process.late_imports import importing, late
+from ge_prof._in_process.native import ffi, flush_log, lib, path_to_c, warn_once
 from ge_prof._in_process.status import status
 
 TYPE_CHECKING = False
@@ -105,6 +105,7 @@ def begin() -> None:
 
         gc.callbacks.append(on_collection)
         import_hooks.install(import_hooks.POOLS)  # so that a pool's work belongs to its request
+        take_stacks_with(late("ge_prof._in_process.stacks.answers").answer_all)
 
 
 def end(may_wait: bool = True, exits: bool = False) -> None:
@@ -115,6 +116,7 @@ def end(may_wait: bool = True, exits: bool = False) -> None:
         lib.ge_prof_private_deinit_soon(exits)
     if on_collection in gc.callbacks:
         gc.callbacks[:] = [callback for callback in gc.callbacks if callback is not on_collection]
+        lib.ge_prof_private_set_python(ffi.NULL)
         sys.modules["ge_prof._in_process.import_hooks"].uninstall_if_only_pools()
     if _state.patches:
         _state.patches.undo()
@@ -201,6 +203,16 @@ def _forked() -> None:
         _close_when_a_worker_ends()
 
 
-os.register_at_fork(after_in_child=_forked)
+def _hold_stacks(holds: bool) -> None:
+    """A child would inherit any lock of Python's that the thread which takes stacks had."""
+    if is_monitoring():
+        lib.ge_prof_private_hold_stacks(holds)
+
+
+os.register_at_fork(
+    before=lambda: _hold_stacks(True),
+    after_in_parent=lambda: _hold_stacks(False),
+    after_in_child=_forked,
+)
 # Registered at import, so that it runs after the program's own handlers, which may unload models.
 atexit.register(end_for_exit)

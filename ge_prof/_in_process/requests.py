@@ -7,7 +7,7 @@ from time import monotonic
 
 from ge_prof._in_process import process
 from ge_prof._in_process._fast import is_monitoring, request_begin, request_end, request_name
-from ge_prof._in_process.current import current, unclaimed
+from ge_prof._in_process.current import current, homes, settle, unclaimed
 from ge_prof._in_process.late_imports import importing, late
 
 TYPE_CHECKING = False
@@ -18,9 +18,13 @@ if TYPE_CHECKING:
     Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _feel_pulse() -> None:
+IS_ASYNC = 0x280  # the flags of a coroutine's code, and of an asynchronous generator's
+
+
+def _feel_pulse() -> Any:
     if "asyncio" in sys.modules and is_monitoring():
-        late("ge_prof._in_process.event_loop").pulse(monotonic())
+        return late("ge_prof._in_process.event_loop").pulse(monotonic())
+    return None
 
 
 class request:
@@ -44,8 +48,12 @@ class request:
         if outer in unclaimed and request_name(outer, self._route, self._id):
             unclaimed.discard(outer)
         else:
-            _feel_pulse()
+            task = pulse.task() if (pulse := _feel_pulse()) else None
             current.set(handle := request_begin(self._route, self._id, 0))
+            if task is None and sys._getframe(1).f_code.co_flags & IS_ASYNC:
+                homes[handle] = None  # as under trio, where its thread's stack may be another's
+            elif handle:
+                settle(handle, task)
         self._entries.append((handle, outer))
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
@@ -59,6 +67,7 @@ class request:
         if handle != outer:
             _feel_pulse()
             request_end(handle, failure)
+            homes.pop(handle, None)
 
     def _fresh(self) -> request:
         return request(self._route, self._id)

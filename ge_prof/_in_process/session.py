@@ -52,6 +52,7 @@ def init(
     folder_limit: str | None = None,
     monitor: bool | None = None,
     monitor_limit: str | None = None,
+    stacks: bool | None = None,
 ) -> Status:
     """Reads the config, and opens a capture if its switch is on.
 
@@ -77,6 +78,7 @@ def init(
         "folder_limit": folder_limit,
         "monitor": monitor,
         "monitor_limit": monitor_limit,
+        "stacks": stacks,
     }
     options = {name: value for name, value in given.items() if value is not None}
     check(lib.ge_prof_init_with(path, text, _to_json(options, "options") if options else ffi.NULL))

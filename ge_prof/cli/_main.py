@@ -63,6 +63,14 @@ def _add_monitors_commands(command: Callable[[str, str], argparse.ArgumentParser
     for parser in (slow, top, metrics):
         parser.add_argument("folders", nargs="+", metavar="DIR", help="the output folder")
     slow.add_argument("--top", type=_count, metavar="N", help="only the N slowest")
+    slow.add_argument("--id", type=str.strip, help="that request in full, with its stacks")
+    slow.add_argument(
+        "--route",
+        type=str.strip,
+        action="append",
+        help='as in "POST /ask" or /ask; may be repeated',
+    )
+    slow.add_argument("--causes", action="store_true", help="total slow time by cause and line")
     slow.add_argument("--json", action="store_true", help="print them as JSON")
     add_filters(slow)
     top.add_argument("--once", action="store_true", help="print one view, and exit")
@@ -115,17 +123,17 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--json", action="store_true", help="print everything as JSON")
     report.add_argument("--html", metavar="FILE", help="also write one self-contained page")
 
-    export = command("export", "write captures as a timeline or as tables")
+    export = command("export", "write a timeline, tables, or slow requests' stacks")
     export.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)
     export.add_argument(
-        "--format", choices=["trace", "csv", "parquet", "op-summary"], required=True
+        "--format", choices=["trace", "csv", "parquet", "op-summary", "speedscope"], required=True
     )
     export.add_argument(
         "-o",
         "--output",
         required=True,
         metavar="OUT",
-        help="a file for op-summary, or a trace, compressed if it ends in .gz; a folder for tables",
+        help="a folder for tables, and else a file; a trace is compressed if it ends in .gz",
     )
 
     diff = command("diff", "compare two runs, model by model")

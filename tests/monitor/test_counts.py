@@ -238,7 +238,7 @@ def test_work_belongs_to_its_request_across_tasks_and_pools(way):
 @isolated
 def test_many_short_executions_and_the_range_around_them_add_up():
     with (
-        ge_prof.profiling(OFF, monitor=True),
+        ge_prof.profiling(OFF, monitor=True, stacks=False),
         ge_prof.request("/generate"),
         ge_prof.range("decode"),
     ):

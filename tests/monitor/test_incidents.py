@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
+from browser import opened
 from ge_prof.cli._views.words import why
 from helpers import LOADERS, OFF, ROOT, report, wait_until
 from isolation import environment
 from live_server import serve
-from monitored import metrics, served, slow
+from monitored import kept, metrics, served
 from om_files import write_om
 from toy_models import write_model
 
@@ -41,13 +40,7 @@ class Site:
             return response.status
 
     def kept(self, name, result=None):
-        def find():
-            found = [x for x in slow(self.folder) if x["id"] == name]
-            return [x for x in found if (x["result"] == "unfinished") == (result == "unfinished")]
-
-        (request,) = wait_until(find)
-        assert sum(part["duration_ns"] for part in request["parts"]) == request["duration_ns"]
-        return request
+        return kept(name, self.folder, result)
 
 
 @contextlib.contextmanager
@@ -88,7 +81,7 @@ def test_a_collection(site):
     assert why(site.kept("junk")).startswith("garbage collection, ")
 
 
-def test_a_blocked_loop_and_its_victims_both_inside_and_at_the_door(site):
+def test_a_blocked_loop_has_a_victim_at_the_door_and_none_in_a_longer_wait(site):
     with ThreadPoolExecutor() as pool:
         pool.submit(site.get, "/health?wait=1", "long")
         pool.submit(site.get, "/block", "blocker")
@@ -96,8 +89,8 @@ def test_a_blocked_loop_and_its_victims_both_inside_and_at_the_door(site):
         site.get("/health", "late")
     assert why(site.kept("blocker")).startswith("its own code held the event loop for 5")
     assert site.kept("late")["cause"] == "event_loop"
-    for victim in ("late", "long"):
-        assert "request blocker held the event loop for" in why(site.kept(victim))
+    assert "request blocker held the event loop for" in why(site.kept("late"))
+    assert "event loop" not in why(site.kept("long"))
 
 
 def test_a_batchers_queue(site):
@@ -165,7 +158,7 @@ def test_a_hang_that_holds_the_gil_shows_while_it_lasts_and_after_sigkill(tmp_pa
         assert metrics(tmp_path)["ge_prof_in_flight", "request"] == 1
         os.kill(pid := request["pid"], signal.SIGKILL)
         wait_until(lambda: not report(tmp_path)["running"][0]["alive"])
-    line = rf"[\d: -]+  <b>r977 +GET /hang +unfinished +in decoder for .* when pid {pid} died\n"
+    line = rf"[\d: -]+  <b>r977 +GET /hang +unfinished +in decoder for .* when pid {pid} died.*\n"
     assert re.fullmatch(line, cli("slow", "prof", "--top", "1", "--model", "decoder").stdout)
     assert metrics(tmp_path)["ge_prof_in_flight", "request"] == 0
     assert cli("slow", "prof", "--pid", "1").returncode == 1
@@ -174,14 +167,7 @@ def test_a_hang_that_holds_the_gil_shows_while_it_lasts_and_after_sigkill(tmp_pa
 
 
 def look_at_on_a_phone(path):
-    if not (chromium := shutil.which("chromium")):
-        assert not os.environ.get("CI"), "CI must have Chromium"
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        page = browser.new_page(viewport={"width": 390, "height": 800})
-        page.goto(path.as_uri())
+    with opened(path, 390) as page:
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert "<b>r977" in page.locator(".request h3").first.text_content()
         assert page.locator(".plot .period").count() and page.locator(".plot .load").count()

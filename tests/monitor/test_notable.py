@@ -110,7 +110,7 @@ def test_a_request_keeps_its_trace_and_its_parent_span(given):
 def test_a_kept_request_has_its_parts_however_much_work_follows():
     with ge_prof.profiling(OFF, monitor=True):
         with ge_prof.request("/slow"), ge_prof.range("decode"):
-            time.sleep(0.002)
+            time.sleep(0.03)
         began = time.time_ns()
         wait_until(lambda: any(one["time_ns"] > began for one in totals()))
         for _ in range(3000):

@@ -10,11 +10,11 @@ from ge_prof._in_process._fast import request_begin, request_end
 from ge_prof.analysis import read
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output import metrics as output
-from ge_prof.analysis._output.slow import slow_requests
+from ge_prof.analysis._output.requests.slow import slow_requests
 from ge_prof.analysis._output.tallies import Tallies
 from ge_prof.analysis._profile import reader_of
 from ge_prof.analysis._store.monitor import records
-from helpers import report
+from helpers import report, wait_until
 
 
 def pretend(route, seconds, failure=None, name=None):
@@ -64,3 +64,15 @@ def metrics(folder="prof", tallies=None):
 
 def parse_metrics(text):
     return _values(text_string_to_metric_families(text))
+
+
+def kept(name, folder="prof", result=None):
+    """That request once it has ended, or with "unfinished", while it has not."""
+
+    def find():
+        found = (x for x in slow(folder) if x["id"] == name)
+        return [x for x in found if (x["result"] == "unfinished") == (result == "unfinished")]
+
+    (request,) = wait_until(find)
+    assert sum(part["duration_ns"] for part in request["parts"]) == request["duration_ns"]
+    return request

@@ -32,6 +32,7 @@ SCOPE = {"type": "http", "method": "GET", "path": "/infer", "query_string": b"",
 # It runs until a whole minute of the clock is in the log. About ten requests are in flight.
 TRAFFIC = """
 import asyncio, glob, os, random, time, ge_prof
+SLOW = 0
 def footprint():
     pages = int(open("/proc/self/statm").read().split()[1])
     return pages * os.sysconf("SC_PAGESIZE"), len(os.listdir("/proc/self/task"))
@@ -39,8 +40,10 @@ async def handle():
     with ge_prof.request("POST /infer"):
         with ge_prof.range("decode"):
             await asyncio.sleep(0.001)
+        if random.random() < SLOW:
+            await asyncio.sleep(random.uniform(0.1, 0.5))
         with ge_prof.execute(1):
-            await asyncio.sleep(random.lognormvariate(-5, 0.5))
+            await asyncio.sleep(random.lognormvariate(-5, 0.2))
 async def traffic(until):
     due = time.time()
     while due < until:
@@ -202,20 +205,24 @@ def _dead_workers(folder: Path) -> Iterator[Result]:
     yield Result("Its peak memory", command.peak, "MB", 100)
 
 
-def _files(folder: Path) -> Iterator[Result]:
-    memory, threads, shared = run_python(TRAFFIC, folder)
+def bytes_for_a_request(folder: Path) -> float:
     minute = _whole_minute(folder / "traffic")
     inner = _split(minute[0][ctypes.sizeof(abi.MinuteRecord) :])
     counts = (abi.CountsRecord.from_buffer_copy(record) for _, record in inner)
-    count = sum(one.count for one in counts if one.is_route)
+    return sum(map(len, minute)) / sum(int(one.count) for one in counts if one.is_route)
+
+
+def _files(folder: Path) -> Iterator[Result]:
+    memory, threads, shared = run_python(TRAFFIC, folder)
     (totals,) = folder.glob("traffic/*.totals")
-    stored = sum(map(len, minute))
-    yield Result("Bytes stored for a request, at 1,000 a second", stored / count, "", 0.06)
+    yield Result(
+        "Bytes stored for a request, at 1,000 a second", bytes_for_a_request(folder), "", 0.06
+    )
     yield Result("Its file in /dev/shm", shared, "MB", 2)
     yield Result("Resident memory that it adds", memory, "MB", 2)
     yield Result("Threads that it adds", threads, "", 1)
     week = folder / "week"
-    _write_week(week, totals, minute)
+    _write_week(week, totals, _whole_minute(folder / "traffic"))
     size = sum(path.stat().st_size for path in week.iterdir())
     yield Result("A week of four such workers", size, "MB")
     readings = {

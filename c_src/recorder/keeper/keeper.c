@@ -91,19 +91,30 @@ static bool swap_number(uint32_t expected, uint32_t next)
     return atomic_compare_exchange_strong(&keeper.number, &expected, next);
 }
 
-/* Until the next turn, it only gathers what the monitor has queued, with a pause after each batch.
- */
+/* Returns how late it woke. */
+static uint64_t sleep_on(wakeup *event, uint32_t seen, uint64_t ns)
+{
+    uint64_t due_ns = clock_raw_ns() + ns;
+    wakeup_wait(event, seen, ns);
+    uint64_t now = clock_raw_ns();
+    return now > due_ns ? now - due_ns : 0;
+}
+
+/* Until the next turn, it only samples what is overdue, and gathers what the monitor has queued,
+ * with a pause after each batch. */
 static void wait_for_turn(void)
 {
-    uint64_t due_ns = clock_raw_ns() + watch_time_to_next(TURN_NS);
-    for (uint64_t now; (now = clock_raw_ns()) < due_ns;) {
+    uint64_t due_ns = clock_raw_ns() + watch_time_to_next(TURN_NS), late_ns = 0;
+    for (;;) {
         uint32_t seen = notable_queued, seen_stop = keeper.stop;
-        if (keeper.job || !goes_on())
+        uint64_t pause_ns = monitoring_sample(late_ns), now = clock_raw_ns();
+        if (keeper.job || !goes_on() || now >= due_ns)
             return;
         if (monitoring_gather())
-            wakeup_wait(&keeper.stop, seen_stop, GATHER_PAUSE_NS);
+            late_ns = sleep_on(&keeper.stop, seen_stop, GATHER_PAUSE_NS);
         else
-            wakeup_wait(&notable_queued, seen, due_ns - now);
+            late_ns =
+                sleep_on(&notable_queued, seen, pause_ns < due_ns - now ? pause_ns : due_ns - now);
     }
 }
 

@@ -8,6 +8,8 @@
 #include "recorder/monitor/rescue.h"
 #include "recorder/monitor/store.h"
 #include "recorder/options.h"
+#include "recorder/sampler/sampler.h"
+#include "recorder/sampler/stack_thread.h"
 
 #include <string.h>
 
@@ -18,7 +20,7 @@
 /* At an exit with no deinit, the keeper may still be writing. It guards the rest. */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    bool is_on;
+    bool is_on, samples;
     char token[JOURNAL_TOKEN_SIZE];
     uint64_t next_rescue_ns;
 } monitoring;
@@ -40,6 +42,8 @@ void monitoring_begin(const struct config *config)
     int error = store_begin(&where);
     if (error)
         status_warn("the monitor cannot start: %s", strerror(error));
+    sampler_forget();
+    monitoring.samples = !error && !config->options->no_stacks;
     gate_set_monitor(monitoring.is_on = !error);
 }
 
@@ -49,7 +53,8 @@ void monitoring_end(void)
     if (!lock_take_within(&turn, TURN_WAIT_NS))
         return;
     store_finish(session_config() != NULL);
-    monitoring.is_on = false;
+    monitoring.is_on = monitoring.samples = false;
+    stack_thread_stop();
     lock_release(&turn);
 }
 
@@ -64,6 +69,15 @@ bool monitoring_gather(void)
 {
     HOLD(&turn);
     return monitoring.is_on && notable_gather();
+}
+
+uint64_t monitoring_sample(uint64_t late_ns)
+{
+    HOLD(&turn);
+    if (!monitoring.samples)
+        return UINT64_MAX;
+    sampler_woke(late_ns);
+    return sampler_look();
 }
 
 /* Returns whether a rescue is due. */
@@ -93,4 +107,5 @@ void monitoring_forked(void)
     lock_renew(&turn, false);
     memset(&monitoring, 0, sizeof monitoring);
     store_forget();
+    stack_thread_forget();
 }

@@ -3,6 +3,7 @@
 #define GE_PROF_MONITORING_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct config;
 
@@ -18,6 +19,9 @@ void monitoring_rescue(void);
 bool monitoring_gather(void);
 void monitoring_tend(void);
 void monitoring_flush(void);
+
+/* After a sleep that ended `late_ns` late. Returns how long the keeper may sleep now. */
+uint64_t monitoring_sample(uint64_t late_ns);
 
 void monitoring_forked(void);
 

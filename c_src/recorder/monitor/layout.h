@@ -13,7 +13,9 @@
 
 enum { LIVE_ROOM = 48 << 20, TEXT_SIZE = 68, ERROR_SIZE = 64, MAX_NAME = 4096 };
 enum { SLOT_BITS = 14, MAX_FLIGHTS = 1 << SLOT_BITS, FLIGHTS_IN_PAGE = 64 };
-enum { MAX_SERIES = 1024, SERIES_ROOM = MAX_SERIES + 2, KEPT_EACH = 3, FAILURE_KINDS = 12 };
+enum { MAX_SERIES = 1024, SERIES_ROOM = MAX_SERIES + 3, KEPT_EACH = 3, FAILURE_KINDS = 12 };
+enum { MAX_STACKS = 1024, STACK_SIZE = 2048, MAX_SAMPLES_EACH = 64 };
+enum { SERIES_OF_LOADS = 2 }; /* for `is_route`: it counts nothing, and keeps the slowest loads */
 enum { RINGS = 3, RING_SPANS = 2048, MAX_PARTS = 32 };
 enum { BUCKETS = HISTOGRAM_OCTAVES * HISTOGRAM_PER_OCTAVE };
 
@@ -26,6 +28,7 @@ struct work {
     uint16_t series;
     uint8_t kind, flags;
     char text[TEXT_SIZE];
+    uint32_t stack, holder; /* of a stall of the event loop, as in PartRecord */
 };
 
 struct flight {
@@ -35,6 +38,29 @@ struct flight {
     uint64_t number;    /* of a request, in this process */
     ge_prof_span range; /* a request's, in the capture */
     uint8_t trace[TRACE_SIZE];
+    uint64_t pthread;
+    uint32_t worker; /* the thread that is on it now, or 0 */
+    cell samples;
+};
+
+struct sample {
+    SampleRecord record;
+    uint32_t stack, holder;
+    uint64_t from_ns, to_ns; /* the second is 0 if there is none */
+    cell next;
+};
+
+/* Of one flight that is overdue, and then of its copy that is kept. */
+struct samples {
+    uint32_t ticket; /* 0 while this cell is spare */
+    cell latest;
+    struct sample unplaced; /* until its stack has been taken */
+};
+
+/* Its number is a hash of its text. The least lately used gives way to a new one. */
+struct stack {
+    uint32_t number, size;
+    char text[STACK_SIZE];
 };
 
 struct part {
@@ -92,16 +118,17 @@ struct live {
     uint64_t first_ns, last_ns; /* the ends of this minute's first and last work; or 0 */
     uint32_t minute, size;      /* the second is of all that is in use */
     uint32_t series_count, flight_count;
-    cell series[SERIES_ROOM], pages[MAX_FLIGHTS / FLIGHTS_IN_PAGE];
+    cell series[SERIES_ROOM], pages[MAX_FLIGHTS / FLIGHTS_IN_PAGE], stacks[MAX_STACKS];
     /* Work that has lately ended. There is a ring for each order of length, so that a flood of
      * short work cannot push out the one long piece that explains a request. */
     uint64_t ended[RINGS];
     struct work rings[RINGS][RING_SPANS];
 };
 
-_Static_assert(sizeof(struct work) == 96 && sizeof(struct flight) == 152 &&
-                   sizeof(struct part) == 112 && sizeof(struct kept) == 224 &&
-                   sizeof(struct series) == 504 && sizeof(struct live) == 599344,
+_Static_assert(sizeof(struct work) == 104 && sizeof(struct flight) == 176 &&
+                   sizeof(struct part) == 120 && sizeof(struct kept) == 248 &&
+                   sizeof(struct series) == 504 && sizeof(struct live) == 652600 &&
+                   sizeof(struct samples) == 104,
                "the layout of LIVE_VERSION 1");
 
 /* For state that is not trusted: NULL unless such a cell lies within it. */
@@ -120,13 +147,15 @@ static inline struct series *live_series(const struct live *live, unsigned numbe
     return series ? live_cell(live, live->series[number], size) : NULL;
 }
 
-/* NULL unless work is in flight there. Work that has an end is being counted. */
+/* NULL unless work is in flight there. Work that has an end is being counted, and an event loop's
+ * flight is only the wait for its next beat. */
 static inline const struct flight *live_flight(const struct live *live, unsigned slot)
 {
     const struct flight *page =
         live_cell(live, live->pages[slot / FLIGHTS_IN_PAGE], FLIGHTS_IN_PAGE * sizeof *page);
     const struct flight *flight = page ? page + slot % FLIGHTS_IN_PAGE : NULL;
-    return flight && flight->ticket && !flight->work.end_ns ? flight : NULL;
+    bool is_work = flight && flight->work.kind != WORK_EVENT_LOOP;
+    return is_work && flight->ticket && !flight->work.end_ns ? flight : NULL;
 }
 
 #endif

@@ -23,6 +23,20 @@ static inline void *own_cell(cell offset)
     return (char *)own + offset;
 }
 
+static inline struct flight *own_flight_at(uint32_t slot)
+{
+    return (struct flight *)own_cell(own->pages[slot / FLIGHTS_IN_PAGE]) + slot % FLIGHTS_IN_PAGE;
+}
+
+/* NULL unless it is in flight. */
+static inline struct flight *own_flight(uint32_t ticket)
+{
+    uint32_t slot = ticket % MAX_FLIGHTS;
+    return ticket && own && slot < own->flight_count && own_flight_at(slot)->ticket == ticket
+               ? own_flight_at(slot)
+               : NULL;
+}
+
 /* Keeps the stores before it and after it in that order, for a reader or a death. */
 static inline void live_in_order(void)
 {

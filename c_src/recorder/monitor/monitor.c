@@ -4,6 +4,7 @@
 #include "core/gate.h"
 #include "core/status.h"
 #include "recorder/monitor/notable.h"
+#include "recorder/monitor/samples.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
+#define LEAST_KEPT_LOAD_NS (500 * NS_PER_MS)
 enum { MODEL_CACHE_SIZE = 1024 };
 static const uint64_t LEAST_IN_RING_NS[RINGS] = {16 * NS_PER_MS, NS_PER_MS, 0};
 
@@ -20,22 +22,10 @@ FAST_THREAD_LOCAL uint32_t monitor_request;
 static struct {
     uint32_t serial;                  /* it outlasts a live state, as tickets may */
     uint16_t first_free, next_victim; /* a free slot's number is kept plus 1 */
+    bool wakes_keeper;                /* at the next beginning */
 } flights;
 
 static _Atomic uint64_t model_cache[MODEL_CACHE_SIZE]; /* an id, and its series plus 1 */
-
-static ALWAYS_INLINE struct flight *flight_at(uint32_t slot)
-{
-    return (struct flight *)own_cell(own->pages[slot / FLIGHTS_IN_PAGE]) + slot % FLIGHTS_IN_PAGE;
-}
-
-static ALWAYS_INLINE struct flight *find(uint32_t ticket)
-{
-    uint32_t slot = ticket % MAX_FLIGHTS;
-    return ticket && own && slot < own->flight_count && flight_at(slot)->ticket == ticket
-               ? flight_at(slot)
-               : NULL;
-}
 
 /* Where all are taken, one is dropped, and *dropped is set. */
 static __attribute__((noinline)) uint32_t new_slot(bool *dropped)
@@ -53,7 +43,7 @@ static ALWAYS_INLINE uint32_t take_slot(bool *dropped)
     if (!flights.first_free)
         return own ? new_slot(dropped) : MAX_FLIGHTS;
     uint32_t slot = flights.first_free - 1u;
-    flights.first_free = own ? flight_at(slot)->next_free : 0;
+    flights.first_free = own ? own_flight_at(slot)->next_free : 0;
     return own ? slot : MAX_FLIGHTS;
 }
 
@@ -80,14 +70,16 @@ static ALWAYS_INLINE uint32_t open_flight(uint32_t slot, const struct beginning 
     bool is_request = beginning->kind == WORK_REQUEST;
     flights.serial += MAX_FLIGHTS;
     uint32_t ticket = (flights.serial ? flights.serial : (flights.serial = MAX_FLIGHTS)) | slot;
-    struct flight *flight = flight_at(slot);
+    struct flight *flight = own_flight_at(slot);
     struct work *work = &flight->work;
     work->start_ns = now - beginning->ago_ns;
     work->end_ns = 0;
     /* A task that a request has started may outlive it, as a batcher does. Its work is then shared.
      */
-    work->request = is_request ? ticket : find(monitor_request) ? monitor_request : 0;
-    work->thread = thread;
+    work->request = is_request ? ticket : own_flight(monitor_request) ? monitor_request : 0;
+    flight->worker = work->thread = thread;
+    flight->pthread = (uintptr_t)gate_thread.pthread;
+    flight->samples = 0;
     work->kind = beginning->kind;
     work->flags = beginning->flags;
     set_series(flight, beginning->series);
@@ -106,7 +98,11 @@ static ALWAYS_INLINE uint32_t begin(const struct beginning *beginning)
     quick_lock_take(&monitor_lock);
     uint32_t slot = take_slot(&dropped);
     uint32_t ticket = slot < MAX_FLIGHTS ? open_flight(slot, beginning, thread, now) : 0;
+    bool wakes = flights.wakes_keeper;
+    flights.wakes_keeper = false;
     quick_lock_release(&monitor_lock);
+    if (__builtin_expect(wakes, 0))
+        wakeup_signal(&notable_queued);
     if (dropped) {
         KEEP_ERRNO;
         status_count_dropped(1);
@@ -147,6 +143,15 @@ static ALWAYS_INLINE bool count(struct series *series, const struct flight *flig
            notable_offer(series, flight, ending.failure);
 }
 
+static __attribute__((cold)) bool offer_load(const struct flight *load)
+{
+    if (load->work.request || load->work.end_ns - load->work.start_ns < LEAST_KEPT_LOAD_NS)
+        return false;
+    struct series *loads =
+        series_at(series_find(&(struct series_key){SERIES_OF_LOADS, .name = ""}));
+    return loads && notable_offer(loads, load, NULL);
+}
+
 static ALWAYS_INLINE bool close_flight(struct flight *flight, struct ending ending)
 {
     struct work *work = &flight->work;
@@ -156,7 +161,8 @@ static ALWAYS_INLINE bool close_flight(struct flight *flight, struct ending endi
     if (ending.series != NO_SERIES && ending.series != work->series)
         set_series(flight, ending.series);
     struct series *series = series_at(work->series);
-    bool wakes = series && ending.count && count(series, flight, ending);
+    bool wakes = series ? ending.count && count(series, flight, ending)
+                        : work->kind == WORK_LOAD && flight->samples && offer_load(flight);
     /* With no requests to explain, one execution says nothing of another. */
     if (work->kind != WORK_REQUEST && ending.count &&
         (own->requests || work->kind != WORK_EXECUTION))
@@ -175,7 +181,7 @@ static ALWAYS_INLINE struct ended end(uint32_t ticket, struct ending ending)
     if (!ticket)
         return ended;
     quick_lock_take(&monitor_lock);
-    struct flight *flight = find(ticket);
+    struct flight *flight = own_flight(ticket);
     bool wakes = flight && close_flight(flight, ending);
     if (flight)
         ended = (struct ended){flight->work.end_ns - flight->work.start_ns, flight->work.flags,
@@ -199,25 +205,46 @@ void monitor_request_id(const struct flight *request, uint32_t pid, char id[TEXT
         (void)snprintf(id, TEXT_SIZE, "%u-%" PRIu64, pid, request->number);
 }
 
-void monitor_note(uint8_t kind, const char *text, uint32_t request, uint64_t duration_ns)
+void monitor_note(uint8_t kind, const char *text, uint32_t request, uint64_t duration_ns,
+                  uint32_t beat)
 {
     struct work work = {.thread = gate_this_thread()->tid, .series = NO_SERIES, .kind = kind};
     set_text(&work, text, strlen(text));
     HOLD_QUICK(&monitor_lock);
     work.end_ns = clock_raw_ns();
     work.start_ns = work.end_ns - duration_ns;
-    const struct flight *owner = find(request);
+    const struct flight *owner = own_flight(request);
     work.request = owner ? request : 0;
     if (owner && kind == WORK_EVENT_LOOP)
         monitor_request_id(owner, gate_thread.pid, work.text);
+    samples_find_stacks(own_flight(beat), &work);
     if (own)
         remember(&work);
+}
+
+void monitor_move_request(uint32_t ticket, enum move move)
+{
+    uint32_t thread = gate_this_thread()->tid;
+    HOLD_QUICK(&monitor_lock);
+    struct flight *flight = own_flight(ticket);
+    if (flight && move == MOVE_HERE)
+        flight->worker = thread;
+    else if (flight && flight->worker == thread)
+        flight->worker = move == MOVE_HOME ? flight->work.thread : 0;
+}
+
+bool monitor_is_quiet(uint32_t *serial)
+{
+    HOLD_QUICK(&monitor_lock);
+    flights.wakes_keeper = *serial == flights.serial;
+    *serial = flights.serial;
+    return flights.wakes_keeper;
 }
 
 bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id)
 {
     HOLD_QUICK(&monitor_lock);
-    struct flight *flight = find(ticket);
+    struct flight *flight = own_flight(ticket);
     if (flight)
         set_series(flight, series);
     if (flight && id)
@@ -228,7 +255,7 @@ bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id)
 void monitor_trace_request(uint32_t ticket, const uint8_t trace[TRACE_SIZE])
 {
     HOLD_QUICK(&monitor_lock);
-    struct flight *flight = find(ticket);
+    struct flight *flight = own_flight(ticket);
     if (flight) {
         memcpy(flight->trace, trace, TRACE_SIZE);
         flight->work.flags |= WORK_HAS_TRACE;
@@ -278,4 +305,5 @@ void monitor_forget(void)
         model_cache[i] = 0;
     series_forget();
     notable_forget();
+    samples_forget();
 }

@@ -46,8 +46,17 @@ struct ended monitor_end(uint32_t ticket, struct ending ending);
 uint32_t monitor_begin_usual(uint32_t model_id);
 uint64_t monitor_end_usual(uint32_t ticket);
 
-/* Work of this thread's that ends now. */
-void monitor_note(uint8_t kind, const char *text, uint32_t request, uint64_t duration_ns);
+/* Work of this thread's that ends now. A stall gets its stacks from the flight `beat`. */
+void monitor_note(uint8_t kind, const char *text, uint32_t request, uint64_t duration_ns,
+                  uint32_t beat);
+
+/* This thread takes a request over; or gives it back to the one that began it, or to none. */
+enum move { MOVE_HERE, MOVE_HOME, MOVE_AWAY };
+void monitor_move_request(uint32_t ticket, enum move move);
+
+/* Whether nothing has begun since the last call with *serial. If so, what begins next signals
+ * notable_queued. */
+bool monitor_is_quiet(uint32_t *serial);
 
 /* Gives a request a series and, unless it is NULL, an id. Returns whether it is in flight. */
 bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id);

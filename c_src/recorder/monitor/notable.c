@@ -1,6 +1,7 @@
 #include "recorder/monitor/notable.h"
 
 #include "recorder/monitor/parts.h"
+#include "recorder/monitor/samples.h"
 #include "recorder/monitor/series.h"
 
 #include <stdlib.h>
@@ -61,7 +62,9 @@ bool notable_offer(struct series *series, const struct flight *flight, const cha
         return false;
     struct kept *kept = own_cell(*place);
     kept->has_parts = false;
+    samples_keep(&kept->flight, false);
     kept->flight = *flight;
+    samples_keep(&kept->flight, true);
     memcpy(kept->error, error, sizeof error);
     series->to_beat_ns = duration_of(*fastest(series));
     bool was_queued = notable.is_queued;
@@ -151,6 +154,7 @@ void notable_forget_minute(struct series *series)
         struct kept *kept = kept_at(series, place);
         if (kept) {
             kept->flight.work.end_ns = 0;
+            samples_keep(&kept->flight, false);
             drop_parts(kept);
         }
     }

@@ -64,7 +64,8 @@ static bool are_alike(const struct work *one, const struct work *other, const st
 {
     /* An execution's text is its shapes, which may differ each time. */
     return one->kind == other->kind && one->series == other->series && one->flags == other->flags &&
-           parts_whose(one, subject) == parts_whose(other, subject) &&
+           parts_whose(one, subject) == parts_whose(other, subject) && one->stack == other->stack &&
+           one->holder == other->holder &&
            (one->kind == WORK_EXECUTION || strncmp(one->text, other->text, TEXT_SIZE) == 0);
 }
 
@@ -73,7 +74,7 @@ static bool is_of_interest(const struct work *work, const struct work *subject)
     if (work->kind == WORK_EVENT_LOOP)
         return work->thread == subject->thread;
     if (subject->kind != WORK_REQUEST)
-        return work->kind == WORK_GC;
+        return work->kind >= WORK_GC;
     return work->kind != WORK_RANGE || parts_whose(work, subject) == WORK_IS_OWN;
 }
 

@@ -1,9 +1,9 @@
 /* The monitor's files: records, one after another, little-endian and with no padding. Texts are
  * UTF-8 with no terminator. Times are nanoseconds, and moments count from the Unix epoch.
  *
- *     totals     STATE, a COUNTS for each series, the open MINUTE, and WORK that is kept or in
- * flight a log      for each minute, its MINUTE and then the WORK that it kept archive    STATE, a
- * PRUNED for each of the latest totals that it took in, and COUNTS
+ * - Totals have STATE, a COUNTS for each series, the open MINUTE, and WORK, kept or in flight.
+ * - A log has, for each minute, its MINUTE and then the WORK that it kept.
+ * - The archive has STATE, a PRUNED for each of the latest totals that it took in, and COUNTS.
  *
  * The reader's structs are generated from this header. */
 #ifndef GE_PROF_MONITOR_RECORDS_H
@@ -77,9 +77,17 @@ typedef struct MinuteRecord {
 #define WORK_LOAD 3
 #define WORK_GC 4
 #define WORK_EVENT_LOOP 5
+#define WORK_STOPPED 6   /* the whole process was */
+#define WORK_THROTTLED 7 /* by its cgroup */
+#define WORK_SAMPLE 8    /* a part whose text is a SampleRecord */
+#define WORK_STACK 9     /* a part whose name is the text of the stack with its number */
+
+/* Work is overdue after one and a half times its series' median, and this. */
+#define OVERDUE_MARGIN_NS 15000000
+#define OVERDUE_IF_UNKNOWN_NS 100000000
 
 #define WORK_FAILED 1
-#define WORK_IS_FIRST 2 /* the first execution after a load */
+#define WORK_IS_FIRST 2 /* the first execution after a load; or a request that waited unseen */
 #define WORK_IS_OPEN 4
 #define WORK_IS_OWN 8 /* it is the request's; or for a WorkRecord, some request's */
 #define WORK_IS_OTHERS 16
@@ -108,9 +116,39 @@ typedef struct PartRecord {
     int64_t at_ns; /* from the start of the whole */
     uint64_t for_ns, busy_ns;
     uint32_t count;
+    uint32_t stack, holder; /* its own, and that of the thread that had the GIL; or 0 */
     uint16_t series, name_size;
     uint8_t kind, flags, text_size;
 } PartRecord;
+
+/* What a thread did. The first nine add up to the time that was sampled. */
+#define TIME_RAN 0
+#define TIME_NO_CORE 1
+#define TIME_THROTTLED 2
+#define TIME_GIL 3
+#define TIME_LOCKED 4 /* asleep on a futex, as for a lock, a queue or an event */
+#define TIME_SLEPT 5
+#define TIME_DISK 6
+#define TIME_PAGING 7
+#define TIME_UNKNOWN 8
+#define TIME_SYSTEM 9  /* of the time that it ran */
+#define TIME_FAULTS 10 /* not a time, but how many */
+#define TIME_KINDS 11
+
+#define PLACE_ON_THREAD 0
+#define PLACE_WAITING 1    /* a task or a greenlet was suspended, whatever its thread did */
+#define PLACE_HELD 2       /* it could have gone on, but its thread had other work */
+#define PLACE_MAYBE_HELD 3 /* or what it waited for had not yet come */
+
+/* Samples that found the same stacks. Those are in the form of ge_prof/_in_process/stacks. */
+typedef struct SampleRecord {
+    float times[TIME_KINDS];
+    uint32_t others;          /* the stacks of what had its loop, or may have had its lock; or 0 */
+    uint32_t thread;          /* whose times they are */
+    uint32_t gil_thread;      /* which has kept the GIL, so that no stack could be taken; or 0 */
+    uint8_t place, is_inside; /* of an execution or a load */
+    uint16_t unused;
+} SampleRecord;
 
 #pragma pack(pop)
 

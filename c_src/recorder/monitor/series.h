@@ -6,7 +6,7 @@
 
 /* A model with a path is one series however its file changes. */
 struct series_key {
-    bool is_route;
+    uint8_t is_route;
     const char *name, *path; /* the second may be NULL */
     uint32_t digest;
 };
@@ -35,6 +35,12 @@ static inline unsigned series_bucket(uint64_t ns)
     unsigned shift = 63 - OCTAVE_BITS - (unsigned)__builtin_clzll(ns);
     unsigned bucket = shift * HISTOGRAM_PER_OCTAVE + (unsigned)(ns >> shift);
     return bucket < BUCKETS ? bucket : BUCKETS - 1;
+}
+
+static inline uint64_t series_bucket_start(unsigned bucket)
+{
+    unsigned octave = bucket / HISTOGRAM_PER_OCTAVE, step = bucket % HISTOGRAM_PER_OCTAVE;
+    return octave ? (uint64_t)(HISTOGRAM_PER_OCTAVE + step) << (octave - 1) : step;
 }
 
 void series_find_median(struct series *series);

@@ -4,6 +4,7 @@
 #include "recorder/monitor/monitor.h"
 #include "recorder/monitor/notable.h"
 #include "recorder/monitor/parts.h"
+#include "recorder/monitor/stacks_writer.h"
 #include "recorder/monitor/writer.h"
 
 #include <stdlib.h>
@@ -58,6 +59,8 @@ static void add_part(struct snapshot *snapshot, const struct part *part, const s
         .for_ns = work->end_ns - work->start_ns,
         .busy_ns = part->busy_ns,
         .count = part->count,
+        .stack = work->stack,
+        .holder = work->holder,
         .series = work->series,
         .name_size = name_size,
         .kind = work->kind,
@@ -102,6 +105,8 @@ static void add_work(struct snapshot *snapshot, const struct flight *flight, con
     buffer_add(&snapshot->work, flight->trace, work->flags & WORK_HAS_TRACE ? TRACE_SIZE : 0);
     for (unsigned i = 0; parts && i < parts->count; i++)
         add_part(snapshot, &parts->items[i], work);
+    if (parts)
+        stacks_write(&snapshot->work, snapshot->live, flight, parts);
     writer_end(&snapshot->work, begun);
 }
 
@@ -184,7 +189,7 @@ static void add_counts(struct snapshot *snapshot, uint16_t number, bool of_minut
         .path_size = of_minute ? 0 : taken->series.path_size,
         .is_route = taken->series.is_route,
     };
-    if (!of_minute || record.count || record.in_flight)
+    if (record.is_route != SERIES_OF_LOADS && (!of_minute || record.count || record.in_flight))
         writer_add_counts(of_minute ? &snapshot->minute : &snapshot->totals, record, taken->name,
                           taken->path, of_minute ? taken->minute : taken->all);
 }
@@ -238,7 +243,8 @@ static void add_flights(struct snapshot *snapshot, bool is_final)
         if (work->series < SERIES_ROOM && (is_final || age_ns >= LEAST_HANG_NS))
             snapshot->in_flight[work->series]++;
         bool examines =
-            work->kind == WORK_REQUEST && (is_final || age_ns > LONG_IN_FLIGHT_NS) &&
+            (work->kind == WORK_REQUEST || flight.samples) &&
+            (is_final || age_ns > LONG_IN_FLIGHT_NS) &&
             (examined++ < MAX_EXAMINED || (is_final && at_work < MAX_EXAMINED &&
                                            is_at_work(&snapshot->recent, work) && ++at_work));
         struct parts *parts = examines ? &snapshot->taken.kept->parts : NULL;

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ge_prof.analysis._columns.histograms import add_up, percentile
@@ -77,10 +77,10 @@ def _chosen(
 
 
 def by_minute(
-    sources: Sources, monitor: MonitorFiles, window: Window
+    sources: Sources, monitor: MonitorFiles, window: Window, parts: Sequence[Window] = ()
 ) -> Iterator[tuple[Entry, Key, Entry]]:
     key_of = _chosen(sources, monitor)
-    for minute in monitor.minutes(window):
+    for minute in monitor.minutes(window, parts):
         yield from ((minute, key, x) for x in minute["series"] if (key := key_of(x)))
 
 

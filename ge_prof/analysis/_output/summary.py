@@ -17,6 +17,7 @@ from ge_prof.analysis._output.devices import Devices
 from ge_prof.analysis._output.executions import Failures, FirstRuns
 from ge_prof.analysis._output.pipes import Pipes, Sums, pipe_sums
 from ge_prof.analysis._output.served import running, served, times_of
+from ge_prof.analysis._output.shifts import shifts
 from ge_prof.analysis._output.start_ups import start_ups
 from ge_prof.analysis._output.whole_runs import WholeRuns
 from ge_prof.analysis._profile import Profile, reader_of
@@ -210,6 +211,7 @@ class Figures:
         self._add_monitors(summary)
         summary["first_ns"] = min(self._times, default=None)
         summary["last_ns"] = max(self._times, default=None)
+        summary["shifts"] = shifts(self.sources, summary)
         summary |= {
             "dropped": self._profile.dropped,
             "warnings": (warnings := self._profile.warnings + self.devices.warnings),

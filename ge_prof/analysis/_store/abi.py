@@ -92,6 +92,12 @@ WORK_RANGE = 2
 WORK_LOAD = 3
 WORK_GC = 4
 WORK_EVENT_LOOP = 5
+WORK_STOPPED = 6
+WORK_THROTTLED = 7
+WORK_SAMPLE = 8
+WORK_STACK = 9
+OVERDUE_MARGIN_NS = 15000000
+OVERDUE_IF_UNKNOWN_NS = 100000000
 WORK_FAILED = 1
 WORK_IS_FIRST = 2
 WORK_IS_OPEN = 4
@@ -102,6 +108,22 @@ WORK_HAS_TRACE = 64
 WORK_LEFT_OUT_IS_MIXED = 128
 NO_SERIES = 0xFFFF
 TRACE_SIZE = 24
+TIME_RAN = 0
+TIME_NO_CORE = 1
+TIME_THROTTLED = 2
+TIME_GIL = 3
+TIME_LOCKED = 4
+TIME_SLEPT = 5
+TIME_DISK = 6
+TIME_PAGING = 7
+TIME_UNKNOWN = 8
+TIME_SYSTEM = 9
+TIME_FAULTS = 10
+TIME_KINDS = 11
+PLACE_ON_THREAD = 0
+PLACE_WAITING = 1
+PLACE_HELD = 2
+PLACE_MAYBE_HELD = 3
 LIVE_MAGIC = 0x4556494C46504547
 LIVE_VERSION = 1
 
@@ -392,11 +414,27 @@ class PartRecord(ctypes.Structure):
         ("for_ns", ctypes.c_uint64),
         ("busy_ns", ctypes.c_uint64),
         ("count", ctypes.c_uint32),
+        ("stack", ctypes.c_uint32),
+        ("holder", ctypes.c_uint32),
         ("series", ctypes.c_uint16),
         ("name_size", ctypes.c_uint16),
         ("kind", ctypes.c_uint8),
         ("flags", ctypes.c_uint8),
         ("text_size", ctypes.c_uint8),
+    )
+
+
+class SampleRecord(ctypes.Structure):
+    _layout_ = "ms"
+    _pack_ = 1
+    _fields_ = (
+        ("times", ctypes.c_float * 11),
+        ("others", ctypes.c_uint32),
+        ("thread", ctypes.c_uint32),
+        ("gil_thread", ctypes.c_uint32),
+        ("place", ctypes.c_uint8),
+        ("is_inside", ctypes.c_uint8),
+        ("unused", ctypes.c_uint16),
     )
 
 

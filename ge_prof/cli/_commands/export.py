@@ -10,11 +10,12 @@ from pathlib import Path
 
 from ge_prof.analysis import Profile
 from ge_prof.analysis._output.op_summary import write_op_summary
+from ge_prof.analysis._output.requests.flames import stacks_by_route, write_speedscope
 from ge_prof.analysis._output.summary import why_empty
 from ge_prof.analysis._output.table_files import write_csv, write_parquet
 from ge_prof.analysis._output.trace import write_trace
 from ge_prof.analysis._profile import TABLES, reader_of
-from ge_prof.cli._filters import read_chosen
+from ge_prof.cli._filters import read_chosen, why_nothing_served
 from ge_prof.cli._views.plain import print_warnings, size
 from ge_prof.cli._views.progress import progress
 
@@ -47,8 +48,24 @@ def _tables(profile: Profile, out: Path, kind: str, advance_to: Callable[[float]
         WRITERS[kind](reader.blank(name), reader.batches(name, advance), out / f"{name}.{kind}")
 
 
+def _speedscope(profile: Profile, out: Path) -> int:
+    sources = reader_of(profile).sources
+    if not (routes := stacks_by_route(sources)):
+        nothing = ["no work that was kept had been overdue, so there are no stacks"]
+        print_warnings(nothing if sources.monitors else why_nothing_served(sources))
+        return 1
+    out = out / "slow.speedscope.json" if out.is_dir() else out
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with out.open("w", encoding="utf-8") as file:
+        write_speedscope(routes, file)
+    print_warnings(sources.warnings)
+    return 0
+
+
 def run(options: argparse.Namespace) -> int:
     profile, out, hints = read_chosen(options, *options.folders), Path(options.output), []
+    if options.format == "speedscope":
+        return _speedscope(profile, out)
     if not any(next(profile.batches(name), None) for name in TABLES):
         print_warnings(why_empty(profile))
         return 1

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 import time
+from os.path import basename
 
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.analysis._output.slow import slow_requests
+from ge_prof.analysis._output.requests.flames import boxes, stacks_by_route
+from ge_prof.analysis._output.requests.slow import slow_requests
 from ge_prof.analysis._output.summary import Summary
 from ge_prof.analysis._output.traffic import over_time
 from ge_prof.cli._views import tables
@@ -15,6 +17,7 @@ from ge_prof.cli._views.tables import Row
 from ge_prof.cli._views.words import describe_part, how_long, why
 
 MAX_CHARTS, MAX_MARKS, MAX_REQUESTS, MAX_PARTS = 12, 200, 6, 6
+LEAST_BOX = 0.005
 LEAST_SHARE = 0.002  # of a request, for a part to be drawn
 
 
@@ -69,7 +72,13 @@ def _step(part: Row, whole_ns: int) -> Row:
     """What is not explained has no one place, and is drawn from the start."""
     offset = min(part.get("offset_ns", 0), whole_ns - part["duration_ns"])
     name = part["name"] or "not explained"
-    name = {"event_loop": "event loop", "load": f"loading {name}"}.get(part["kind"], name)
+    names = {
+        "event_loop": "event loop",
+        "load": f"loading {name}",
+        "gil": "the GIL",
+        "cpu": "no CPU",
+    }
+    name = names.get(part["kind"], part["name"] or part.get("state") or name)
     return part | {"name": name, "offset": offset, "words": describe_part(part)}
 
 
@@ -83,3 +92,15 @@ def slowest(sources: Sources) -> list[Row]:
         steps = [_step(part, request["duration_ns"]) for part in parts]
         cards.append(request | words | {"why": why(request), "steps": steps})
     return cards
+
+
+def flames(sources: Sources) -> list[Row]:
+    graphs = []
+    for route, stacks in list(stacks_by_route(sources).items())[:MAX_CHARTS]:
+        found = boxes(stacks, LEAST_BOX)
+        for box in found:
+            where = f" ({basename(box['file'])}:{box['line']})" if box["file"] else ""
+            box |= {"name": box["function"] + where * (box["kind"] == "own"), "where": where}
+        depth = max((box["depth"] for box in found), default=0) + 1
+        graphs.append({"route": route, "ns": sum(stacks.values()), "boxes": found, "depth": depth})
+    return graphs

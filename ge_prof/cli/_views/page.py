@@ -82,6 +82,7 @@ def page(figures: Figures, folders: list[str]) -> str:
         warnings=summary["warnings"][:MAX_ROWS],
         paragraphs=[section for section in listed if isinstance(section, Paragraphs)],
         requests=charts.slowest(figures.sources),
+        flames=charts.flames(figures.sources),
         traffic=charts.traffic(figures.sources, summary),
         strips=_strips(figures),
         workers=_waterfalls(summary),

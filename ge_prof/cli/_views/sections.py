@@ -11,6 +11,7 @@ from ge_prof.analysis._output.summary import Summary
 from ge_prof.cli._views import tables
 from ge_prof.cli._views.findings import findings
 from ge_prof.cli._views.tables import Column, Row
+from ge_prof.cli._views.words import shift_words
 
 
 class Room(NamedTuple):
@@ -61,6 +62,7 @@ def _all(summary: Summary, room: Room) -> Iterator[Paragraphs | Table]:
     yield listed("Start-up, from each process's start", tables.START_UPS, "start_ups")
     yield listed("Devices opened", tables.DEVICE_OPENS, "device_opens")
     yield listed("Served, by the monitor", tables.SERVED, "served", tables.served_rows)
+    yield Paragraphs("Medians that have shifted", list(map(shift_words, summary["shifts"])))
     yield listed("In flight", tables.RUNNING, "running", tables.running_rows)
     yield listed("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
     yield Paragraphs("On the device", findings(summary))

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+from time import localtime, strftime
 from typing import Any
 
-from ge_prof.analysis._output.causes import stuck_in
-from ge_prof.cli._views.plain import duration
+from ge_prof.analysis._output.requests.causes import stuck_in
+from ge_prof.analysis._output.requests.stacks import called_from, line_of
+from ge_prof.cli._views.plain import duration, time_of_day
 
 LEAST_SHARE, MOST_PARTS = 0.1, 2  # of the parts that are worth a mention
 UNKNOWN_MODEL = "a model"
 USUAL_IF_UNKNOWN_NS, KEEPERS_TURN_NS = 25 * 10**6, 200 * 10**6
+NO_CPU = {
+    "no core": "other processes or threads had its core",
+    "throttled": "its cgroup had used up its quota",
+    "stopped": "the process was stopped, or its machine was",
+}
+MOSTLY = {
+    "page faults": ", mostly on page faults",
+    "paging": ", mostly for pages from disk or swap",
+    "disk": ", mostly for a disk",
+}
 
 Entry = dict[str, Any]
 
@@ -28,12 +40,50 @@ def _execution(part: Entry, time: str) -> str:
     return f"{name} {ran.rstrip(',')}{_shapes(part) * (part['count'] == 1)}{first}"
 
 
+def _holder(part: Entry) -> str:
+    line = line_of(part.get("holder"))
+    return f" in {line}" if line else ""
+
+
 def _stall(part: Entry, time: str) -> str:
     if part["whose"] == "own":
-        return f"its own code held the event loop for {time}"
+        return f"its own code held the event loop for {time}{_in_line(part.get('code', part))}"
     if part["name"]:
-        return f"request {part['name']} held the event loop for {time}"
-    return f"the event loop was held up for {time}"
+        return f"request {part['name']} held the event loop for {time}{_holder(part)}"
+    return f"the event loop was held up for {time}{_holder(part)}"
+
+
+def whose(other: Entry) -> str:
+    return str(other["request"] or f"thread {other['thread']}")
+
+
+def _in_line(code: Entry) -> str:
+    stack = code.get("stack") or []
+    words = f" in {line_of(stack)}" if stack else ""
+    if within := called_from(stack):
+        words += f", inside {within[0]['library']}"
+    words += MOSTLY.get(code.get("mostly", ""), "")
+    if code.get("gil_thread") and code["gil_thread"] == code["thread"]:
+        words += f", while its thread ({code['thread']}) kept the GIL"
+    return words
+
+
+def _beside(code: Entry) -> str:
+    """Of many that were busy, none is named for that alone."""
+    others = code.get("others") or []
+    if not others or not (others[0]["is_likely"] or len(others) == 1):
+        return ""
+    return f"; {whose(others[0])} was in {line_of(others[0]['stack'])}"
+
+
+def _code(part: Entry) -> str:
+    return f"{part['state']} {duration(part['duration_ns'])}{_in_line(part)}{_beside(part)}"
+
+
+def _gil(part: Entry) -> str:
+    thread = part.get("gil_thread") and f"thread {part['gil_thread']}"
+    request = f" for {part['holder_request']}" if part["holder_request"] else ""
+    return f"for the GIL, which {part['name'] or thread or 'another thread'} held{request}"
 
 
 def describe_part(part: Entry) -> str:
@@ -42,14 +92,42 @@ def describe_part(part: Entry) -> str:
         return _execution(part, time)
     if kind == "event_loop":
         return _stall(part, time)
-    if kind == "load":
-        name = name or UNKNOWN_MODEL
-        return (
-            f"loading {name}, {time}"
-            if part["whose"] == "own"
-            else f"{name} was loading for {time}"
-        )
-    return f"{time} not explained" if kind == "unknown" else f"{name}, {time}"
+    if kind == "code":
+        return _code(part)
+    if kind == "gil":
+        return f"waited {time} {_gil(part)}"
+    if kind == "cpu":
+        return f"had no CPU for {time}: {NO_CPU[name]}"
+    if kind == "unknown":
+        return f"{time} not explained"
+    code = part.get("code")
+    is_telling = (
+        code and "stack" in code and code["duration_ns"] > LEAST_SHARE * part["duration_ns"]
+    )
+    within = f": {_code(code)}" if code and is_telling else ""
+    if kind != "load":
+        return f"{name}, {time}{within}"
+    name = name or UNKNOWN_MODEL
+    return (
+        f"loading {name}, {time}{within}"
+        if part["whose"] == "own"
+        else f"{name} was loading for {time}"
+    )
+
+
+def _where_now(part: Entry, time: str) -> str:
+    kind = part["kind"]
+    if kind == "code":
+        verb = "running" if part["state"] == "ran" else "waiting"
+        return f"{verb}{_in_line(part)}{time}"
+    if kind == "gil":
+        return f"waiting {_gil(part)},{time}".rstrip(",")
+    if kind == "cpu":
+        return f"with no CPU ({NO_CPU[part['name']]}){time}"
+    if kind == "event_loop":
+        return f"behind {part['name'] or 'other work'}{_holder(part)} on the event loop{time}"
+    verb = "loading" if kind == "load" else "in" if part["whose"] == "own" else "behind"
+    return f"{verb} {part['name'] or UNKNOWN_MODEL}{time}"
 
 
 def _unfinished(request: Entry) -> str:
@@ -58,13 +136,15 @@ def _unfinished(request: Entry) -> str:
     # The moment of a death is known only to the keeper's turn.
     least_ns = 0 if request["alive"] or request["closed"] else KEEPERS_TURN_NS
     where += f", after {duration(request['duration_ns'])}" * (request["duration_ns"] >= least_ns)
+    more = ""
     if part:
-        verb = "loading" if part["kind"] == "load" else "in" if part["whose"] == "own" else "behind"
-        where = f"{verb} {part['name'] or UNKNOWN_MODEL}"
-        where += f" for {duration(part['open_ns'])}" * (part["open_ns"] >= least_ns)
+        time = f" for {duration(part['open_ns'])}" * (part["open_ns"] >= least_ns)
+        where, code = _where_now(part, time), part.get("code", {})
+        is_placed = code.get("open") and _in_line(code)
+        more = f"; {_where_now(code, '')}{_beside(code)}" if is_placed else _beside(part)
     if request["alive"]:
-        return f"{where} so far, in pid {request['pid']}"
-    return f"{where} when pid {request['pid']} {'stopped' if request['closed'] else 'died'}"
+        return f"{where} so far, in pid {request['pid']}{more}"
+    return f"{where} when pid {request['pid']} {'stopped' if request['closed'] else 'died'}{more}"
 
 
 def why(request: Entry) -> str:
@@ -81,8 +161,11 @@ def why(request: Entry) -> str:
         failed = [x for x in request["parts"] if x.get("failed") and x["whose"] == "own"]
         where = f" in {failed[0]['name']}{_shapes(failed[0])}" if failed else ""
         is_late = request["duration_ns"] > 2 * (request["usual_ns"] or USUAL_IF_UNKNOWN_NS)
-        words = [f"failed{where}: {request['error']}", *words * (is_late and not failed)]
-        if request["left_out"]:
+        words = [
+            f"failed{where}: {request['error'] or 'see `report`'}",
+            *words * (is_late and not failed),
+        ]
+        if request["left_out"] and "burst" not in request:
             which = "of several kinds" if request["left_out_is_mixed"] else "like it"
             words.append(f"{request['left_out']:,} more {which} that minute were left out")
     return "; ".join(words)
@@ -93,3 +176,21 @@ def how_long(request: Entry) -> str:
         return "unfinished"
     usually = f", usually {duration(request['usual_ns'])}" if request["usual_ns"] else ""
     return duration(request["duration_ns"]) + usually
+
+
+def burst_words(request: Entry) -> str:
+    if not (burst := request.get("burst")):
+        return ""
+    routes = f" on {burst['routes']} routes" * (burst["routes"] > 1)
+    among = f" examined, of {burst['slow']:,} slow," * (burst["slow"] > burst["count"])
+    period = f"from {time_of_day(burst['first_ns'])} to {time_of_day(burst['last_ns'])}"
+    return f"  [{burst['count']:,} like it{routes}{among} {period}]"
+
+
+def shift_words(shift: Entry) -> str:
+    since = strftime("%Y-%m-%d %H:%M", localtime(shift["since_ns"] // 10**9))
+    words = f"{shift['name']}: its median has been {duration(shift['after_ns'])} since {since}, "
+    words += f"and was {duration(shift['before_ns'])}."
+    if not (load := shift["load"]):
+        return f"{words} No model was loaded just before."
+    return f"{words} Pid {load['pid']} loaded {load['model']} at {time_of_day(load['start_ns'])}."

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 
 from ge_prof._in_process._fast import request_begin, request_end, request_name, request_trace
-from ge_prof._in_process.current import current, unclaimed
+from ge_prof._in_process.current import current, homes, settle, unclaimed
 from ge_prof.hooks._servers.steps import NOT_STEPPING, Stepper
 
 FIRST_SERVER_ERROR = 500
@@ -57,6 +57,10 @@ class Exchange(Stepper):
         if request:
             _in_flight[request] = self
             unclaimed.add(request)
+            self._settle()
+
+    def _settle(self) -> None:
+        settle(self.request)
 
     def name(self, template: str, is_final: bool = True) -> None:
         """A mount gives a name too, which an app within it may better."""
@@ -82,6 +86,7 @@ class Exchange(Stepper):
             unclaimed.discard(request)
             is_fine = error is None and 0 < self.status < FIRST_SERVER_ERROR
             request_end(request, None if is_fine else self._failure(error, client_has_gone))
+            homes.pop(request, None)
 
 
 def exchange_now() -> Exchange | None:

@@ -11,7 +11,7 @@ from time import monotonic
 from typing import Any
 
 from ge_prof._in_process._fast import note_wait, request_end
-from ge_prof._in_process.current import current, unclaimed
+from ge_prof._in_process.current import current, homes, settle, unclaimed
 from ge_prof._in_process.event_loop import pulse
 from ge_prof._in_process.patching import Function, Patches, argument, quietly
 from ge_prof._in_process.pools import LEAST_WAIT
@@ -64,12 +64,13 @@ class _CodeKeeper:
 class _Call(Stepper):
     def __init__(self, details: Any, context: Any, queued: float | None) -> None:
         self.context = context if hasattr(context, "code") else _CodeKeeper(context)
-        pulse(now := monotonic())
+        loop = pulse(now := monotonic())
         waited = now - (queued or now)
         self.request = _begin(details, waited)
         self.step_began = NOT_STEPPING
         self.cannot_answer = False
         unclaimed.add(self.request)
+        settle(self.request, loop and loop.task())
 
     def __enter__(self) -> _Call:
         current.set(self.request)
@@ -111,6 +112,7 @@ class _Call(Stepper):
         pulse(monotonic())
         unclaimed.discard(request)
         request_end(request, failure)
+        homes.pop(request, None)
 
 
 class _Responses:
@@ -127,6 +129,8 @@ class _Responses:
 
     def _step(self, function: Function, *args: Any) -> Any:
         token, self._is_busy = current.set(self._call.request), True
+        if self._call.request:
+            settle(self._call.request)
         try:
             return function(*args)
         except BaseException as error:

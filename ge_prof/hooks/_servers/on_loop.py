@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from asyncio import current_task
 from collections.abc import Awaitable, Mapping
 from time import monotonic
 from typing import Any
+from weakref import ref
 
-from ge_prof._in_process._fast import note_stall
-from ge_prof._in_process.current import current
-from ge_prof._in_process.event_loop import Pulse, pulse
+from ge_prof._in_process.current import current, homes
+from ge_prof._in_process.event_loop import Pulse, note_step, pulse
 from ge_prof._in_process.patching import Function
 from ge_prof._in_process.process import start_if_monitored
 from ge_prof.hooks._servers.exchange import Exchange, exchange_now
@@ -20,25 +21,35 @@ class LoopExchange(Exchange):
     __slots__ = ("pulse",)
     pulse: Pulse | None
 
+    def _settle(self) -> None:
+        task = self.pulse and current_task(self.pulse.loop)
+        homes[self.request] = None if task is None else ref(task)
+
     def end(self, error: BaseException | None = None, client_has_gone: bool = False) -> None:
         if not self.request:
             return
         now, loop = monotonic(), self.pulse
         if now - self.step_began >= LEAST_HOLD:
-            note_stall(self.request, now - self.step_began)
+            note_step(self.request, now - self.step_began)
             self.step_began = NOT_STEPPING
         if loop and now > loop.due:
             loop.check(now)
         Exchange.end(self, error, client_has_gone)
 
 
+class _OfHeaders(LoopExchange):
+    __slots__ = ()
+
+    def __init__(self, method: str, headers: Mapping[str, str]) -> None:
+        self.pulse = pulse(monotonic())
+        super().__init__(method, headers.get("X-Request-ID"), headers.get("traceparent"))
+
+
 def begin_on_loop(method: str, headers: Mapping[str, str]) -> LoopExchange | None:
     """None with the monitor off, and for a WebSocket, which is no request."""
     if not start_if_monitored() or headers.get("Upgrade", "").lower() == "websocket":
         return None
-    exchange = LoopExchange(method, headers.get("X-Request-ID"), headers.get("traceparent"))
-    exchange.pulse = pulse(monotonic())
-    return exchange
+    return _OfHeaders(method, headers)
 
 
 async def serving(exchange: Exchange, work: Awaitable[Any]) -> Any:

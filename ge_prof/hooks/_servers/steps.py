@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Generator
 from time import monotonic
 from typing import Any
 
-from ge_prof._in_process._fast import note_stall
+from ge_prof._in_process.event_loop import note_step
 
 LEAST_HOLD = 0.005  # seconds
 NOT_STEPPING = float("inf")
@@ -34,7 +34,7 @@ def stepping(stepper: Stepper, work: Awaitable[Any]) -> Generator[Any, Any, Any]
         finally:
             value = None
             if (held := monotonic() - stepper.step_began) >= LEAST_HOLD:
-                note_stall(stepper.request, held)
+                note_step(stepper.request, held)
             stepper.step_began = NOT_STEPPING
         try:
             step, value = steps.send, (yield awaited)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,6 +60,8 @@ class Kept(NamedTuple):
     failure: bytes | None  # the same for failures of one kind
     path: Path | None
     offset: int
+    name: bytes | None = None  # of its series, and its id, if those are known yet
+    id: bytes | None = None
     entry: Entry | None = None
 
 
@@ -167,14 +169,15 @@ class MonitorFiles:
     def _warn_of_damage(self, path: Path) -> None:
         self._warnings.append(f"{path}: cut or damaged records were skipped")
 
-    def minutes(self, window: Window) -> Iterator[Entry]:
-        """Those that overlap the window. The open one is in the totals, and soon in a log too."""
+    def minutes(self, window: Window, parts: Sequence[Window] = ()) -> Iterator[Entry]:
+        """Those that overlap the window, or if it has `parts`, one of those. The open one is in the
+        totals, and soon in a log too."""
         last = self._latest(window).minute
         for path in self._logs_in(window):
             for minute in self._memo.growing(path, self._form.minutes, self._warnings):
                 if minute and last and last.number == minute.number:
                     last = None
-                if minute and not _overlaps(minute, window):
+                if minute and not any(_overlaps(minute, one) for one in parts or (window,)):
                     continue
                 if minute and (series := minute.series(False)) is not None:
                     yield {"start_ns": minute.start_ns, "end_ns": minute.end_ns, "series": series}
@@ -193,18 +196,18 @@ class MonitorFiles:
                 if place is None:
                     self._warn_of_damage(path)
                     continue
-                duration, start, failure, offset = place
+                duration, start, failure, offset, name, given = place
                 if duration in unlogged and abs(unlogged[duration] - start) < 10**9:
                     del unlogged[duration]
                 if since <= start < until:
-                    yield Kept(duration, start, failure, path, offset)
+                    yield Kept(duration, start, failure, path, offset, name, given)
         for entry in latest:
             if entry["duration_ns"] in unlogged and since <= entry["start_ns"] < until:
                 kind = f"{entry.get('error') or ''}{entry.get('name', '')}".encode(
                     "utf-8", "replace"
                 )
                 failure = kind if entry["result"] == "failed" else None
-                yield Kept(entry["duration_ns"], entry["start_ns"], failure, None, 0, entry)
+                yield Kept(entry["duration_ns"], entry["start_ns"], failure, None, 0, entry=entry)
 
     def parse(self, kept: Kept) -> Entry | None:
         if kept.path is None:

@@ -12,6 +12,7 @@ from typing import IO
 
 from ge_prof.analysis._columns.histograms import BUCKETS, MIDDLES
 from ge_prof.analysis._store import abi
+from ge_prof.analysis._store.monitor import samples
 from ge_prof.analysis._store.monitor.shapes import DAMAGED, Entry, Latest, Minute, Place, Totals
 
 ARCHIVE = "ge_prof_pruned.totals"
@@ -43,7 +44,7 @@ LEAST = {
 }
 DAMAGE, CUT = -1, -2  # in place of a record's type
 LONGEST_RECORD, LARGEST_NUMBER = 1 << 24, 1 << 62
-KINDS = ("request", "execution", "range", "load", "gc", "event_loop")
+KINDS = ("request", "execution", "range", "load", "gc", "event_loop", "stopped", "throttled")
 FLAGS = {"failed": abi.WORK_FAILED, "first": abi.WORK_IS_FIRST, "open": abi.WORK_IS_OPEN}
 TRACE_ID_SIZE = 16
 
@@ -128,14 +129,25 @@ def _named(data: bytes, at: int, one: abi.WorkRecord | abi.PartRecord) -> tuple[
     return entry, at + one.name_size + one.text_size
 
 
-def _parts(data: bytes, at: int) -> Iterator[Entry]:
+def _parts(data: bytes, at: int) -> Entry:
+    spans, taken, stacks = [], [], {}
     while at != len(data):
         one = abi.PartRecord.from_buffer_copy(data, at)
-        part, at = _named(data, at + PART, one)
-        is_others = one.flags & abi.WORK_IS_OTHERS
-        part["whose"] = "own" if one.flags & abi.WORK_IS_OWN else "other" if is_others else "shared"
-        part |= {"at_ns": one.at_ns, "for_ns": one.for_ns}
-        yield part | ({"count": one.count, "busy_ns": one.busy_ns} if one.count > 1 else {})
+        start, at = at + PART, at + PART + one.name_size + one.text_size
+        part = {"at_ns": one.at_ns, "for_ns": one.for_ns, "stack": one.stack, "holder": one.holder}
+        if one.kind == abi.WORK_STACK:
+            stacks[one.stack] = samples.stacks_in(data[start:at])
+        elif one.kind == abi.WORK_SAMPLE:
+            taken.append(part | samples.sample(data[start:at]))
+        else:
+            is_own, is_others = one.flags & abi.WORK_IS_OWN, one.flags & abi.WORK_IS_OTHERS
+            part |= _named(data, start, one)[0]
+            part["whose"] = "own" if is_own else "other" if is_others else "shared"
+            spans.append(
+                part | ({"count": one.count, "busy_ns": one.busy_ns} if one.count > 1 else {})
+            )
+    samples.give_stacks(spans + taken, stacks)
+    return {"spans": spans, "samples": taken}
 
 
 def _work(record: bytes) -> Entry | None:
@@ -158,7 +170,7 @@ def _work(record: bytes) -> Entry | None:
                 "parent_span_id": ids[TRACE_ID_SIZE:].hex(),
             }
         if max(one.start_ns, one.duration_ns) < LARGEST_NUMBER:
-            return work | {"spans": list(_parts(record, at))}
+            return work | _parts(record, at)
     return None
 
 
@@ -219,11 +231,11 @@ def places(data: bytes) -> Iterator[Place | None]:
     for kind, at, _ in _records(data):
         if kind == abi.RECORD_WORK:
             one = abi.WorkRecord.from_buffer_copy(data, at)
-            has_failed = one.flags & abi.WORK_FAILED
-            error = (
-                data[at + WORK : at + WORK + one.error_size + one.name_size] if has_failed else None
-            )
-            yield one.duration_ns, one.start_ns, error, at
+            name_at = at + WORK + one.error_size
+            text_at = name_at + one.name_size
+            error = data[at + WORK : text_at] if one.flags & abi.WORK_FAILED else None
+            names = data[name_at:text_at], data[text_at : text_at + one.text_size]
+            yield one.duration_ns, one.start_ns, error, at, *names
         elif kind < 0:
             yield None
 

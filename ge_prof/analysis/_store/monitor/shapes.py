@@ -36,6 +36,6 @@ class Latest(NamedTuple):
     kept: list[Entry]
 
 
-# Of work that has not been parsed yet: its duration, its start, its error if it failed, and where
-# it is in its log.
-Place = tuple[int, int, "bytes | None", int]
+# Of work that has not been parsed yet: its duration, its start, its error if it failed, where
+# it is in its log, and where the format has them at hand, its series' name and its id.
+Place = tuple[int, int, "bytes | None", int, "bytes | None", "bytes | None"]

@@ -17,3 +17,10 @@ for (const heading of document.querySelectorAll("th")) {
     body.append(...[...body.rows].sort((a, b) => (ascending ? compare(a, b) : compare(b, a))));
   });
 }
+
+// A narrow box has no room for its name, and a phone has no way to hover.
+for (const box of document.querySelectorAll(".flame button")) {
+  box.addEventListener("click", () => {
+    box.closest(".card").querySelector("output").textContent = box.title;
+  });
+}

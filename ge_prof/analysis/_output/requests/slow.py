@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.analysis._output.causes import busy_meanwhile, parts_of, stuck_in
+from ge_prof.analysis._output.requests.causes import busy_meanwhile, parts_of, stuck_in
 from ge_prof.analysis._output.served import Key, Sum, add_series, all_sums
 from ge_prof.analysis._store.monitor.files import Kept, MonitorFiles
 from ge_prof.analysis._store.window import Window
 
 LEAST_HANG_NS = 5 * 10**8  # anything younger is only work that the last snapshot happened to see
 SAME_START_NS = 10**6
-MOST_LENDERS = 16
+MOST_LENDERS, MOST_OF_A_ROUTE, MOST_FAILURES = 16, 500, 1000
 
 Entry = dict[str, Any]
 Found = tuple[MonitorFiles, Entry]
@@ -141,17 +141,58 @@ def _failures_in_turns(kept: list[tuple[Kept, MonitorFiles]]) -> list[tuple[Kept
     return sorted(failed, key=lambda x: next(turns[x[0].failure]))
 
 
-def slow_requests(sources: Sources, most: int, with_failures: bool) -> list[Entry]:
-    """The `most` slowest, slowest first; `with_failures`, also as many of the latest that failed,
-    and of the longest that are unfinished."""
+def _routes_in_turns(kept: list[tuple[Kept, MonitorFiles]]) -> list[tuple[Kept, MonitorFiles]]:
+    """The slowest of each route, then the next slowest of each, so that none hides another."""
+    turns: dict[bytes | None, Iterator[int]] = defaultdict(count)
+    with_turns = ((next(turns[one[0].name]), one) for one in kept)
+    return [one for turn, one in sorted(with_turns, key=lambda x: x[0]) if turn < MOST_OF_A_ROUTE]
+
+
+class Choice(NamedTuple):
+    """Which work is wanted. A route may be given with its method or without."""
+
+    id: str | None = None
+    routes: Sequence[str] = ()
+
+    def takes(self, route: str | None, given: str | None) -> bool:
+        is_of_route = not self.routes or any(
+            route and wanted in (route, route.partition(" ")[2]) for wanted in self.routes
+        )
+        return is_of_route and self.id in (None, given)
+
+    def may_take(self, kept: Kept) -> bool:
+        texts = [x.decode("utf-8", "replace") for x in (kept.name, kept.id) if x is not None]
+        return not texts or self.takes(*texts)
+
+
+def kept_work(
+    sources: Sources, most: int, with_failures: bool, choice: Choice, is_fair: bool = False
+) -> list[Found]:
+    """The `most` slowest, slowest first, or if it `is_fair`, as many from the routes in turn;
+    `with_failures`, also as many of the latest that failed, and of the longest unfinished."""
+
+    def wanted(found: Iterable[Found]) -> Iterator[Found]:
+        return (x for x in found if choice.takes(x[1].get("name"), x[1].get("id")))
+
     window = sources.selection.window
     kept = [(one, monitor) for monitor in sources.monitors for one in monitor.kept(window)]
+    kept = kept if choice == Choice() else [x for x in kept if choice.may_take(x[0])]
     kept.sort(key=lambda item: item[0].duration_ns, reverse=True)
-    hung = heapq.nlargest(most, _unfinished(sources), key=lambda found: found[1]["duration_ns"])
-    chosen = hung + list(islice(_parsed(sources, kept), most))
+    chosen = heapq.nlargest(most, wanted(_unfinished(sources)), key=lambda x: x[1]["duration_ns"])
+    chosen += islice(wanted(_parsed(sources, _routes_in_turns(kept) if is_fair else kept)), most)
     if with_failures:
-        chosen += islice(_parsed(sources, _failures_in_turns(kept)), most)
+        chosen += islice(
+            wanted(_parsed(sources, _failures_in_turns(kept))), min(most, MOST_FAILURES)
+        )
     distinct = {(m.name, w["start_ns"], w["duration_ns"]): (m, w) for m, w in chosen}.values()
     ordered = sorted(distinct, key=lambda found: -found[1]["duration_ns"])
+    return ordered if with_failures else ordered[:most]
+
+
+def explained(sources: Sources, found: Iterable[Found]) -> list[Entry]:
     usual = _Usual(sources)
-    return [_explained(sources, usual, x) for x in (ordered if with_failures else ordered[:most])]
+    return [_explained(sources, usual, one) for one in found]
+
+
+def slow_requests(sources: Sources, most: int, with_failures: bool) -> list[Entry]:
+    return explained(sources, kept_work(sources, most, with_failures, Choice()))

@@ -1,0 +1,104 @@
+/* No public call says where the GIL is. But from Python 3.9 on it lies within the exported
+ * _PyRuntime, and begins with three values that its holder knows, so it is found by those. A
+ * thread's ids are found in the same way. Whatever may have been freed is read through the kernel.
+ */
+#include "python/gil.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { GIL_SIZE = 256, SEARCHED = 1024 };
+enum { LAST_KNOWN_MINOR = 14 }; /* of Python, in which the GIL goes on after those three as below */
+
+struct gil_start {
+    unsigned long switch_interval_us;
+    uintptr_t last_holder; /* a PyThreadState */
+    int is_locked;
+    unsigned long switches;
+    pthread_cond_t released;
+    pthread_mutex_t mutex;
+};
+
+static struct gil_start *gil;
+static bool is_whole_known;
+static ptrdiff_t pthread_at, tid_at; /* in a PyThreadState, and in a pthread; or -1 */
+
+static bool peek(uintptr_t address, void *out, size_t size)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    struct iovec to = {out, size}, from = {(void *)address, size};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size;
+}
+
+static ptrdiff_t place_of(uintptr_t start, uint64_t wanted, size_t size)
+{
+    uint64_t value = 0;
+    for (size_t at = 0; at < SEARCHED && peek(start + at, &value, size); at += size)
+        if (value == wanted)
+            return (ptrdiff_t)at;
+    return -1;
+}
+
+static bool is_locked(void)
+{
+    return __atomic_load_n(&gil->is_locked, __ATOMIC_RELAXED) == 1;
+}
+
+void gil_queue(void)
+{
+    if (!is_whole_known)
+        return;
+    pthread_mutex_lock(&gil->mutex);
+    if (is_locked())
+        pthread_cond_wait(&gil->released, &gil->mutex);
+    pthread_mutex_unlock(&gil->mutex);
+}
+
+static uint64_t holder(uint32_t *thread)
+{
+    uint64_t pthread = 0;
+    if (gil && pthread_at >= 0 && is_locked())
+        peek(__atomic_load_n(&gil->last_holder, __ATOMIC_RELAXED) + (size_t)pthread_at, &pthread,
+             sizeof pthread);
+    if (thread &&
+        !(pthread && tid_at >= 0 && peek(pthread + (size_t)tid_at, thread, sizeof *thread)))
+        *thread = 0;
+    return pthread;
+}
+
+static struct gil_start *search(void)
+{
+    char *runtime = dlsym(RTLD_DEFAULT, "_PyRuntime");
+    const ElfW(Sym) *symbol = NULL;
+    Dl_info unused;
+    PyObject *interval = fast_quietly(PyObject_CallNoArgs(PySys_GetObject("getswitchinterval")));
+    double us = interval ? PyFloat_AsDouble(interval) * 1e6 : 0;
+    Py_XDECREF(interval);
+    if (!runtime || !dladdr1(runtime, &unused, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+        return NULL;
+    uintptr_t own = (uintptr_t)PyThreadState_Get();
+    for (size_t at = 0; at + sizeof *gil <= symbol->st_size; at += sizeof own) {
+        struct gil_start *found = (struct gil_start *)(runtime + at);
+        if (found->last_holder == own && found->is_locked == 1 &&
+            found->switch_interval_us == (unsigned long)(us + 0.5))
+            return found;
+    }
+    return NULL;
+}
+
+void gil_find(struct ge_prof_private_python *python)
+{
+    if (python->gil_holder)
+        return;
+    gil = search();
+    is_whole_known = gil && strtol(Py_GetVersion() + strlen("3."), NULL, 10) <= LAST_KNOWN_MINOR;
+    pthread_at = place_of((uintptr_t)PyThreadState_Get(), pthread_self(), sizeof(pthread_t));
+    tid_at = place_of(pthread_self(), (uint64_t)syscall(SYS_gettid), sizeof(uint32_t));
+    python->gil = (uintptr_t)gil;
+    python->gil_size = gil ? GIL_SIZE : 0;
+    python->gil_holder = holder;
+}

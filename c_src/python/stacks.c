@@ -1,0 +1,146 @@
+#include "python/stacks.h"
+
+#include "python/gil.h"
+
+#include <pthread.h>
+
+enum { MAX_AT_ONCE = 256, ID_SIZE = 68 };
+
+static PyObject *take_all;
+
+static bool place(const struct ge_prof_private_unplaced *unplaced, PyObject *answer)
+{
+    struct ge_prof_private_stacks found;
+    if (!answer ||
+        !PyArg_ParseTuple(answer, "y#y#y#bbI", &found.stack.data, &found.stack.size,
+                          &found.holder.data, &found.holder.size, &found.others.data,
+                          &found.others.size, &found.place, &found.earlier_place, &found.worker))
+        return false;
+    ge_prof_private_place(unplaced, &found);
+    return true;
+}
+
+static PyObject *ask(const struct ge_prof_private_unplaced *all, int count)
+{
+    PyObject *questions = PyList_New(count);
+    for (int i = 0; questions && i < count; i++) {
+        const struct ge_prof_private_unplaced *one = &all[i];
+        PyObject *question = Py_BuildValue("IIIKKbbbb", one->ticket, one->thread, one->first_thread,
+                                           one->pthread, one->gil_holder, one->is_open,
+                                           one->is_beat, one->is_inside, one->is_locked);
+        if (!question || PyList_SetItem(questions, i, question) != 0)
+            Py_CLEAR(questions);
+    }
+    PyObject *answers = questions ? PyObject_CallFunctionObjArgs(take_all, questions, NULL) : NULL;
+    Py_XDECREF(questions);
+    return answers;
+}
+
+static const char *take_failure(void)
+{
+    static char text[200];
+    PyObject *kind, *error, *traceback;
+    PyErr_Fetch(&kind, &error, &traceback);
+    PyObject *name = kind ? fast_quietly(PyObject_Repr(error ? error : kind)) : NULL;
+    const char *words = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+    (void)snprintf(text, sizeof text, "%s", words ? words : "");
+    Py_XDECREF(name);
+    Py_XDECREF(kind);
+    Py_XDECREF(error);
+    Py_XDECREF(traceback);
+    return *text ? text : NULL;
+}
+
+/* A collection here would run the program's finalizers on our thread, and in some releases of
+ * Python one inside sys._current_frames deadlocks. */
+static bool call_gc(const char *function)
+{
+    PyObject *gc = PyDict_GetItemString(PyImport_GetModuleDict(), "gc");
+    PyObject *result = gc ? fast_quietly(PyObject_CallMethod(gc, function, NULL)) : NULL;
+    Py_XDECREF(result);
+    return result == Py_True;
+}
+
+static const char *take_stacks(enum ge_prof_private_turn turn)
+{
+    static __thread bool keeps_state; /* making one for each turn would double its cost */
+    if (!Py_IsInitialized())
+        return NULL;
+    if (turn == GE_PROF_ONLY_TURN)
+        gil_queue();
+    PyGILState_STATE state = PyGILState_Ensure();
+    if (turn == GE_PROF_NEXT_TURN && !keeps_state)
+        PyGILState_Ensure();
+    if (turn == GE_PROF_LAST_TURN && keeps_state)
+        PyGILState_Release(PyGILState_LOCKED);
+    keeps_state = turn == GE_PROF_NEXT_TURN;
+    bool collects = call_gc("isenabled");
+    if (collects)
+        call_gc("disable");
+    struct ge_prof_private_unplaced all[MAX_AT_ONCE], next = {0};
+    int count = 0;
+    for (; count < MAX_AT_ONCE && ge_prof_private_next_unplaced(&next); next.place++)
+        all[count++] = next;
+    PyObject *answers = count ? ask(all, count) : NULL;
+    for (int i = 0; i < count; i++)
+        if (!answers || !place(&all[i], PyList_GetItem(answers, i)))
+            ge_prof_private_place(&all[i], &(struct ge_prof_private_stacks){0});
+    Py_XDECREF(answers);
+    const char *failure = take_failure();
+    if (collects)
+        call_gc("enable");
+    PyGILState_Release(state);
+    return failure;
+}
+
+static PyObject *take_stacks_with(PyObject *Py_UNUSED(module), PyObject *function)
+{
+    static struct ge_prof_private_python python = {.take_stacks = take_stacks};
+    take_all = new_reference(function);
+    gil_find(&python);
+    ge_prof_private_set_python(&python);
+    Py_RETURN_NONE;
+}
+
+static PyObject *request_move(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                              Py_ssize_t count)
+{
+    NEEDS(2);
+    ge_prof_private_request_move(PyLong_AsUnsignedLongLongMask(arguments[0]),
+                                 arguments[1] == Py_True);
+    return PyErr_Occurred() ? NULL : new_reference(Py_None);
+}
+
+static PyObject *request_id(PyObject *Py_UNUSED(module), PyObject *request)
+{
+    char id[ID_SIZE] = "";
+    ge_prof_private_request_id(PyLong_AsUnsignedLongLongMask(request), id);
+    return PyErr_Occurred() ? NULL : PyUnicode_DecodeUTF8(id, (Py_ssize_t)strlen(id), "replace");
+}
+
+static PyObject *beat(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(2);
+    uint64_t last = PyLong_AsUnsignedLongLongMask(arguments[0]);
+    return PyErr_Occurred()
+               ? NULL
+               : PyLong_FromUnsignedLongLong(ge_prof_private_beat(last, arguments[1] == Py_True));
+}
+
+static PyObject *this_thread(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return Py_BuildValue("KI", (unsigned long long)pthread_self(), ge_prof_private_thread_id());
+}
+
+bool stacks_add_functions(PyObject *module)
+{
+    static PyMethodDef functions[] = {
+        {"take_stacks_with", take_stacks_with, METH_O, NULL},
+        {"request_move", FAST_CALL(request_move), METH_FASTCALL, NULL},
+        {"request_id", request_id, METH_O, NULL},
+        {"beat", FAST_CALL(beat), METH_FASTCALL, NULL},
+        {"this_thread", this_thread, METH_NOARGS, NULL},
+        {0},
+    };
+    return PyModule_AddFunctions(module, functions) == 0;
+}

@@ -1,0 +1,1 @@
+"""The work that the monitors kept, and why it was slow."""

@@ -1,0 +1,161 @@
+"""A kept request's parts: where its time went. They add up to the whole."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ge_prof.analysis._output.requests.evidence import overlap, spans_of
+from ge_prof.analysis._output.requests.stacks import function_of, line_of
+from ge_prof.analysis._output.requests.timeline import claims, density
+
+LEAST_SHARE_OF_HINT, LEAST_THROTTLED = 0.5, 0.25
+FLAGS = ("first", "failed", "open")
+
+Entry = dict[str, Any]
+NameOf = Callable[[Entry], "str | None"]
+Weighed = list[tuple[Entry, float]]
+
+
+def _identity(span: Entry, name_of: NameOf) -> tuple[Any, ...]:
+    """Spans with the same one make one part. A run goes by its function, a wait by its line."""
+    kind = span["kind"]
+    if kind == "code":
+        where = function_of if span["state"] == "ran" else line_of
+        return kind, span["state"], where(span["stack"])
+    if kind == "gil":
+        return kind, function_of(span["holder"] and span["holder"]["stack"])
+    if kind == "cpu":
+        return kind, span["text"] == "stopped"
+    return kind, span["whose"], name_of(span) if kind == "execution" else span.get("text")
+
+
+def _grouped(items: Iterable[tuple[Entry, float]], key: Callable[[Entry], Any]) -> list[Weighed]:
+    """The heaviest group first, and in each, its heaviest."""
+    groups = defaultdict(list)
+    for item in sorted(items, key=lambda item: -item[1]):
+        groups[key(item[0])].append(item)
+    return sorted(groups.values(), key=lambda group: -sum(ns for _, ns in group))
+
+
+def _name(spans: Weighed, name_of: NameOf) -> str | None:
+    span = spans[0][0]
+    if span["kind"] == "cpu":  # the kernel counts a throttling late, so it is often missed at first
+        throttled = sum(ns for one, ns in spans if one["text"] == "throttled")
+        is_throttled = throttled > LEAST_THROTTLED * sum(ns for _, ns in spans)
+        return "throttled" if is_throttled else str(span["text"])
+    if span["kind"] == "gc":
+        return "garbage collection"
+    return name_of(span) if span["kind"] == "execution" else span.get("text")
+
+
+def _commonest(spans: Weighed, stack_of: Callable[[Entry], Any]) -> Entry | None:
+    """One at the line where most of the time was; for unfinished work, where it is now."""
+    known = [(span, ns) for span, ns in spans if stack_of(span)]
+    groups = _grouped(known, lambda span: line_of(stack_of(span)))
+    now = (span for span, _ in known if span.get("open") and "times" in span)
+    return next(now, groups[0][0][0] if groups else None)
+
+
+def _stacks(spans: Weighed) -> Entry:
+    found: Entry = {}
+    if own := _commonest(spans, lambda span: span.get("stack")):
+        found["stack"] = own["stack"]
+    kind = spans[0][0]["kind"]
+    if kind == "code":
+        found |= {"name": line_of(found.get("stack")), "state": spans[0][0]["state"]}
+        found["mostly"] = _grouped(spans, lambda span: span.get("mostly"))[0][0][0].get("mostly")
+        beside = _commonest(spans, lambda span: span["others"] and span["others"][0]["stack"])
+        found["others"] = beside["others"] if beside else []
+    elif kind == "gil" or (kind == "event_loop" and spans[0][0]["whose"] != "own"):
+        held = _commonest(spans, lambda span: span.get("holder") and span["holder"]["stack"])
+        holder = held["holder"] if held else {}
+        found |= {"holder": holder.get("stack"), "holder_request": holder.get("request")}
+        found |= {"name": line_of(holder.get("stack"))} if kind == "gil" else {}
+    if keeping := next((span for span, _ in spans if span.get("gil_thread")), None):
+        found |= {"gil_thread": keeping["gil_thread"], "thread": keeping["thread"]}
+    return found
+
+
+def _part(spans: Weighed, name_of: NameOf) -> Entry:
+    span = spans[0][0]
+    part = {"kind": span["kind"], "name": _name(spans, name_of), "whose": span["whose"]}
+    part["duration_ns"] = int(sum(ns for _, ns in spans))
+    part["shapes"] = span.get("text") if span["kind"] == "execution" else None
+    distinct = {id(one): one for one, ns in spans if ns and "times" not in one}
+    part["count"] = sum(one.get("count", 1) for one in distinct.values())
+    part["offset_ns"] = max(min(one["at_ns"] for one, _ in spans), 0)
+    part |= {flag: any(one.get(flag) for one, _ in spans) for flag in FLAGS}
+    for one in (one for one, _ in spans if one.get("open")):
+        is_sampled = "times" in one
+        part["open_ns"] = one["busy_ns"] if is_sampled else one["for_ns"] + min(one["at_ns"], 0)
+    return part | _stacks(spans)
+
+
+def _code_within(seen: Weighed, name_of: NameOf) -> Entry:
+    """For a part that encloses code: that which took longest, or in which it now is."""
+    parts = [_part(group, name_of) for group in _grouped(seen, lambda x: _identity(x, name_of))]
+    code = next((part for part in parts if part["open"]), parts[0] if parts else None)
+    return {"code": code} | ({"stack": code["stack"]} if "stack" in code else {}) if code else {}
+
+
+def _is_unusual(part: Entry, usual_ns: int) -> bool:
+    """Whether it cannot be only a piece of the ordinary work."""
+    if part["kind"] == "code":
+        return bool(part["duration_ns"] > usual_ns)
+    return part["kind"] in ("cpu", "gil", "gc") or part.get("whose") == "other"
+
+
+def _to_blame(parts: list[Entry], usual_ns: int) -> Entry | None:
+    """The longest part may owe its lead to the time that the work always takes."""
+    unusual = next((part for part in parts if _is_unusual(part, usual_ns)), None)
+    return (
+        unusual if unusual and unusual["duration_ns"] > parts[0]["duration_ns"] - usual_ns else None
+    )
+
+
+def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
+    """The one to blame first, and then the longest."""
+    duration_ns, spans = work["duration_ns"], spans_of(work)
+    if work["kind"] != "request":
+        itself = {"whose": "own", "at_ns": 0, "for_ns": duration_ns}
+        spans = [x for x in spans if x["kind"] in ("gc", "cpu", "gil", "code")]
+        spans.append(work | itself | {"open": work["result"] == "unfinished"})
+    claimed = claims(spans, duration_ns)
+    inside = [span for span in spans if span["kind"] == "code" and span["is_inside"]]
+    parts = []
+    for group in _grouped(((x, ns) for x, ns, _ in claimed), lambda x: _identity(x, name_of)):
+        part, own = _part(group, name_of), {id(span) for span, _ in group}
+        seen = [(sample, ns) for span, ns, sample in claimed if sample and id(span) in own and ns]
+        if part["kind"] in ("execution", "load") and part["whose"] == "own":
+            seen += [(x, x["busy_ns"]) for x in inside if any(overlap(x, y) > 0 for y, _ in group)]
+        is_still_in = part["open"] and not any(x is group[0][0] and ns for _, ns, x in claimed)
+        if part["duration_ns"] or is_still_in:
+            parts.append(part | _code_within(seen, name_of))
+    if rest := duration_ns - sum(part["duration_ns"] for part in parts):
+        parts.append({"kind": "unknown", "name": None, "duration_ns": rest})
+    parts.sort(key=lambda part: -part["duration_ns"])
+    usual_ns = work.get("usual_ns")
+    if usual_ns and work.get("samples") and (blamed := _to_blame(parts, usual_ns)):
+        parts.sort(key=lambda part: part is not blamed)
+    return parts
+
+
+def stuck_in(parts: list[Entry]) -> Entry | None:
+    """Of the work that is still open, the innermost that is its own; or else another's."""
+    found = [part for part in parts if part.get("open")]
+    hosts = [part for part in found if part.get("code", {}).get("open")]
+    return min(hosts or found, key=lambda x: (x["whose"] != "own", x["open_ns"]), default=None)
+
+
+def busy_meanwhile(work: Entry, name_of: NameOf) -> str | None:
+    """A model of its own that other requests kept busy for most of its time. It may have waited."""
+    whole = {"at_ns": 0, "for_ns": work["duration_ns"]}
+    runs = [span for span in work["spans"] if span["kind"] == "execution"]
+    own = {name_of(span) for span in runs if span["whose"] == "own"}
+    for span in (x for x in runs if x["whose"] == "other" and name_of(x) in own):
+        busy = density(span, work["duration_ns"]) * overlap(span, whole)
+        if busy > LEAST_SHARE_OF_HINT * work["duration_ns"]:
+            return name_of(span)
+    return None

@@ -1,0 +1,215 @@
+"""Turns samples into spans, and leaves out the spans that merely overlapped a request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ge_prof.analysis._output.requests.stacks import called_from
+from ge_prof.analysis._store import abi
+
+SLACK_NS, SLACK_SHARE = 30 * 10**6, 0.05  # from a cause's end to a sign that the request went on
+SLEEPS = ("locked", "slept", "disk", "paging")
+# A wait for a batcher is in these alone, and not in one of those functions.
+WAITS_FOR_WORK = {
+    "anyio",
+    "asyncio",
+    "concurrent",
+    "gevent",
+    "multiprocessing",
+    "queue",
+    "threading",
+}
+OTHER_WAITS = (
+    "sleep",
+    "acquire",
+    "_wait_for_data",
+    "recv",
+    "recv_into",
+    "_wait",
+    "select",
+    "wait_read",
+)
+LEAST_FAULTS_A_SECOND, MOST_ASSUMED = 50_000, 0.25
+
+Entry = dict[str, Any]
+
+
+def overdue_ns(usual_ns: int | None) -> int:
+    return usual_ns * 3 // 2 + abi.OVERDUE_MARGIN_NS if usual_ns else abi.OVERDUE_IF_UNKNOWN_NS
+
+
+def _end(span: Entry) -> int:
+    return int(span["at_ns"] + span["for_ns"])
+
+
+def _memory_or_disk(sample: Entry, state: str) -> str | None:
+    times = sample["times"]
+    if state == "ran":
+        is_fast = sample["faults"] * 10**9 >= LEAST_FAULTS_A_SECOND * times["ran"]
+        return "page faults" if is_fast and 2 * sample["system_ns"] >= times["ran"] else None
+    longest = max(SLEEPS, key=times.__getitem__)
+    return longest if longest in ("disk", "paging") and sample["place"] == "thread" else None
+
+
+def _spans_of(sample: Entry) -> Iterator[tuple[int, Entry]]:
+    """How long it was in each state."""
+    times, place = sample["times"], sample["place"]
+    if place == "waiting":
+        yield sum(times.values()), {"kind": "code", "state": "waited"}
+        return
+    asleep = sum(times[name] for name in SLEEPS)
+    yield times["gil"], {"kind": "gil"}
+    yield times["no_core"], {"kind": "cpu", "text": "no core"}
+    yield times["throttled"], {"kind": "cpu", "text": "throttled"}
+    if place == "held":
+        busy = next(iter(sample["others"]), None)
+        request = busy and busy["request"]
+        whose = {"whose": "other" if request else "shared", "text": request, "holder": busy}
+        yield times["ran"] + times["unknown"] + asleep, {"kind": "event_loop", "others": []} | whose
+        return
+    for state, ns in (("ran", times["ran"]), ("waited", asleep)):
+        yield ns, {"kind": "code", "state": state, "mostly": _memory_or_disk(sample, state)}
+
+
+def _to_the_end(work: Entry) -> list[Entry]:
+    """Its samples. One that has lasted long is taken to have lasted through the short time
+    after it, but for what the work usually takes."""
+    samples: list[Entry] = work.get("samples", [])
+    if not (last := max(samples, key=_end, default=None)):
+        return samples
+    more_ns = work["duration_ns"] - (work["usual_ns"] or 0) - _end(last)
+    length_ns = sum(last["times"].values())
+    if not 0 < more_ns <= MOST_ASSUMED * length_ns:
+        return samples
+    times = {name: ns + ns * more_ns // length_ns for name, ns in last["times"].items()}
+    longer = last | {"times": times, "for_ns": last["for_ns"] + more_ns}
+    return [longer if sample is last else sample for sample in samples]
+
+
+def _as_its_own(span: Entry, work: Entry) -> Entry:
+    """Where one of its threads kept another from the GIL, it was running."""
+    holder = span.get("holder") if span["kind"] == "gil" else None
+    if not holder or holder["request"] is None or holder["request"] != work.get("id"):
+        return span
+    return span | {"kind": "code", "state": "ran", "stack": holder["stack"], "is_inside": False}
+
+
+def sampled_spans(work: Entry) -> list[Entry]:
+    samples = _to_the_end(work)
+    spans: list[Entry] = []
+    # Where the others have stacks, one that has none was about to get its own.
+    placed = [x for x in samples if x["stack"] or x["holder"] or x["gil_thread"]] or samples
+    latest = max(placed, key=_end, default=None) if work["result"] == "unfinished" else None
+    for sample in samples:
+        found: list[Entry] = [
+            sample | {"whose": "own", "busy_ns": ns} | x for ns, x in _spans_of(sample) if ns
+        ]
+        if found and sample is latest:
+            max(found, key=lambda span: span["busy_ns"])["open"] = True
+        spans += (_as_its_own(span, work) for span in found)
+    return spans
+
+
+def waits_for_work(span: Entry) -> bool:
+    """Whether it is a wait for another thread or task, as far as its stack shows."""
+    if span.get("state") != "waited":
+        return False
+    within = called_from(span["stack"])
+    if not within:  # a bare future; or with no Python, a condition
+        is_futex = 2 * span["times"]["locked"] > span["busy_ns"]
+        return bool(span["place"] == "waiting" or (is_futex and not span["stack"]))
+    libraries = {frame["library"] for frame in within}
+    return libraries <= WAITS_FOR_WORK and within[-1]["function"] not in OTHER_WAITS
+
+
+class _Judge:
+    def __init__(self, work: Entry, sampled: list[Entry]) -> None:
+        self._duration_ns, self._usual_ns = work["duration_ns"], work["usual_ns"]
+        self._is_overdue = bool(sampled) or self._duration_ns > overdue_ns(self._usual_ns)
+        self._is_ordinary = bool(self._usual_ns) and not self._is_overdue
+        self._waits = [x for x in sampled if x.get("state") == "waited"]
+        self._held = [x for x in sampled if x["place"] == "held"]
+        self._is_sampled, self._is_unfinished = bool(sampled), work["result"] == "unfinished"
+        # It came during a stall that began by then. A loop's is noticed only at its next beat.
+        self._door_ns = SLACK_NS if work.get("first") else 0
+        first_ns = min((x["at_ns"] for x in sampled), default=0)
+        self._signs = [self._duration_ns]  # the moments at which it is known to have gone on
+        self._signs += [x["at_ns"] for x in work["spans"] if x["whose"] == "own"]
+        self._signs += [x["at_ns"] for x in sampled if x["at_ns"] > first_ns and x["stack"]]
+
+    def _went_on_after(self, span: Entry) -> bool:
+        slack = max(SLACK_NS, SLACK_SHARE * span["for_ns"])
+        return any(abs(moment - _end(span)) <= slack for moment in self._signs)
+
+    def _waited_on_after(self, span: Entry) -> bool:
+        later_ns = _end(span) + overdue_ns(self._usual_ns)
+        return any(x["at_ns"] <= _end(span) + SLACK_NS and _end(x) > later_ns for x in self._waits)
+
+    def _was_held_by(self, span: Entry) -> bool:
+        if span["at_ns"] <= self._door_ns and _end(span) > abi.OVERDUE_MARGIN_NS:
+            return True
+        if self._is_ordinary:
+            fits = span.get("busy_ns", span["for_ns"]) <= self._duration_ns - self._usual_ns
+            return fits and self._went_on_after(span)
+        if span["kind"] == "event_loop":
+            is_seen = any(x["at_ns"] < _end(span) and _end(x) > span["at_ns"] for x in self._held)
+            return is_seen or self._went_on_after(span)
+        return span["kind"] != "stopped" or not self._waited_on_after(span)
+
+    def _waited_for(self, span: Entry) -> bool:
+        is_load = span["kind"] == "load"
+        waits = (x for x in self._waits if waits_for_work(x) or (is_load and x["times"]["locked"]))
+        if self._is_ordinary or (self._is_sampled and not any(waits)):
+            return False
+        is_hung = self._duration_ns <= _end(span) and span.get("open")
+        return self._is_unfinished if is_hung and "count" not in span else self._went_on_after(span)
+
+    def causes(self, spans: list[Entry]) -> list[Entry]:
+        """The latest first, since one stall may hand a request straight on to the next."""
+        found = [span for span in spans if span["whose"] == "own"]
+        others = sorted((x for x in spans if x["whose"] != "own"), key=_end, reverse=True)
+        for span in (x for x in others if x["kind"] not in ("execution", "load")):
+            if self._was_held_by(span):
+                found.append(span)
+                self._signs.append(span["at_ns"])
+        stalls = [x for x in found if x["kind"] == "event_loop" and x["whose"] != "own"]
+        for span in (x for x in others if x["kind"] in ("execution", "load")):
+            if self._waited_for(span):
+                found.append(span | {"is_awaited": True})
+                self._signs.append(span["at_ns"])
+            elif is_in_a_stall(span, stalls):
+                found.append(span)
+        return found
+
+
+def overlap(one: Entry, other: Entry) -> int:
+    return int(min(_end(one), _end(other)) - max(one["at_ns"], other["at_ns"]))
+
+
+def is_in_a_stall(span: Entry, stalls: list[Entry]) -> bool:
+    within = sum(max(overlap(span, stall), 0) for stall in stalls)
+    return bool(2 * within > span["for_ns"] + min(span["at_ns"], 0))
+
+
+def _in_readers_terms(span: Entry) -> Entry:
+    if span["kind"] in ("stopped", "throttled"):
+        return span | {"kind": "cpu", "text": span["kind"], "whose": "own"}
+    if span["kind"] == "event_loop" and span["whose"] != "own":
+        if span.get("holder"):  # the loop was itself waiting
+            return span | {"kind": "gil", "whose": "own", "stack": []}
+        holder = {"request": span.get("text"), "thread": None, "stack": span.get("stack")}
+        return span | {"holder": holder if holder["stack"] else None, "stack": []}
+    return span | {"whose": "shared"} if span["kind"] == "gc" else span
+
+
+def spans_of(work: Entry) -> list[Entry]:
+    """What may be blamed. Format 1 has too little to judge by."""
+    spans, sampled = work["spans"], sampled_spans(work)
+    if "samples" in work and work["kind"] == "request":
+        spans = _Judge(work, sampled).causes(spans)
+    # A stall that one of its own threads made, by keeping the GIL, says no more than its samples.
+    spans = [
+        x for x in spans if not (x.get("holder") and x["holder"]["request"] == work.get("id", ""))
+    ]
+    return list(map(_in_readers_terms, spans)) + sampled

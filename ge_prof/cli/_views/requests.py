@@ -1,0 +1,90 @@
+"""What `slow` prints: a row for each request, one in full, or totals by cause."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+
+from ge_prof.analysis._output.requests.stacks import frame_words
+from ge_prof.cli._views.plain import UNKNOWN, duration, printable
+from ge_prof.cli._views.words import burst_words, describe_part, how_long, whose, why
+
+WIDEST_COLUMN, MOST_CAUSES, MOST_ROUTES = 40, 20, 2
+LEAST_SHARE = 0.005  # of a request or of all, to be worth a line
+
+Entry = dict[str, Any]
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """One line for each, however long, so that it can be searched and pasted."""
+    rows = [list(map(printable, row)) for row in rows]
+    widths = [min(max(map(cell_len, column)), WIDEST_COLUMN) for column in zip(*rows)]
+    for *first, last in rows:
+        padded = (set_cell_size(c, max(width, cell_len(c))) for c, width in zip(first, widths))
+        yield "  ".join([*padded, last])
+
+
+def rows(requests: list[Entry]) -> Iterator[str]:
+    days = {time.localtime(request["start_ns"] // 10**9)[:3] for request in requests}
+    form = "%H:%M:%S" if days == {time.localtime()[:3]} else "%Y-%m-%d %H:%M:%S"
+    return _aligned(
+        [
+            (
+                time.strftime(form, time.localtime(request["start_ns"] // 10**9)),
+                request["id"] or f"pid {request['pid']}",
+                request["route"] or UNKNOWN,
+                how_long(request),
+                why(request) + burst_words(request),
+            )
+            for request in requests
+        ]
+    )
+
+
+def _stack(stack: list[Entry], indent: int) -> Iterator[str]:
+    """A library is one line, with the function that was called in it."""
+    last = None
+    for frame in stack:
+        if not frame["library"]:
+            yield f"{'':{indent}}{frame['function']} ({frame['file']}:{frame['line']})"
+        elif frame["library"] != last or frame is stack[-1]:
+            yield f"{'':{indent}}  {frame_words(frame)}"
+        last = frame["library"]
+
+
+def _part(part: Entry) -> Iterator[str]:
+    offset = f"+{duration(part['offset_ns'])}" if "offset_ns" in part else ""
+    yield f"  {offset:<10}{describe_part(part)}"
+    yield from _stack(part.get("stack") or [], 14)
+    if part.get("holder"):
+        yield f"{'':12}{'The GIL' if part['kind'] == 'gil' else 'The loop'} was held in:"
+        yield from _stack(part["holder"], 14)
+    for other in part.get("code", part).get("others", ()):
+        yield f"{'':12}Meanwhile {whose(other)} was in:"
+        yield from _stack(other["stack"], 14)
+
+
+def in_full(request: Entry) -> Iterator[str]:
+    yield from rows([request])
+    trace = f", trace {request['trace_id']}" if request["trace_id"] else ""
+    yield printable(f"  In pid {request['pid']} on {request['host']}{trace}")
+    least_ns = LEAST_SHARE * request["duration_ns"]
+    parts = [x for x in request["parts"] if x["duration_ns"] >= least_ns or x.get("open")]
+    for part in sorted(parts, key=lambda part: part.get("offset_ns", request["duration_ns"])):
+        yield from map(printable, _part(part))
+
+
+def causes(totals: list[Entry]) -> Iterator[str]:
+    whole = sum(total["duration_ns"] for total in totals)
+    found = [("Time", "Share", "Requests", "Cause", "Routes", "At its worst")]
+    for total in (x for x in totals[:MOST_CAUSES] if x["duration_ns"] >= LEAST_SHARE * whole):
+        routes = ", ".join(total["routes"][:MOST_ROUTES]) + "…" * (
+            len(total["routes"]) > MOST_ROUTES
+        )
+        worst = f"{total['worst_id']}: " * bool(total["worst_id"]) + describe_part(total["part"])
+        figures = duration(total["duration_ns"]), f"{total['duration_ns'] / whole:.0%}"
+        found.append((*figures, f"{total['requests']:,}", total["cause"], routes, worst))
+    return _aligned(found)
