@@ -1,6 +1,7 @@
 """Serves each model in the folder $MODELS (default: models), and swaps one when its file changes.
 
     POST /infer/<name>    the input tensor's bytes in, the output tensor's bytes out
+    POST /words           a text in, its words out; a bad one shows what `ge-prof slow` can find
     GET  /health          this worker's models, and what it is recording
 
 docs/servers.md shows how to run it. It is profiled by `ge-prof run`; it imports ge_prof only for
@@ -12,6 +13,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import re
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -78,6 +80,17 @@ async def infer(name: str, request: Request) -> Response:
         return Response(model.infer(data), media_type="application/octet-stream")
     except ValueError as error:
         raise HTTPException(422, str(error)) from None
+
+
+def is_sentence(text: str) -> bool:
+    """Slow on purpose: this pattern takes twice as long for each letter before a stray sign."""
+    return re.fullmatch(r"(\w+ ?)+", text) is not None
+
+
+@app.post("/words")
+async def words(request: Request) -> list[str]:
+    text = (await request.body())[:24].decode(errors="replace")
+    return text.split() if is_sentence(text) else []
 
 
 @app.get("/health")

@@ -1,4 +1,4 @@
-"""Sends the example server a few seconds of requests, one of them far too big, and asks why."""
+"""Sends the example server a few seconds of requests, two of them awkward, and asks why."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ def send_traffic(server: Server, seconds: float) -> None:
     while time.monotonic() < until:
         server.request("/infer/classifier", ROW)
         server.request("/infer/detector", 4 * ROW)
+        server.request("/words", b"a plain sentence")
 
 
 def main() -> int:
@@ -32,9 +33,10 @@ def main() -> int:
         server.wait_for_workers(WORKERS)
         send_traffic(server, SECONDS / 2)
         server.request("/infer/detector", 4096 * ROW)
+        server.request("/words", b"internationalisations01!")
         send_traffic(server, SECONDS / 2)
         server.stop()
-    for command in (["report", f"{folder}/prof"], ["slow", f"{folder}/prof", "--top", "1"]):
+    for command in (["report", f"{folder}/prof"], ["slow", f"{folder}/prof", "--top", "2"]):
         print("\n$ ge-prof", *command, flush=True)
         if status := ge_prof(command):
             return status

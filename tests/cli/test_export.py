@@ -5,14 +5,13 @@ import io
 import itertools
 import json
 import os
-import shutil
 import threading
 
 import pyarrow.parquet
 import pytest
-from playwright.sync_api import sync_playwright
 
 import ge_prof
+from browser import opened
 from ge_prof.analysis import read
 from ge_prof.analysis._output.trace import write_trace
 from helpers import ON, report
@@ -20,7 +19,6 @@ from prof_folders import EXECUTE, LOAD, MODEL, WALL_US, ProfFolder
 from vendor_results import rows
 
 HOSTILE = '=1+1"</td><img src=x onerror=alert(1)><script>alert(2)</script>\x1b[2J模型'
-BROWSER_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 def capture(parent, name="det", load=10**7, execute=1000, op=10, runs=4, pid=7):
@@ -174,18 +172,14 @@ def test_diff_shows_new_missing_and_newly_failing_models(cli, isolated, tmp_path
 
 
 def test_the_page_draws_sorts_and_keeps_text_as_text(cli, isolated, tmp_path):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        assert not os.environ.get("CI"), "CI must have Chromium"
-        pytest.skip("needs chromium on PATH")
     capture(tmp_path / "prof", name=HOSTILE)
     isolated(record_awkward_things)
     assert cli("report", "prof", "--html", "page.html").returncode == 0
     happened = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS).new_page()
+    with opened(tmp_path / "page.html", 1280) as page:
         for event in ("request", "dialog", "pageerror", "console"):
             page.on(event, lambda _, event=event: happened.append(event))
-        page.goto((tmp_path / "page.html").as_uri())
+        page.reload()
         shown = HOSTILE.replace("\x1b", "\\x1b")
         operators = page.locator("table", has=page.get_by_role("button", name="Share"))
         names = operators.locator("td:first-child")

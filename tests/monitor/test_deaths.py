@@ -206,6 +206,9 @@ def test_another_folder_at_the_same_path_does_not_get_its_counts():
     (live,) = [one._replace(folder=Path("other")) for _, one in live_states()]
     os.mkdir("other")
     assert list(in_folders([live], [Path("other")])) == []
+    inode = os.stat("other").st_dev, os.stat("other").st_ino
+    reused = live._replace(folder=Path("deleted"), identity=inode)
+    assert list(in_folders([reused], [Path("other")])) == []
 
 
 def test_no_count_falls_when_shared_memory_fills_up():

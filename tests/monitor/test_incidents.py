@@ -175,8 +175,9 @@ def look_at_on_a_phone(path):
         assert max(heights) < 40  # one line each
 
 
-def test_the_demo_prints_the_loads_and_blames_the_big_input(tmp_path):
+def test_the_demo_prints_the_loads_and_blames_the_big_input_and_the_pattern(tmp_path):
     command = [sys.executable, ROOT / "tools/demo_traffic.py"]
     output = subprocess.check_output(command, env=environment({"TMPDIR": tmp_path}), text=True)
     assert len(re.findall(r"(classifier|detector) .* ok\b", output)) == 4
     assert re.search(r"POST /infer/{name} .*usually .* detector ran .* on 4096×256", output)
+    assert re.search(r"POST /words .*usually .* in is_sentence \(server.py:", output)

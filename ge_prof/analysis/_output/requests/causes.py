@@ -145,7 +145,12 @@ def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
 def stuck_in(parts: list[Entry]) -> Entry | None:
     """Of the work that is still open, the innermost that is its own; or else another's."""
     found = [part for part in parts if part.get("open")]
-    hosts = [part for part in found if part.get("code", {}).get("open")]
+    hosts = [
+        part
+        for part in found
+        if part.get("code", {}).get("open")
+        or (part["kind"] in ("execution", "load") and part["whose"] == "own")
+    ]
     return min(hosts or found, key=lambda x: (x["whose"] != "own", x["open_ns"]), default=None)
 
 

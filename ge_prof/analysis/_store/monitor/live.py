@@ -68,9 +68,10 @@ def in_folders(states: list[Live], folders: Iterable[Path]) -> Iterator[tuple[Pa
     known.pop(None, None)
     for live in states:
         journal = f"{live.stem.partition('.')[0]}.jsonl"
-        if (folder := known.get(live.identity)) or (
-            (folder := known.get(_identity(live.folder))) and os.path.exists(folder / journal)
-        ):
+        there = _identity(live.folder)
+        folder = known.get(live.identity) or known.get(there)
+        # A new folder may get the inode of a deleted one, or its path.
+        if folder and (there == live.identity or os.path.exists(folder / journal)):
             yield folder, live
 
 
