@@ -1,7 +1,6 @@
 """What sampling costs: with nothing overdue, with a crowd overdue, and to one request."""
 
 import argparse
-import contextlib
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -50,15 +49,15 @@ for _ in range(1000):
     threading.Thread(target=handle, daemon=True).start()
 print(share_over(10))
 """
-# For each line that it reads, it serves one request of about a second, ten frames deep.
+# For each profiler that it is told of, it serves one request of about a second, ten frames deep.
 WORKER = """
 import contextlib, sys, time, ge_prof, pyinstrument
 def work(depth):
     return work(depth - 1) if depth else sum([number % 7 for number in range(20_000)])
 config = {"profiler": {"switch": "off", "output": "one"}}
-ge_prof.init(config, monitor=True, stacks=sys.argv[1] == "ours")
-profile = {"pyinstrument": pyinstrument.Profiler}.get(sys.argv[1], contextlib.nullcontext)
-for line in sys.stdin:
+for name in map(str.strip, sys.stdin):
+    ge_prof.init(config, monitor=True, stacks=name == "ours")
+    profile = {"pyinstrument": pyinstrument.Profiler}.get(name, contextlib.nullcontext)
     for _ in range(5):
         with ge_prof.request("GET /"):
             pass
@@ -67,19 +66,21 @@ for line in sys.stdin:
     with ge_prof.request("GET /"), profiler:
         for _ in range(1000):
             work(10)
-    print(time.perf_counter_ns() - began, flush=True)
+    took = time.perf_counter_ns() - began
+    ge_prof.deinit()
+    print(took, flush=True)
 """
 
 
-def _serve_one(worker: "subprocess.Popen[str]", is_spied_on: bool, folder: Path) -> float:
+def _serve_one(worker: "subprocess.Popen[str]", name: str, folder: Path) -> float:
     assert worker.stdin and worker.stdout
     spy = None
-    if is_spied_on:
+    if name == "py-spy":
         command = [str(Path(sys.executable).with_name("py-spy")), "record", "--rate=100"]
         command += [f"--pid={worker.pid}", "--format=raw", f"--output={folder}/spied"]
         spy = subprocess.Popen(command, stdout=subprocess.PIPE)
         assert spy.stdout and b"Sampling" in spy.stdout.readline()
-    print(file=worker.stdin, flush=True)
+    print(name, file=worker.stdin, flush=True)
     took = float(worker.stdout.readline())
     if spy:
         spy.terminate()
@@ -88,17 +89,11 @@ def _serve_one(worker: "subprocess.Popen[str]", is_spied_on: bool, folder: Path)
 
 
 def _one_request(folder: Path) -> Iterator[Result]:
-    names = {"ours": "sampled", "again": "unsampled, in a second process"}
+    names = {"ours": "sampled", "again": "unsampled again"}
     names |= {"pyinstrument": "under pyinstrument at 100 Hz", "py-spy": "under py-spy at 100 Hz"}
-    with contextlib.ExitStack() as stack:
-        trials = {}
-        for name in ("alone", *names):
-            command = [sys.executable, "-c", WORKER, name]
-            pipe = subprocess.PIPE
-            worker = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True)
-            trials[name] = partial(
-                _serve_one, stack.enter_context(worker), name == "py-spy", folder
-            )
+    command, pipe = [sys.executable, "-c", WORKER], subprocess.PIPE
+    with subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True) as worker:
+        trials = {name: partial(_serve_one, worker, name, folder) for name in ("alone", *names)}
         times = interleave(trials, ROUNDS)
     for name, words in names.items():
         goal = 1.02 if name == "ours" else None
