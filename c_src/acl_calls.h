@@ -20,6 +20,35 @@ struct ge_prof_private_acl_load {
     bool is_programs; /* the program, or an outer hook, is reporting it */
 };
 
+/* What a call does, and what its `first`, `second` and `answer` are. */
+enum ge_prof_private_call_kind {
+    GE_PROF_CALL_PLAIN,       /* only its code matters */
+    GE_PROF_CALL_LOAD,        /* the same, but `explain_load` holds its text */
+    GE_PROF_CALL_RUN,         /* a model and its inputs */
+    GE_PROF_CALL_LAUNCH,      /* the same, and the stream as `answer` */
+    GE_PROF_CALL_WAIT_STREAM, /* the stream */
+    GE_PROF_CALL_WAIT_EVENT,  /* the event */
+    GE_PROF_CALL_WAIT_DEVICE,
+    GE_PROF_CALL_ASK_STREAM, /* the stream, and as `answer`, whether it is done */
+    GE_PROF_CALL_ASK_EVENT,
+    GE_PROF_CALL_RECORD,   /* an event and a stream */
+    GE_PROF_CALL_FOLLOW,   /* an event, and a stream that is to wait for it */
+    GE_PROF_CALL_COPY,     /* its bytes and its direction */
+    GE_PROF_CALL_ALLOCATE, /* its bytes, and as `answer`, its address */
+    GE_PROF_CALL_FREE,     /* its address */
+};
+
+/* A call to ACL, from before it to after. The hook sets it up to `answer`, and zeroes the rest. */
+struct ge_prof_private_call {
+    const char *name;
+    enum ge_prof_private_call_kind kind;
+    uint64_t first, second, answer;
+    ge_prof_span span; /* of its execution; a hook that reports that by itself may set it */
+    uint64_t until;
+    uint32_t ticket;
+    bool is_programs; /* and not one that CANN, ge_prof or an outer hook's call has made */
+};
+
 struct ge_prof_private_acl {
     /* For the preloaded library's first call: defers a start on $GE_PROF_CONFIG, unless the program
      * or the Python hooks have had their say. */
@@ -57,8 +86,21 @@ struct ge_prof_private_acl {
     uint64_t (*before_unload)(uint32_t model_id);
     void (*unloaded)(uint32_t model_id, uint64_t load);
 
-    ge_prof_span (*before_execute)(uint32_t model_id);
-    void (*after_execute)(ge_prof_span span, uint32_t model_id, int64_t code);
+    /* These go around each hooked call, nearer to it than those above. Between them, a hook tells
+     * of a code that is not 0, with CANN's text if that is wanted. */
+    void (*enter)(struct ge_prof_private_call *call);
+    bool (*wants_text_of)(const struct ge_prof_private_call *call, int32_t code);
+    void (*failed)(struct ge_prof_private_call *call, int32_t code, const char *text);
+    void (*leave)(struct ge_prof_private_call *call, int32_t code);
+    /* For a hook that reports an execution by itself. It gives back what is left of the span. */
+    ge_prof_span (*launched)(ge_prof_span span, uint64_t stream);
+
+    /* As in recorder/acl/datasets.h. `text` has room for 68 bytes. */
+    void (*set_shape)(uint64_t dataset, int64_t input, const char *word, const int64_t *dims,
+                      size_t count);
+    void (*get_shapes)(uint64_t dataset, char *text);
+    /* Before a load's end: ONNX Runtime's providers, and those that were asked for. */
+    void (*note_providers)(uint64_t load, const char *used, const char *asked);
 
     /* How many unloads, calls on devices and failures this thread has told of. If that has changed
      * during a call, a hook further in has seen it. */

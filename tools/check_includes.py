@@ -14,7 +14,15 @@ SOURCES = Path(__file__).resolve().parents[1] / "c_src"
 LAYERS = [
     ["python", "preload", "api"],
     ["recorder/keeper"],
-    ["recorder/loads", "recorder/folder", "recorder/sampler", "markers", "advice", "direct"],
+    [
+        "recorder/acl",
+        "recorder/loads",
+        "recorder/folder",
+        "recorder/sampler",
+        "markers",
+        "advice",
+        "direct",
+    ],
     ["recorder/journal", "recorder/monitor", "collector"],
     ["recorder"],
     ["posix"],

@@ -1,6 +1,7 @@
 /* Follows a program's calls to ACL, for the hooks. See acl_calls.h. */
 #include "acl_calls.h"
 
+#include "api/calls.h"
 #include "api/deferred.h"
 #include "api/device_uses.h"
 #include "api/error_text.h"
@@ -12,9 +13,12 @@
 #include "core/base/locks.h"
 #include "core/cann.h"
 #include "core/control.h"
+#include "core/gate.h"
 #include "core/session.h"
 #include "core/status.h"
 #include "private.h"
+#include "recorder/acl/datasets.h"
+#include "recorder/acl/faults.h"
 #include "recorder/loads/loads.h"
 
 #include <inttypes.h>
@@ -55,6 +59,7 @@ static void finalized(void)
     once_thread.told++;
     loads_unload_acls();
     device_uses_clear();
+    calls_note_closed_devices(true);
     life_cycle_write_totals();
 }
 
@@ -94,8 +99,10 @@ void ge_prof_private_note_open(uint64_t began_ns, int32_t device, bool with_cont
         return;
     if (opens)
         journal_open_call(began_ns, device, with_context, code);
-    if (!code)
+    if (!code) {
         life_cycle_note_device((uint32_t)device);
+        faults_listen();
+    }
 }
 
 static void after_open(uint64_t began_ns, int32_t device, bool with_context, uint64_t context,
@@ -110,6 +117,7 @@ static void reset(int32_t device, bool by_force)
 {
     once_thread.told++;
     device_uses_reset((uint32_t)device, by_force);
+    calls_note_closed_devices(false);
 }
 
 static void context_set(uint64_t context)
@@ -122,6 +130,7 @@ static void context_destroyed(uint64_t context)
 {
     once_thread.told++;
     device_uses_destroy(context);
+    calls_note_closed_devices(false);
 }
 
 static struct ge_prof_private_acl_load before_load(const struct ge_prof_private_source *source)
@@ -149,8 +158,10 @@ static void after_load(struct ge_prof_private_acl_load load, uint32_t model_id, 
         loads_note_acls_answer(load.number, model_id, code);
     else
         ge_prof_load_end(load.number, model_id, code, NULL);
-    if (!code && !is_within_us())
+    if (!code && !is_within_us()) {
         find_unseen_device();
+        faults_listen();
+    }
 }
 
 static void explain_load(uint64_t load, const char *text, const char *device_soc)
@@ -163,6 +174,8 @@ static void explain_load(uint64_t load, const char *text, const char *device_soc
 
 static const char *error_text(const char *fresh)
 {
+    if (once_thread.calls) /* an outer hook is reading it, and will hold it */
+        return fresh;
     once_thread.told++;
     return error_text_give(fresh);
 }
@@ -185,6 +198,13 @@ static void unloaded(uint32_t model_id, uint64_t load)
     once_thread.told++;
     if (load)
         loads_unload(model_id, load);
+}
+
+static void set_shape(uint64_t dataset, int64_t input, const char *word, const int64_t *dims,
+                      size_t count)
+{
+    if (count ? gate_allows(GATE_MONITOR) : datasets_have_shapes)
+        datasets_set(dataset, input, word, dims, count);
 }
 
 static uint32_t told(void)
@@ -219,8 +239,14 @@ const struct ge_prof_private_acl ge_prof_private_acl = {
     .member = ge_prof_model_report_member,
     .before_unload = loads_number_of,
     .unloaded = unloaded,
-    .before_execute = executions_before_call,
-    .after_execute = executions_after_call,
+    .enter = calls_enter,
+    .wants_text_of = calls_wants_text,
+    .failed = calls_failed,
+    .leave = calls_leave,
+    .launched = executions_launched,
+    .set_shape = set_shape,
+    .get_shapes = datasets_describe,
+    .note_providers = loads_note_providers,
     .told = told,
     .warn_of_missing = warn_of_missing,
 };

@@ -4,13 +4,15 @@
 #include "api/spans.h"
 #include "markers/execution_records.h"
 #include "private.h"
+#include "recorder/acl/datasets.h"
+#include "recorder/acl/launches.h"
 #include "recorder/loads/failure.h"
 #include "recorder/loads/loads.h"
 #include "recorder/monitor/monitor.h"
 
 #include <string.h>
 
-static uint16_t learn_series(uint32_t model_id, uint8_t *flags)
+static uint16_t learn_series(uint32_t model_id, uint16_t *flags)
 {
     KEEP_ERRNO;
     ge_prof_model model = {0};
@@ -18,15 +20,15 @@ static uint16_t learn_series(uint32_t model_id, uint8_t *flags)
     char number[16] = "(no model)";
     if (model_id != GE_PROF_NO_MODEL_ID)
         (void)snprintf(number, sizeof number, "%u", model_id);
-    uint16_t series = monitor_series(
-        &(struct series_key){false, model.name ? model.name : number, model.path, facts.digest});
+    uint16_t series = monitor_series(&(struct series_key){
+        SERIES_OF_MODEL, model.name ? model.name : number, model.path, facts.digest});
     model_clear(&model);
     monitor_set_model(model_id, series);
     *flags = facts.is_first_run ? WORK_IS_FIRST : 0;
     return series;
 }
 
-static inline uint16_t series_of(uint32_t model_id, uint8_t *flags)
+static inline uint16_t series_of(uint32_t model_id, uint16_t *flags)
 {
     uint16_t series = monitor_series_of_model(model_id);
     return series == NO_SERIES ? learn_series(model_id, flags) : series;
@@ -77,7 +79,7 @@ static void tell_monitor(uint32_t ticket, uint32_t model_id, uint32_t count, con
     struct ending ending = {.count = count, .failure = failure};
     ending.series = series_of(model_id, &ending.flags);
     struct ended ended = monitor_end(ticket, ending);
-    if (ended.flags == WORK_IS_FIRST)
+    if ((ended.flags & (WORK_IS_FIRST | WORK_FAILED)) == WORK_IS_FIRST)
         note_first_run(model_id, ended.duration_ns);
 }
 
@@ -134,13 +136,26 @@ void ge_prof_execute_end_with(ge_prof_span span, uint32_t model_id, int64_t code
 /* Not a span's, since it has a stamp and neither a capture nor a ticket. */
 static const ge_prof_span OF_PROGRAM = {.stamp = 1};
 
-ge_prof_span executions_before_call(uint32_t model_id)
+ge_prof_span executions_before_call(uint32_t model_id, uint64_t inputs)
 {
     if (once_is_hooked(model_id))
         return (ge_prof_span){0};
     if (once_thread.open && once_take_call(model_id))
         return OF_PROGRAM;
-    return begin(model_id, NULL);
+    char shapes[TEXT_SIZE];
+    *shapes = '\0';
+    if (atomic_load_explicit(&datasets_have_shapes, memory_order_relaxed))
+        datasets_describe(inputs, shapes);
+    return begin(model_id, *shapes ? shapes : NULL);
+}
+
+ge_prof_span executions_launched(ge_prof_span span, uint64_t stream)
+{
+    if (!span_ticket(span))
+        return span;
+    launches_add(span_ticket(span), stream);
+    span.capture = (uint32_t)span.capture;
+    return span;
 }
 
 void executions_after_call(ge_prof_span span, uint32_t model_id, int64_t code)

@@ -10,9 +10,10 @@
 enum { ONCE_PIPELINES = 64, ONCE_MODELS = 8 };
 
 extern FAST_THREAD_LOCAL struct once_thread {
-    uint32_t told; /* unloads, calls on devices and failures */
-    int hooks;     /* hooked executions that are under way */
-    unsigned open; /* of all the models below */
+    uint32_t told;  /* unloads, calls on devices and failures */
+    int hooks;      /* hooked executions that are under way */
+    unsigned calls; /* hooked calls to ACL that are under way; only the first is the program's */
+    unsigned open;  /* of all the models below */
     /* The program's own executions, each of which stands for one call on this thread. They are
      * counted and not told apart, since an event loop can have any number open. */
     struct once_model {

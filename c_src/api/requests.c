@@ -24,7 +24,7 @@ static uint16_t series_of(const char *route)
     route = route ? route : NO_ROUTE;
     size_t size = strnlen(route, MAX_ROUTE + UTF8_MAX_BYTES);
     name[utf8_copy_clean(name, MAX_ROUTE, &route, &size)] = '\0';
-    return monitor_series(&(struct series_key){.is_route = true, .name = name});
+    return monitor_series(&(struct series_key){.kind = SERIES_OF_ROUTE, .name = name});
 }
 
 /* With no monitor, a request is only a range, and its handle is that range's id. */

@@ -1,11 +1,11 @@
 /* The hooks of ACL's start and end, its devices and its contexts. */
-#include "preload/forward.h"
+#include "preload/errors.h"
 
 HOOK aclInit(const char *config_path)
 {
     FORWARD(aclInit, config_path);
     module->before_init();
-    acl_error code = real(config_path);
+    CALL(config_path);
     module->after_init(code ? NULL : config_path);
     return code;
 }
@@ -13,7 +13,7 @@ HOOK aclInit(const char *config_path)
 HOOK aclFinalize(void)
 {
     FORWARD(aclFinalize, );
-    acl_error code = real();
+    CALL();
     if (!code)
         module->finalized();
     return code;
@@ -23,7 +23,7 @@ HOOK aclFinalizeReference(uint64_t *references)
 {
     FORWARD(aclFinalizeReference, references);
     uint64_t own = 0, *left = references ? references : &own;
-    acl_error code = real(left);
+    CALL(left);
     if (!code && !*left)
         module->finalized();
     return code;
@@ -39,7 +39,7 @@ HOOK aclrtSetDevice(int32_t device)
 {
     FORWARD(aclrtSetDevice, device);
     uint64_t began_ns = module->before_open();
-    acl_error code = real(device);
+    CALL(device);
     module->after_open(began_ns, device, false, 0, code);
     return code;
 }
@@ -48,7 +48,7 @@ HOOK aclrtCreateContext(void **context, int32_t device)
 {
     FORWARD(aclrtCreateContext, context, device);
     uint64_t began_ns = module->before_open();
-    acl_error code = real(context, device);
+    CALL(context, device);
     module->after_open(began_ns, device, true, code ? 0 : (uintptr_t)*context, code);
     return code;
 }
@@ -56,7 +56,7 @@ HOOK aclrtCreateContext(void **context, int32_t device)
 HOOK aclrtSetCurrentContext(void *context)
 {
     FORWARD(aclrtSetCurrentContext, context);
-    acl_error code = real(context);
+    CALL(context);
     if (!code)
         module->context_set((uintptr_t)context);
     return code;
@@ -65,7 +65,7 @@ HOOK aclrtSetCurrentContext(void *context)
 HOOK aclrtDestroyContext(void *context)
 {
     FORWARD(aclrtDestroyContext, context);
-    acl_error code = real(context);
+    CALL(context);
     if (!code)
         module->context_destroyed((uintptr_t)context);
     return code;
@@ -74,7 +74,7 @@ HOOK aclrtDestroyContext(void *context)
 HOOK aclrtResetDevice(int32_t device)
 {
     FORWARD(aclrtResetDevice, device);
-    acl_error code = real(device);
+    CALL(device);
     if (!code)
         module->reset(device, false);
     return code;
@@ -83,7 +83,7 @@ HOOK aclrtResetDevice(int32_t device)
 HOOK aclrtResetDeviceForce(int32_t device)
 {
     FORWARD(aclrtResetDeviceForce, device);
-    acl_error code = real(device);
+    CALL(device);
     if (!code)
         module->reset(device, true);
     return code;

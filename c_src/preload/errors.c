@@ -1,7 +1,5 @@
 #include "preload/errors.h"
 
-#include "preload/forward.h"
-
 #include <errno.h>
 
 __attribute__((visibility("default"))) const char *aclGetRecentErrMsg(void);
@@ -15,10 +13,11 @@ static const char *ask_cann(void)
     return real ? real() : NULL;
 }
 
-const char *errors_read(void)
+const char *errors_tell(struct ge_prof_private_call *call, acl_error code)
 {
     int kept_errno = errno;
-    const char *text = forward_module->wants_error_text() ? ask_cann() : NULL;
+    const char *text = forward_module->wants_text_of(call, code) ? ask_cann() : NULL;
+    forward_module->failed(call, code, text);
     errno = kept_errno;
     return text;
 }

@@ -92,6 +92,12 @@ void *forward_find(const char *name, void *ours)
     return address;
 }
 
+void *forward_find_or(const char *name, void *ours, const char *older)
+{
+    void *address = forward_find(name, ours);
+    return address || !older ? address : dlsym(RTLD_DEFAULT, older);
+}
+
 acl_error forward_missing(const char *name)
 {
     if (forward_module)

@@ -18,17 +18,24 @@ extern const struct ge_prof_private_acl *_Atomic forward_module
  * opens the module too, and keeps errno. */
 void *forward_find(const char *name, void *ours);
 
+void *forward_find_or(const char *name, void *ours, const char *older);
+
 /* Warns that the program has called such a function, and returns the code for that. */
 acl_error forward_missing(const char *name);
 
 #define HOOK __attribute__((visibility("default"))) acl_error
 
 /* Begins a hook, by declaring `real` and `module`. The arguments are those of the function. */
-#define FORWARD(function, ...)                                                                     \
+#define FORWARD(function, ...) FORWARD_OR(NULL, function, __VA_ARGS__)
+
+/* A program that looks for a function with dlsym finds our hook, though its CANN may lack that. It
+ * then gets what it would have fallen back on: an `older` one, which takes the first of its
+ * arguments. */
+#define FORWARD_OR(older, function, ...)                                                           \
     static void *_Atomic found;                                                                    \
     __typeof__(&(function)) real = found;                                                          \
     if (__builtin_expect(!real, 0))                                                                \
-        found = real = forward_find(#function, function);                                          \
+        found = real = forward_find_or(#function, function, older);                                \
     if (!real)                                                                                     \
         return forward_missing(#function);                                                         \
     const struct ge_prof_private_acl *module = forward_module;                                     \

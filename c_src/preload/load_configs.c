@@ -1,6 +1,6 @@
 #include "preload/load_configs.h"
 
-#include "preload/forward.h"
+#include "preload/errors.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -58,7 +58,7 @@ struct ge_prof_private_source load_configs_source(const void *handle)
 HOOK aclmdlSetConfigOpt(void *handle, int option, const void *value, size_t size)
 {
     FORWARD(aclmdlSetConfigOpt, handle, option, value, size);
-    acl_error code = real(handle, option, value, size);
+    CALL(handle, option, value, size);
     bool matters = !code && option >= LOAD_TYPE && option <= SIZE && size == sizeof(void *);
     struct config *config = matters ? find_or_add(handle) : NULL;
     if (config && option == PATH)

@@ -1,6 +1,5 @@
 /* The hooks of the calls that load, execute and unload models. */
 #include "preload/errors.h"
-#include "preload/forward.h"
 #include "preload/load_configs.h"
 
 #define FILE_AT(file) ((struct ge_prof_private_source){.path = (file)})
@@ -14,23 +13,24 @@
     FORWARD(function, __VA_ARGS__);                                                                \
     struct ge_prof_private_source source = from;                                                   \
     struct ge_prof_private_acl_load load = module->before_load(&source);                           \
-    acl_error code = real(__VA_ARGS__);                                                            \
+    DESCRIBE(.kind = GE_PROF_CALL_LOAD);                                                           \
+    CALL_THEN(, __VA_ARGS__);                                                                      \
     if (code)                                                                                      \
-        module->explain_load(load.number, errors_read(), NULL);                                    \
+        module->explain_load(load.number, text, NULL);                                             \
     module->after_load(load, code ? GE_PROF_NO_MODEL_ID : *id, code);                              \
     return code
 
-#define EXECUTE(function, ...)                                                                     \
+#define EXECUTE(function, how, on, ...)                                                            \
     FORWARD(function, __VA_ARGS__);                                                                \
-    ge_prof_span span = module->before_execute(id);                                                \
-    acl_error code = real(__VA_ARGS__);                                                            \
-    module->after_execute(span, id, code);                                                         \
+    DESCRIBE(.kind = GE_PROF_CALL_##how, .first = id, .second = (uintptr_t)input,                  \
+             .answer = (uintptr_t)(on));                                                           \
+    CALL_THEN(, __VA_ARGS__);                                                                      \
     return code
 
 #define UNLOAD(function, ...)                                                                      \
     FORWARD(function, __VA_ARGS__);                                                                \
     uint64_t load = module->before_unload(id);                                                     \
-    acl_error code = real(__VA_ARGS__);                                                            \
+    CALL(__VA_ARGS__);                                                                             \
     if (!code)                                                                                     \
         module->unloaded(id, load);                                                                \
     return code
@@ -124,7 +124,7 @@ HOOK aclmdlBundleLoadModelWithConfig(uint32_t bundle_id, size_t index, void *con
 HOOK aclmdlBundleGetModelId(uint32_t bundle_id, size_t index, uint32_t *id)
 {
     FORWARD(aclmdlBundleGetModelId, bundle_id, index, id);
-    acl_error code = real(bundle_id, index, id);
+    CALL(bundle_id, index, id);
     if (!code)
         module->member(*id, bundle_id, (uint32_t)index);
     return code;
@@ -132,23 +132,23 @@ HOOK aclmdlBundleGetModelId(uint32_t bundle_id, size_t index, uint32_t *id)
 
 HOOK aclmdlExecute(uint32_t id, const void *input, void *output)
 {
-    EXECUTE(aclmdlExecute, id, input, output);
+    EXECUTE(aclmdlExecute, RUN, 0, id, input, output);
 }
 
 HOOK aclmdlExecuteAsync(uint32_t id, const void *input, void *output, void *stream)
 {
-    EXECUTE(aclmdlExecuteAsync, id, input, output, stream);
+    EXECUTE(aclmdlExecuteAsync, LAUNCH, stream, id, input, output, stream);
 }
 
 HOOK aclmdlExecuteV2(uint32_t id, const void *input, void *output, void *stream, const void *config)
 {
-    EXECUTE(aclmdlExecuteV2, id, input, output, stream, config);
+    EXECUTE(aclmdlExecuteV2, RUN, 0, id, input, output, stream, config);
 }
 
 HOOK aclmdlExecuteAsyncV2(uint32_t id, const void *input, void *output, void *stream,
                           const void *config)
 {
-    EXECUTE(aclmdlExecuteAsyncV2, id, input, output, stream, config);
+    EXECUTE(aclmdlExecuteAsyncV2, LAUNCH, stream, id, input, output, stream, config);
 }
 
 HOOK aclmdlUnload(uint32_t id)

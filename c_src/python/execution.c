@@ -1,5 +1,6 @@
 #include "python/execution.h"
 
+#include "acl_calls.h"
 #include "python/arguments.h"
 #include "python/package.h"
 #include "python/requests.h"
@@ -19,10 +20,12 @@ void execution_begin(struct span_object *self, bool encloses, PyObject *inputs,
         Py_XDECREF(fast_quietly(PyObject_CallFunctionObjArgs(set_enclosing, self, NULL)));
     char shapes[SHAPES_SIZE];
     bool has_shapes = inputs && ge_prof_private_is_monitoring();
-    if (has_shapes)
+    if (has_shapes && PyLong_CheckExact(inputs))
+        ge_prof_private_acl.get_shapes(PyLong_AsUnsignedLongLongMask(inputs), shapes);
+    else if (has_shapes)
         shapes_describe(inputs, shapes);
     uint64_t before = requests_adopt_current();
-    self->span = begin_span(self->model_id, has_shapes ? shapes : NULL);
+    self->span = begin_span(self->model_id, has_shapes && *shapes ? shapes : NULL);
     requests_restore(before);
     thread_name_for(self->span);
 }

@@ -19,7 +19,7 @@ struct span_object {
 };
 
 /* Where `encloses` is true, a hooked call within it may count as this same execution. `inputs` is a
- * dict or a list of arrays, or NULL. */
+ * dict or a list of arrays, the handle of a dataset, or NULL. */
 void execution_begin(struct span_object *self, bool encloses, PyObject *inputs,
                      ge_prof_span (*begin_span)(uint32_t, const char *));
 void execution_end(struct span_object *self, ge_prof_span span, PyObject *error);

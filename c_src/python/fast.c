@@ -4,6 +4,7 @@
 #include "python/execution.h"
 #include "python/hooked_calls.h"
 #include "python/package.h"
+#include "python/pyacl.h"
 #include "python/requests.h"
 #include "python/span.h"
 #include "python/stacks.h"
@@ -174,7 +175,7 @@ PyMODINIT_FUNC PyInit__fast(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && !(domain_add_type(module, of_domains) && span_add_type(module) &&
                     hooked_calls_add_functions(module) && requests_add_functions(module) &&
-                    stacks_add_functions(module)))
+                    stacks_add_functions(module) && pyacl_add_functions(module)))
         Py_CLEAR(module);
     return module;
 }

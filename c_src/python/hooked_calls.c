@@ -1,7 +1,10 @@
 #include "python/hooked_calls.h"
 
+#include "acl_calls.h"
 #include "python/execution.h"
 #include "python/package.h"
+#include "python/pyacl.h"
+#include "python/requests.h"
 #include "python/span.h"
 
 static void finish(struct span_object *span)
@@ -48,7 +51,21 @@ static struct span_object *begin_hooked(uint32_t model_id, uint32_t count, bool 
     return span;
 }
 
-enum how { RAISES, RETURNS_CODE, ENCLOSES };
+/* The last two are pyACL's, and have its hook as the fifth argument. */
+enum how { RAISES, ENCLOSES, RETURNS_CODE, LAUNCHES };
+enum { INPUTS_PLACE = 1, STREAM_PLACE = 3 };
+
+/* What an extension asks of ACL meanwhile belongs to this context's request. */
+static PyObject *call_through(PyObject *const *arguments, ge_prof_span span, enum how how)
+{
+    uint64_t before = requests_adopt_current();
+    PyObject *result =
+        how >= RETURNS_CODE
+            ? pyacl_call(arguments[4], arguments[1], arguments[2], arguments[3], span)
+            : PyObject_Call(arguments[1], arguments[2], arguments[3]);
+    requests_restore(before);
+    return result;
+}
 
 static PyObject *call(PyObject *const *arguments, PyObject *inputs, uint32_t count, enum how how)
 {
@@ -66,7 +83,7 @@ static PyObject *call(PyObject *const *arguments, PyObject *inputs, uint32_t cou
     bool has_threads = count != 1; /* as ais_bench's pipelines have */
     span->run.inside++;
     ge_prof_private_hooked(hooked_id, has_threads, 1);
-    PyObject *result = PyObject_Call(arguments[1], arguments[2], arguments[3]);
+    PyObject *result = call_through(arguments, span->span, how);
     ge_prof_private_hooked(hooked_id, has_threads, -1);
     span->run.inside--;
     PyObject *kind = NULL, *error = NULL, *traceback = NULL;
@@ -74,9 +91,12 @@ static PyObject *call(PyObject *const *arguments, PyObject *inputs, uint32_t cou
         PyErr_Fetch(&kind, &error, &traceback);
         PyErr_NormalizeException(&kind, &error, &traceback);
     }
-    bool is_code = result && how == RETURNS_CODE && PyLong_Check(result);
+    bool is_code = result && how >= RETURNS_CODE && PyLong_Check(result);
     if (!span->failure)
         span->failure = fast_failure_of(is_code ? result : error);
+    if (own && how == LAUNCHES && !span->failure)
+        own->span =
+            ge_prof_private_acl.launched(own->span, pyacl_argument(arguments[2], STREAM_PLACE));
     if (own)
         finish(own);
     Py_DECREF(span);
@@ -97,8 +117,10 @@ static PyObject *call_timed(PyObject *Py_UNUSED(module), PyObject *const *argume
 static PyObject *call_timed_for_code(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                                      Py_ssize_t count)
 {
-    NEEDS(4);
-    return call(arguments, NULL, 1, RETURNS_CODE);
+    NEEDS(6);
+    bool has_inputs = PyTuple_CheckExact(arguments[2]) && PyTuple_Size(arguments[2]) > INPUTS_PLACE;
+    PyObject *inputs = has_inputs ? PyTuple_GetItem(arguments[2], INPUTS_PLACE) : NULL;
+    return call(arguments, inputs, 1, arguments[5] == Py_True ? LAUNCHES : RETURNS_CODE);
 }
 
 static PyObject *call_timed_enclosing(PyObject *Py_UNUSED(module), PyObject *const *arguments,

@@ -5,7 +5,7 @@
 #include "python/base.h"
 
 /* Such as "3x512,3x512", for the first few that have a shape. It raises nothing. */
-enum { SHAPES_SIZE = 64 };
+enum { SHAPES_SIZE = 68 };
 void shapes_describe(PyObject *inputs, char text[SHAPES_SIZE]);
 
 #endif

@@ -44,8 +44,17 @@ def call_timed(
 
 # Its result is a return code.
 def call_timed_for_code(
-    model_id: object, function: _Call, args: _Args, kwargs: dict[str, Any], /
+    model_id: object,
+    function: _Call,
+    args: _Args,
+    kwargs: dict[str, Any],
+    hook: _Args,
+    launches: bool,
+    /,
 ) -> Any: ...
+
+# `hook` is as c_src/python/pyacl.h has it.
+def call_acl(hook: _Args, function: _Call, args: _Args, kwargs: dict[str, Any], /) -> Any: ...
 
 # It is `count` executions, and the hooked calls that it makes are not counted again.
 def call_timed_enclosing(

@@ -209,7 +209,9 @@ def bytes_for_a_request(folder: Path) -> float:
     minute = _whole_minute(folder / "traffic")
     inner = _split(minute[0][ctypes.sizeof(abi.MinuteRecord) :])
     counts = (abi.CountsRecord.from_buffer_copy(record) for _, record in inner)
-    return sum(map(len, minute)) / sum(int(one.count) for one in counts if one.is_route)
+    return sum(map(len, minute)) / sum(
+        int(one.count) for one in counts if one.kind == abi.SERIES_OF_ROUTE
+    )
 
 
 def _files(folder: Path) -> Iterator[Result]:

@@ -3,6 +3,7 @@
 #include "core/gate.h"
 #include "core/session.h"
 #include "core/status.h"
+#include "recorder/acl/launches.h"
 #include "recorder/journal/journal.h"
 #include "recorder/monitor/notable.h"
 #include "recorder/monitor/rescue.h"
@@ -39,6 +40,7 @@ void monitoring_begin(const struct config *config)
         return;
     journal_process_token(monitoring.token);
     struct store_place where = place(config);
+    launches_forget();
     int error = store_begin(&where);
     if (error)
         status_warn("the monitor cannot start: %s", strerror(error));
@@ -87,6 +89,7 @@ static bool tend(bool at_once)
     if (!monitoring.is_on || !session_is_initialised())
         return false;
     struct store_place where = place(session_config());
+    launches_sweep();
     store_tend(&where, at_once);
     return clock_raw_ns() >= monitoring.next_rescue_ns;
 }

@@ -121,6 +121,12 @@ static void replace(char **place, const char *text)
     *place = strndup(clean, utf8_copy_clean(clean, sizeof clean, &text, &size));
 }
 
+void load_note_providers(struct load *load, const char *used, const char *asked)
+{
+    replace(&load->providers, used);
+    replace(&load->asked_providers, asked);
+}
+
 void load_explain(struct load *load, const char *cann_message, const char *device_soc)
 {
     replace(&load->cann_message, cann_message);
@@ -150,6 +156,8 @@ void load_free(struct load *load)
     free(load->error);
     free(load->cann_message);
     free(load->device_soc);
+    free(load->providers);
+    free(load->asked_providers);
     free(load);
 }
 
@@ -200,6 +208,10 @@ static void write_event(const struct load *load, enum load_stage stage)
     if (!loaded) {
         buffer_add_member(&members, "cann_message", load->cann_message);
         buffer_add_member(&members, "device_soc", load->device_soc);
+    }
+    if (load->providers) {
+        buffer_add_member(&members, "providers", load->providers);
+        buffer_add_member(&members, "asked_providers", load->asked_providers);
     }
     uint64_t took = model->duration_ns > 0 ? (uint64_t)model->duration_ns : 0;
     journal_add("load_end", (struct instant){start.wall_ns + took, start.raw_ns + took}, &members);

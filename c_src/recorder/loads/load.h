@@ -24,6 +24,7 @@ struct load {
     uint64_t number;
     enum load_stage stage;
     char *error, *cann_message, *device_soc; /* why it failed; each may be NULL */
+    char *providers, *asked_providers;       /* of ONNX Runtime, or NULL */
     uint32_t thread, digest;
     uint32_t bundle_id; /* of which it is a member, or GE_PROF_NO_MODEL_ID */
     bool has_members;
@@ -49,6 +50,7 @@ struct load *load_new(const char *path, const void *data, size_t size, const cha
 struct load *load_new_member(const struct load *bundle, uint32_t index);
 void load_fail(struct load *load, int64_t code, const char *error);
 void load_explain(struct load *load, const char *cann_message, const char *device_soc);
+void load_note_providers(struct load *load, const char *used, const char *asked);
 void load_free(struct load *load);
 
 /* Writes the events that the journal lacks. Returns false if it is closed. */

@@ -251,6 +251,14 @@ void loads_explain(uint64_t number, const char *cann_message, const char *device
         load_explain(load, cann_message, device_soc);
 }
 
+void loads_note_providers(uint64_t number, const char *used, const char *asked)
+{
+    HOLD(&loads_lock);
+    struct load *load = find_begun(number);
+    if (load)
+        load_note_providers(load, used, asked);
+}
+
 bool loads_name_acls(const struct load *report, uint32_t model_id)
 {
     HOLD(&loads_lock);

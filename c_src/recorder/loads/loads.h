@@ -36,6 +36,7 @@ uint64_t loads_claim_for_acl(const struct load *seen,
 void loads_note_acls_answer(uint64_t number, uint32_t model_id, int64_t code);
 /* Adds what is known of a failure to a load in progress. Either text may be NULL. */
 void loads_explain(uint64_t number, const char *cann_message, const char *device_soc);
+void loads_note_providers(uint64_t number, const char *used, const char *asked);
 /* If a hook has reported that model, gives it the name of the program's later `report`. */
 bool loads_name_acls(const struct load *report, uint32_t model_id);
 void loads_unload_acls(void);

@@ -49,7 +49,7 @@ static const CountsRecord *find(const struct buffer *file, const CountsRecord *w
 {
     size_t at = 0;
     for (const CountsRecord *one; (one = next_counts(file, &at));)
-        if (one->is_route == wanted->is_route && one->name_size == wanted->name_size &&
+        if (one->kind == wanted->kind && one->name_size == wanted->name_size &&
             one->path_size == wanted->path_size &&
             (one->path_size || one->digest == wanted->digest) &&
             memcmp(one + 1, wanted + 1, (size_t)one->name_size + one->path_size) == 0)
@@ -83,6 +83,7 @@ static void add_sum(struct buffer *out, const CountsRecord *old, const CountsRec
         }
         sum.count += fresh->count;
         sum.failed += fresh->failed;
+        sum.timed |= fresh->timed;
         sum.total_ns += fresh->total_ns;
         sum.max_ns = fresh->max_ns > sum.max_ns ? fresh->max_ns : sum.max_ns;
         add_buckets(buckets, fresh);

@@ -13,9 +13,9 @@
 
 enum { LIVE_ROOM = 48 << 20, TEXT_SIZE = 68, ERROR_SIZE = 64, MAX_NAME = 4096 };
 enum { SLOT_BITS = 14, MAX_FLIGHTS = 1 << SLOT_BITS, FLIGHTS_IN_PAGE = 64 };
-enum { MAX_SERIES = 1024, SERIES_ROOM = MAX_SERIES + 3, KEPT_EACH = 3, FAILURE_KINDS = 12 };
+enum { MAX_SERIES = 1024, SERIES_ROOM = MAX_SERIES + 4, KEPT_EACH = 3, FAILURE_KINDS = 12 };
 enum { MAX_STACKS = 1024, STACK_SIZE = 2048, MAX_SAMPLES_EACH = 64 };
-enum { SERIES_OF_LOADS = 2 }; /* for `is_route`: it counts nothing, and keeps the slowest loads */
+enum { ERRORS_EACH = 3, DEVICE_ROOM = UNKNOWN_DEVICE + 1 };
 enum { RINGS = 3, RING_SPANS = 2048, MAX_PARTS = 32 };
 enum { BUCKETS = HISTOGRAM_OCTAVES * HISTOGRAM_PER_OCTAVE };
 
@@ -25,10 +25,22 @@ struct work {
     uint64_t start_ns, end_ns; /* the second is 0 while it lasts */
     uint32_t request;          /* the ticket of the request that it belongs to or is; or 0 */
     uint32_t thread;
-    uint16_t series;
-    uint8_t kind, flags;
+    uint16_t series, flags;
+    uint8_t kind;
     char text[TEXT_SIZE];
-    uint32_t stack, holder; /* of a stall of the event loop, as in PartRecord */
+    union { /* as in PartRecord */
+        struct {
+            uint32_t stack, holder; /* of a stall of the event loop */
+        };
+        uint64_t amount; /* of any other work */
+    };
+};
+
+/* One call to ACL and its code, and how often some work met them. */
+struct error {
+    uint64_t asked_bytes, held_bytes;
+    uint32_t text; /* the number of a `struct stack` that has its kernel and CANN's text; or 0 */
+    uint16_t series, count;
 };
 
 struct flight {
@@ -41,6 +53,8 @@ struct flight {
     uint64_t pthread;
     uint32_t worker; /* the thread that is on it now, or 0 */
     cell samples;
+    uint64_t held_bytes;              /* on devices, by a request */
+    struct error errors[ERRORS_EACH]; /* only with WORK_HAS_ERRORS */
 };
 
 struct sample {
@@ -93,9 +107,11 @@ struct series {
     struct counts all, minute;
     uint64_t first_ns;   /* on the wall clock */
     uint64_t to_beat_ns; /* to be among the slowest */
-    uint32_t digest;
+    uint64_t left_bytes; /* as in MemoryRecord */
+    uint32_t left_by, digest;
     uint16_t name_size, path_size, usual_bucket;
-    uint8_t is_route, has_queued;
+    uint8_t kind, has_queued, timed;
+    uint8_t first_runs; /* so that shapes are new again after a load */
     cell octaves[HISTOGRAM_OCTAVES], slowest[KEPT_EACH];
     /* By their errors. The last is shared by all that come later. */
     struct failures {
@@ -115,8 +131,9 @@ struct live {
         char host[72];
     } facts;
     uint64_t requests;
-    uint64_t first_ns, last_ns; /* the ends of this minute's first and last work; or 0 */
-    uint32_t minute, size;      /* the second is of all that is in use */
+    uint64_t device_bytes[DEVICE_ROOM]; /* plus 1, or 0 if there has been no allocation */
+    uint64_t first_ns, last_ns;         /* the ends of this minute's first and last work; or 0 */
+    uint32_t minute, size;              /* the second is of all that is in use */
     uint32_t series_count, flight_count;
     cell series[SERIES_ROOM], pages[MAX_FLIGHTS / FLIGHTS_IN_PAGE], stacks[MAX_STACKS];
     /* Work that has lately ended. There is a ring for each order of length, so that a flood of
@@ -125,9 +142,9 @@ struct live {
     struct work rings[RINGS][RING_SPANS];
 };
 
-_Static_assert(sizeof(struct work) == 104 && sizeof(struct flight) == 176 &&
-                   sizeof(struct part) == 120 && sizeof(struct kept) == 248 &&
-                   sizeof(struct series) == 504 && sizeof(struct live) == 652600 &&
+_Static_assert(sizeof(struct work) == 112 && sizeof(struct flight) == 264 &&
+                   sizeof(struct part) == 128 && sizeof(struct kept) == 336 &&
+                   sizeof(struct series) == 520 && sizeof(struct live) == 702272 &&
                    sizeof(struct samples) == 104,
                "the layout of LIVE_VERSION 1");
 
@@ -145,6 +162,17 @@ static inline struct series *live_series(const struct live *live, unsigned numbe
         number < SERIES_ROOM ? live_cell(live, live->series[number], sizeof *series) : NULL;
     size_t size = series ? sizeof *series + series->name_size + series->path_size + 2 : 0;
     return series ? live_cell(live, live->series[number], size) : NULL;
+}
+
+/* On all devices; or -1 if there has been no allocation. */
+static inline int64_t live_device_bytes(const struct live *live)
+{
+    uint64_t bytes = 0, any = 0;
+    for (unsigned device = 0; device < DEVICE_ROOM; device++) {
+        bytes += live->device_bytes[device] - (live->device_bytes[device] > 0);
+        any |= live->device_bytes[device];
+    }
+    return any ? (int64_t)bytes : -1;
 }
 
 /* NULL unless work is in flight there. Work that has an end is being counted, and an event loop's

@@ -3,6 +3,7 @@
 #include "core/base/clocks.h"
 #include "core/gate.h"
 #include "core/status.h"
+#include "recorder/monitor/allocations.h"
 #include "recorder/monitor/notable.h"
 #include "recorder/monitor/samples.h"
 
@@ -64,6 +65,14 @@ static ALWAYS_INLINE void set_series(struct flight *flight, uint16_t number)
     flight->usual_bucket = series ? series->usual_bucket : 0;
 }
 
+static uint16_t flag_of_shapes(const struct work *run)
+{
+    struct series *series = series_at(run->series);
+    if (series && run->flags & WORK_IS_FIRST)
+        series->first_runs++;
+    return series && *run->text && series_is_new_shape(series, run->text) ? WORK_IS_NEW_SHAPE : 0;
+}
+
 static ALWAYS_INLINE uint32_t open_flight(uint32_t slot, const struct beginning *beginning,
                                           uint32_t thread, uint64_t now)
 {
@@ -80,10 +89,14 @@ static ALWAYS_INLINE uint32_t open_flight(uint32_t slot, const struct beginning 
     flight->worker = work->thread = thread;
     flight->pthread = (uintptr_t)gate_thread.pthread;
     flight->samples = 0;
+    flight->held_bytes = 0;
+    work->amount = beginning->amount;
     work->kind = beginning->kind;
     work->flags = beginning->flags;
     set_series(flight, beginning->series);
     set_text(work, beginning->text, beginning->size);
+    if (beginning->kind == WORK_EXECUTION && (beginning->size || beginning->flags))
+        work->flags |= flag_of_shapes(work);
     flight->number = own->requests += is_request;
     flight->range = beginning->range;
     live_in_order();
@@ -129,18 +142,25 @@ static ALWAYS_INLINE void remember(const struct work *work)
 }
 
 /* Returns whether to wake the keeper. */
-static ALWAYS_INLINE bool count(struct series *series, const struct flight *flight,
-                                struct ending ending)
+static ALWAYS_INLINE bool count(struct series *series, struct flight *flight, struct ending ending)
 {
-    const struct work *work = &flight->work;
-    uint64_t duration_ns = work->end_ns - work->start_ns;
+    struct work *work = &flight->work;
+    uint64_t duration_ns = ending.timed_ns ? ending.timed_ns : work->end_ns - work->start_ns;
     own->last_ns = work->end_ns;
     if (!own->first_ns)
         own->first_ns = work->end_ns;
     series_count(series, ending.count, ending.failure, duration_ns);
     bool stands_alone = work->kind == WORK_REQUEST || !work->request;
-    return stands_alone && (ending.failure || duration_ns > series->to_beat_ns) &&
-           notable_offer(series, flight, ending.failure);
+    if (ending.timed_ns) {
+        series->timed |= work->flags & WORK_IS_AWAITED ? TIMED_TO_WAIT : TIMED_BY_LAUNCH;
+        if (!(work->flags & WORK_IS_AWAITED))
+            work->end_ns = work->start_ns + duration_ns;
+        else if (stands_alone)
+            work->start_ns = work->end_ns - duration_ns;
+    }
+    bool is_notable =
+        ending.failure || duration_ns > series->to_beat_ns || work->flags & WORK_HAS_ERRORS;
+    return stands_alone && is_notable && notable_offer(series, flight, ending.failure);
 }
 
 static __attribute__((cold)) bool offer_load(const struct flight *load)
@@ -150,6 +170,13 @@ static __attribute__((cold)) bool offer_load(const struct flight *load)
     struct series *loads =
         series_at(series_find(&(struct series_key){SERIES_OF_LOADS, .name = ""}));
     return loads && notable_offer(loads, load, NULL);
+}
+
+static ALWAYS_INLINE void free_slot(struct flight *flight)
+{
+    flight->next_free = flights.first_free;
+    flights.first_free = (uint16_t)(flight->ticket % MAX_FLIGHTS + 1);
+    flight->ticket = 0;
 }
 
 static ALWAYS_INLINE bool close_flight(struct flight *flight, struct ending ending)
@@ -165,13 +192,14 @@ static ALWAYS_INLINE bool close_flight(struct flight *flight, struct ending endi
                         : work->kind == WORK_LOAD && flight->samples && offer_load(flight);
     /* With no requests to explain, one execution says nothing of another. */
     if (work->kind != WORK_REQUEST && ending.count &&
-        (own->requests || work->kind != WORK_EXECUTION))
+        (own->requests || work->kind != WORK_EXECUTION) &&
+        (!ending.timed_ns || work->flags & WORK_IS_AWAITED))
         remember(work);
+    if (flight->held_bytes)
+        allocations_leave_behind(flight);
     if (ending.route && series && flight->range.capture)
         (void)snprintf(ending.route, MAX_ROUTE + 1, "%s", series_name(series));
-    flight->next_free = flights.first_free;
-    flights.first_free = (uint16_t)(flight->ticket % MAX_FLIGHTS + 1);
-    flight->ticket = 0;
+    free_slot(flight);
     return wakes;
 }
 
@@ -195,6 +223,24 @@ static ALWAYS_INLINE struct ended end(uint32_t ticket, struct ending ending)
 struct ended monitor_end(uint32_t ticket, struct ending ending)
 {
     return end(ticket, ending);
+}
+
+uint32_t monitor_begin_call(const char *text, uint64_t bytes)
+{
+    return begin(&(struct beginning){WORK_DEVICE, NO_SERIES, .text = text, .size = strlen(text),
+                                     .amount = bytes});
+}
+
+void monitor_end_call(uint32_t ticket)
+{
+    HOLD_QUICK(&monitor_lock);
+    struct flight *flight = own_flight(ticket);
+    if (flight && flight->work.request) {
+        flight->work.end_ns = clock_raw_ns();
+        remember(&flight->work);
+    }
+    if (flight)
+        free_slot(flight);
 }
 
 void monitor_request_id(const struct flight *request, uint32_t pid, char id[TEXT_SIZE])
@@ -289,7 +335,7 @@ uint32_t monitor_begin_usual(uint32_t model_id)
 uint64_t monitor_end_usual(uint32_t ticket)
 {
     struct ended ended = end(ticket, (struct ending){NO_SERIES, .count = 1});
-    return ended.flags == WORK_IS_FIRST ? ended.duration_ns : 0;
+    return ended.flags & WORK_IS_FIRST ? ended.duration_ns : 0;
 }
 
 void monitor_set_model(uint32_t model_id, uint16_t series)
@@ -304,6 +350,7 @@ void monitor_forget(void)
     for (unsigned i = 0; i < MODEL_CACHE_SIZE; i++)
         model_cache[i] = 0;
     series_forget();
+    allocations_forget();
     notable_forget();
     samples_forget();
 }

@@ -11,10 +11,10 @@ extern FAST_THREAD_LOCAL uint32_t monitor_request __attribute__((visibility("hid
 struct beginning {
     uint8_t kind;
     uint16_t series;
-    uint8_t flags;
+    uint16_t flags;
     const char *text; /* of `size` bytes, or NULL */
     size_t size;
-    uint64_t ago_ns;
+    uint64_t ago_ns, amount;
     ge_prof_span range;
 };
 
@@ -24,9 +24,10 @@ struct ending {
     uint16_t series;     /* in place of the one that it began with, or NO_SERIES */
     uint32_t count;      /* of executions that shared its time equally; 0 counts nothing */
     const char *failure; /* or NULL */
-    uint8_t flags;
-    char
-        *route; /* for a request that has a range, gets its name; of MAX_ROUTE bytes and one more */
+    uint16_t flags;
+    /* For a request that has a range, this gets its name; of MAX_ROUTE bytes and one more. */
+    char *route;
+    uint64_t timed_ns; /* of a launch, in place of its duration */
 };
 
 enum { MAX_ROUTE = 200 };
@@ -34,7 +35,7 @@ enum { MAX_ROUTE = 200 };
 /* What a caller may need of work that has ended. */
 struct ended {
     uint64_t duration_ns;
-    uint8_t flags;
+    uint16_t flags;
     ge_prof_span range;
 };
 
@@ -45,6 +46,10 @@ struct ended monitor_end(uint32_t ticket, struct ending ending);
  * first run, and else 0. */
 uint32_t monitor_begin_usual(uint32_t model_id);
 uint64_t monitor_end_usual(uint32_t ticket);
+
+/* The same for a wait or a copy. */
+uint32_t monitor_begin_call(const char *text, uint64_t bytes);
+void monitor_end_call(uint32_t ticket);
 
 /* Work of this thread's that ends now. A stall gets its stacks from the flight `beat`. */
 void monitor_note(uint8_t kind, const char *text, uint32_t request, uint64_t duration_ns,

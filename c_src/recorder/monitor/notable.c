@@ -33,19 +33,31 @@ static cell *fastest(struct series *series)
     return place;
 }
 
-static bool is_another_kind(const struct failures *kind, const char *error)
+static unsigned first_error(const struct flight *flight)
+{
+    return flight->work.flags & WORK_HAS_ERRORS ? flight->errors[0].series : NO_SERIES;
+}
+
+bool notable_is_like(const struct kept *kept, const struct flight *flight, const char *error)
+{
+    return strncmp(kept->error, error, ERROR_SIZE) == 0 &&
+           first_error(&kept->flight) == first_error(flight);
+}
+
+static bool is_another_kind(const struct failures *kind, const struct flight *flight,
+                            const char *error)
 {
     return kind->count && kind->first[0] &&
-           strcmp(((struct kept *)own_cell(kind->first[0]))->error, error) != 0;
+           !notable_is_like(own_cell(kind->first[0]), flight, error);
 }
 
 /* Counts it among its kind, and returns its place if it is one of the first. */
-static cell *place_of_failure(struct series *series, const char *error)
+static cell *place_of_failure(struct series *series, const struct flight *flight, const char *error)
 {
     struct failures *kind = series->failures, *last = kind + FAILURE_KINDS - 1;
-    while (kind < last && is_another_kind(kind, error))
+    while (kind < last && is_another_kind(kind, flight, error))
         kind++;
-    kind->is_mixed |= kind == last && is_another_kind(kind, error);
+    kind->is_mixed |= kind == last && is_another_kind(kind, flight, error);
     return ++kind->count <= KEPT_EACH ? &kind->first[kind->count - 1] : NULL;
 }
 
@@ -55,7 +67,8 @@ bool notable_offer(struct series *series, const struct flight *flight, const cha
     char error[ERROR_SIZE] = "";
     for (int i = 0; failure && i < ERROR_SIZE - 1 && failure[i] && failure[i] != ':'; i++)
         error[i] = failure[i];
-    cell *place = failure ? place_of_failure(series, error) : NULL;
+    bool is_faulty = failure || flight->work.flags & WORK_HAS_ERRORS;
+    cell *place = is_faulty ? place_of_failure(series, flight, error) : NULL;
     if (!place && flight->work.end_ns - flight->work.start_ns > series->to_beat_ns)
         place = fastest(series);
     if (!place || (!*place && !(*place = live_add(sizeof(struct kept)))))

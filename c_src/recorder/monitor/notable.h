@@ -18,4 +18,7 @@ bool notable_gather(void);
 /* For a new live state. */
 void notable_forget(void);
 
+/* Whether both failed, or met an error of ACL's, in the same way. It needs no lock. */
+bool notable_is_like(const struct kept *kept, const struct flight *flight, const char *error);
+
 #endif

@@ -64,8 +64,9 @@ static bool are_alike(const struct work *one, const struct work *other, const st
 {
     /* An execution's text is its shapes, which may differ each time. */
     return one->kind == other->kind && one->series == other->series && one->flags == other->flags &&
-           parts_whose(one, subject) == parts_whose(other, subject) && one->stack == other->stack &&
-           one->holder == other->holder &&
+           parts_whose(one, subject) == parts_whose(other, subject) &&
+           (one->kind != WORK_EVENT_LOOP ||
+            (one->stack == other->stack && one->holder == other->holder)) &&
            (one->kind == WORK_EXECUTION || strncmp(one->text, other->text, TEXT_SIZE) == 0);
 }
 
@@ -74,8 +75,9 @@ static bool is_of_interest(const struct work *work, const struct work *subject)
     if (work->kind == WORK_EVENT_LOOP)
         return work->thread == subject->thread;
     if (subject->kind != WORK_REQUEST)
-        return work->kind >= WORK_GC;
-    return work->kind != WORK_RANGE || parts_whose(work, subject) == WORK_IS_OWN;
+        return work->kind >= WORK_GC && work->kind != WORK_DEVICE;
+    return (work->kind != WORK_RANGE && work->kind != WORK_DEVICE) ||
+           parts_whose(work, subject) == WORK_IS_OWN;
 }
 
 /* Makes one part of `whole` and those that are like it. */
@@ -92,6 +94,7 @@ static void merge(struct parts *parts, struct part whole, const struct work *sub
         if (part->work.end_ns > whole.work.end_ns)
             whole.work.end_ns = part->work.end_ns;
         whole.busy_ns += part->busy_ns;
+        whole.work.amount += whole.work.kind == WORK_EVENT_LOOP ? 0 : part->work.amount;
         whole.count += part->count;
     }
     parts->items[count] = whole;

@@ -1,7 +1,8 @@
 /* The monitor's files: records, one after another, little-endian and with no padding. Texts are
  * UTF-8 with no terminator. Times are nanoseconds, and moments count from the Unix epoch.
  *
- * - Totals have STATE, a COUNTS for each series, the open MINUTE, and WORK, kept or in flight.
+ * - Totals have STATE, a COUNTS for each series, MEMORY, the open MINUTE, and WORK, kept or in
+ * flight.
  * - A log has, for each minute, its MINUTE and then the WORK that it kept.
  * - The archive has STATE, a PRUNED for each of the latest totals that it took in, and COUNTS.
  *
@@ -19,6 +20,7 @@
 #define RECORD_MINUTE 3
 #define RECORD_WORK 4
 #define RECORD_PRUNED 5
+#define RECORD_MEMORY 6
 
 #pragma pack(push, 1)
 
@@ -51,6 +53,15 @@ typedef struct StateRecord {
 #define HISTOGRAM_OCTAVES 40
 #define HISTOGRAM_PER_OCTAVE 32
 
+#define SERIES_OF_MODEL 0
+#define SERIES_OF_ROUTE 1
+#define SERIES_OF_LOADS 2  /* it counts nothing, and keeps the slowest loads */
+#define SERIES_OF_ERRORS 3 /* its name is a call to ACL, and its digest the code that that gave */
+
+/* How a model's asynchronous executions have been timed. */
+#define TIMED_TO_WAIT 1
+#define TIMED_BY_LAUNCH 2 /* since no wait for them was seen */
+
 /* A route or a model. The name and the path follow, and then the buckets of each octave that has
  * its bit set, in `width` bytes each. `count` includes the failures, and the rest do not. */
 typedef struct CountsRecord {
@@ -61,14 +72,26 @@ typedef struct CountsRecord {
     uint32_t in_flight; /* to be counted as failures, if the process has died or exited */
     uint32_t digest;
     uint16_t series, name_size, path_size;
-    uint8_t is_route, width;
+    uint8_t kind, width, timed;
 } CountsRecord;
+
+#define UNKNOWN_DEVICE 64
+
+/* Device memory that the program's own calls have allocated and not freed: all that is on one
+ * device; or with a series, what that many of its requests have left behind. */
+typedef struct MemoryRecord {
+    RecordHead head;
+    uint64_t bytes;
+    uint32_t requests;
+    uint16_t series, device;
+} MemoryRecord;
 
 /* Whole COUNTS records follow within it, for the work that ended in that minute. */
 typedef struct MinuteRecord {
     RecordHead head;
     uint64_t first_ns, last_ns; /* when the first and the last of it ended */
     uint32_t number;
+    int64_t resident_bytes, device_bytes; /* as it ended, or -1 */
 } MinuteRecord;
 
 #define WORK_REQUEST 0
@@ -81,6 +104,8 @@ typedef struct MinuteRecord {
 #define WORK_THROTTLED 7 /* by its cgroup */
 #define WORK_SAMPLE 8    /* a part whose text is a SampleRecord */
 #define WORK_STACK 9     /* a part whose name is the text of the stack with its number */
+#define WORK_DEVICE 10   /* a wait or a copy; or on its own, a call to ACL that failed */
+#define WORK_ERROR 11    /* a part whose text is an ErrorRecord */
 
 /* Work is overdue after one and a half times its series' median, and this. */
 #define OVERDUE_MARGIN_NS 15000000
@@ -94,20 +119,25 @@ typedef struct MinuteRecord {
 #define WORK_IS_EXAMINED 32 /* its parts were gathered */
 #define WORK_HAS_TRACE 64
 #define WORK_LEFT_OUT_IS_MIXED 128 /* those that were left out are of several kinds */
+#define WORK_IS_LAUNCH 256         /* an asynchronous execution, whose call has returned */
+#define WORK_IS_AWAITED 512
+#define WORK_IS_NEW_SHAPE 1024
+#define WORK_HAS_ERRORS 2048
 
 #define NO_SERIES 0xFFFF
 #define TRACE_SIZE 24 /* the trace's id and then the parent span's */
 
 /* The error, the series' name, the text and any trace follow; and then its parts. The text is a
  * request's id, an execution's shapes, a range's text, a load's model, or the id of the request
- * that held the event loop. */
+ * that held the event loop. A wait's is a word, and then the series of the models that it waits
+ * for, in hex. */
 typedef struct WorkRecord {
     RecordHead head;
     uint64_t start_ns, duration_ns;
     uint32_t left_out;     /* failures like it in its minute that were not kept */
     uint16_t usual_bucket; /* of its series' median when it began; or 0 */
-    uint16_t series, name_size;
-    uint8_t kind, flags, error_size, text_size;
+    uint16_t series, name_size, flags;
+    uint8_t kind, error_size, text_size;
 } WorkRecord;
 
 /* One piece of work that overlapped it, or `count` like ones that were at work for `busy_ns`
@@ -117,9 +147,16 @@ typedef struct PartRecord {
     uint64_t for_ns, busy_ns;
     uint32_t count;
     uint32_t stack, holder; /* its own, and that of the thread that had the GIL; or 0 */
-    uint16_t series, name_size;
-    uint8_t kind, flags, text_size;
+    uint64_t amount;        /* the bytes of a copy, or the time of a launch's own call */
+    uint16_t series, name_size, flags;
+    uint8_t kind, text_size;
 } PartRecord;
+
+/* Its part's name has the call, a line with the faulted kernel, and then CANN's text. */
+typedef struct ErrorRecord {
+    uint64_t asked_bytes, held_bytes; /* of an allocation; or 0 */
+    uint32_t code;
+} ErrorRecord;
 
 /* What a thread did. The first nine add up to the time that was sampled. */
 #define TIME_RAN 0

@@ -53,7 +53,7 @@ struct sampled *samples_at(unsigned place, uint32_t ticket)
     return own && place < table.count && at(place)->shared.ticket == ticket ? at(place) : NULL;
 }
 
-static uint32_t stack_number(struct ge_prof_private_text text)
+uint32_t samples_intern(struct ge_prof_private_text text)
 {
     uint32_t size = text.size < STACK_SIZE ? (uint32_t)text.size : STACK_SIZE, number = 2166136261u;
     for (uint32_t i = 0; i < size; i++)
@@ -158,9 +158,9 @@ void samples_place(struct sampled *sampled, const struct ge_prof_private_stacks 
 {
     struct samples *samples = &sampled->shared;
     struct sample fresh = samples->unplaced;
-    fresh.stack = stack_number(stacks->stack);
-    fresh.holder = stack_number(stacks->holder);
-    fresh.record.others = stack_number(stacks->others);
+    fresh.stack = samples_intern(stacks->stack);
+    fresh.holder = samples_intern(stacks->holder);
+    fresh.record.others = samples_intern(stacks->others);
     fresh.record.place = stacks->place;
     fresh.record.gil_thread = 0;
     leave_out_pause(sampled, &fresh);

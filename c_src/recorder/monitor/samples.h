@@ -41,6 +41,9 @@ void samples_sweep(void);
 void samples_find_stacks(const struct flight *beat, struct work *stall);
 
 /* For a new live state. */
+/* The number of a `struct stack` with that text; or 0. */
+uint32_t samples_intern(struct ge_prof_private_text text);
+
 void samples_forget(void);
 
 /* In any state. NULL if it has given way. */

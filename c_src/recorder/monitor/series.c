@@ -9,6 +9,12 @@
 
 static uint16_t slots[4 * MAX_SERIES]; /* by their hashes: each one's number plus 1 */
 
+enum { MAX_SHAPES = 8192 }; /* past it, none is marked as new */
+static struct {
+    unsigned count;
+    uint32_t hashes[2 * MAX_SHAPES];
+} seen;
+
 static uint32_t hash_of(const char *text, uint32_t hash)
 {
     for (; text && *text; text++)
@@ -19,7 +25,7 @@ static uint32_t hash_of(const char *text, uint32_t hash)
 static bool has_key(const struct series *series, const struct series_key *key)
 {
     const char *name = series_name(series);
-    if (series->is_route != key->is_route || strncmp(name, key->name, MAX_NAME) != 0)
+    if (series->kind != key->kind || strncmp(name, key->name, MAX_NAME) != 0)
         return false;
     if (series->path_size && key->path)
         return strncmp(name + series->name_size + 1, key->path, MAX_NAME) == 0;
@@ -28,7 +34,9 @@ static bool has_key(const struct series *series, const struct series_key *key)
 
 static uint16_t *slot_of(const struct series_key *key)
 {
-    for (uint32_t at = hash_of(key->path, hash_of(key->name, key->is_route));; at++) {
+    for (uint32_t at =
+             hash_of(key->path, hash_of(key->name, key->kind + (key->path ? 0 : key->digest)));
+         ; at++) {
         uint16_t *slot = &slots[at % COUNT(slots)];
         if (!*slot || has_key(series_at(*slot - 1u), key))
             return slot;
@@ -45,7 +53,7 @@ static bool add(const struct series_key *key)
     struct series *series = own_cell(added);
     *series = (struct series){.first_ns = clock_wall_ns(),
                               .digest = key->digest,
-                              .is_route = key->is_route,
+                              .kind = key->kind,
                               .name_size = (uint16_t)name_size,
                               .path_size = (uint16_t)path_size};
     char *texts = memcpy(series + 1, key->name, name_size);
@@ -57,7 +65,7 @@ static bool add(const struct series_key *key)
 
 uint16_t series_find(const struct series_key *key)
 {
-    const struct series_key other = {.is_route = key->is_route, .name = OTHER};
+    const struct series_key other = {.kind = key->kind, .name = OTHER};
     uint16_t *slot = slot_of(key);
     if (!*slot && own->series_count >= MAX_SERIES)
         slot = slot_of(key = &other);
@@ -69,6 +77,24 @@ uint16_t series_find(const struct series_key *key)
 void series_forget(void)
 {
     memset(slots, 0, sizeof slots);
+    if (seen.count) /* or its pages need not be touched */
+        memset(&seen, 0, sizeof seen);
+}
+
+bool series_is_new_shape(const struct series *series, const char *shapes)
+{
+    uint32_t salt = (uint32_t)((const char *)series - (const char *)own) << 8 | series->first_runs;
+    uint32_t hash = hash_of(shapes, salt) | 1;
+    for (uint32_t at = hash >> 8;; at++) {
+        uint32_t *slot = &seen.hashes[at % COUNT(seen.hashes)];
+        if (*slot == hash || (!*slot && seen.count == MAX_SHAPES))
+            return false;
+        if (!*slot) {
+            *slot = hash;
+            seen.count++;
+            return true;
+        }
+    }
 }
 
 void series_find_median(struct series *series)

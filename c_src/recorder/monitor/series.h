@@ -6,7 +6,7 @@
 
 /* A model with a path is one series however its file changes. */
 struct series_key {
-    uint8_t is_route;
+    uint8_t kind;
     const char *name, *path; /* the second may be NULL */
     uint32_t digest;
 };
@@ -19,7 +19,7 @@ void series_forget(void);
 
 static inline struct series *series_at(unsigned number)
 {
-    return number < own->series_count ? own_cell(own->series[number]) : NULL;
+    return number != NO_SERIES && number < own->series_count ? own_cell(own->series[number]) : NULL;
 }
 
 static inline const char *series_name(const struct series *series)
@@ -42,6 +42,9 @@ static inline uint64_t series_bucket_start(unsigned bucket)
     unsigned octave = bucket / HISTOGRAM_PER_OCTAVE, step = bucket % HISTOGRAM_PER_OCTAVE;
     return octave ? (uint64_t)(HISTOGRAM_PER_OCTAVE + step) << (octave - 1) : step;
 }
+
+/* Whether this is the first time that a model meets those shapes. */
+bool series_is_new_shape(const struct series *series, const char *shapes);
 
 void series_find_median(struct series *series);
 

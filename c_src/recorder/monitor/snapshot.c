@@ -1,6 +1,7 @@
 #include "recorder/monitor/snapshot.h"
 
 #include "core/base/clocks.h"
+#include "recorder/monitor/errors_writer.h"
 #include "recorder/monitor/monitor.h"
 #include "recorder/monitor/notable.h"
 #include "recorder/monitor/parts.h"
@@ -38,6 +39,7 @@ struct snapshot {
     struct recent recent;
     struct buffer totals, minute, work;
     uint32_t in_flight[SERIES_ROOM];
+    bool has_last_launches; /* which no wait will now see */
     struct taken taken;
 };
 
@@ -54,13 +56,15 @@ static void add_part(struct snapshot *snapshot, const struct part *part, const s
     const struct work *work = &part->work;
     uint16_t name_size;
     const char *name = name_of(snapshot, work->series, &name_size);
+    bool is_stall = work->kind == WORK_EVENT_LOOP;
     PartRecord record = {
         .at_ns = (int64_t)(work->start_ns - subject->start_ns),
         .for_ns = work->end_ns - work->start_ns,
         .busy_ns = part->busy_ns,
         .count = part->count,
-        .stack = work->stack,
-        .holder = work->holder,
+        .stack = is_stall ? work->stack : 0,
+        .holder = is_stall ? work->holder : 0,
+        .amount = is_stall ? 0 : work->amount,
         .series = work->series,
         .name_size = name_size,
         .kind = work->kind,
@@ -105,6 +109,7 @@ static void add_work(struct snapshot *snapshot, const struct flight *flight, con
     buffer_add(&snapshot->work, flight->trace, work->flags & WORK_HAS_TRACE ? TRACE_SIZE : 0);
     for (unsigned i = 0; parts && i < parts->count; i++)
         add_part(snapshot, &parts->items[i], work);
+    errors_write(&snapshot->work, snapshot->live, flight);
     if (parts)
         stacks_write(&snapshot->work, snapshot->live, flight, parts);
     writer_end(&snapshot->work, begun);
@@ -136,8 +141,9 @@ static void take_failures(const struct live *live, const struct failures *kind, 
     last->left_out = kind->count - KEPT_EACH;
     last->kept.flight.work.flags |= kind->is_mixed ? WORK_LEFT_OUT_IS_MIXED : 0;
     for (unsigned i = 0; i < slowest && last->left_out; i++)
-        last->left_out -= taken->kept[i].kept.flight.work.flags & WORK_FAILED &&
-                          strncmp(taken->kept[i].kept.error, last->kept.error, ERROR_SIZE) == 0;
+        last->left_out -=
+            taken->kept[i].kept.flight.work.flags & (WORK_FAILED | WORK_HAS_ERRORS) &&
+            notable_is_like(&taken->kept[i].kept, &last->kept.flight, last->kept.error);
 }
 
 static bool take_series(const struct live *live, unsigned number, enum ends ends,
@@ -187,26 +193,12 @@ static void add_counts(struct snapshot *snapshot, uint16_t number, bool of_minut
         .series = number,
         .name_size = taken->series.name_size,
         .path_size = of_minute ? 0 : taken->series.path_size,
-        .is_route = taken->series.is_route,
+        .kind = taken->series.kind,
+        .timed = taken->series.timed,
     };
-    if (record.is_route != SERIES_OF_LOADS && (!of_minute || record.count || record.in_flight))
+    if (record.kind != SERIES_OF_LOADS && (!of_minute || record.count || record.in_flight))
         writer_add_counts(of_minute ? &snapshot->minute : &snapshot->totals, record, taken->name,
                           taken->path, of_minute ? taken->minute : taken->all);
-}
-
-static void add_all_series(struct snapshot *snapshot, enum ends ends)
-{
-    struct taken *taken = &snapshot->taken;
-    for (uint16_t number = 0; take_series(snapshot->live, number, ends, taken); number++) {
-        if (ends != ENDS_MINUTE)
-            add_counts(snapshot, number, false);
-        add_counts(snapshot, number, true);
-        for (struct taken_kept *one = taken->kept; one < taken->kept + taken->count; one++) {
-            if (!one->kept.has_parts)
-                parts_gather(&one->parts, &snapshot->recent, &one->kept.flight.work, 0);
-            add_work(snapshot, &one->kept.flight, one->kept.error, &one->parts, one->left_out);
-        }
-    }
 }
 
 /* The next flight from *slot on. */
@@ -221,6 +213,53 @@ static bool take_flight(const struct live *live, unsigned *slot, struct flight *
         }
     }
     return false;
+}
+
+static bool is_unawaited(const struct work *work)
+{
+    return (work->flags & (WORK_IS_LAUNCH | WORK_IS_AWAITED)) == WORK_IS_LAUNCH;
+}
+
+static void count_last_launches(struct snapshot *snapshot, uint16_t number)
+{
+    struct taken *taken = &snapshot->taken;
+    struct flight flight;
+    for (unsigned slot = 0; take_flight(snapshot->live, &slot, &flight);) {
+        uint64_t ns = flight.work.amount;
+        if (flight.work.series != number || !is_unawaited(&flight.work))
+            continue;
+        series_count_in(&taken->series.all, 1, false, ns, ns);
+        series_count_in(&taken->series.minute, 1, false, ns, ns);
+        taken->all[series_bucket(ns)]++;
+        taken->minute[series_bucket(ns)]++;
+        taken->series.timed |= TIMED_BY_LAUNCH;
+    }
+}
+
+static void add_memory(struct buffer *out, MemoryRecord record)
+{
+    writer_end(out, writer_begin(out, RECORD_MEMORY, &record, sizeof record));
+}
+
+static void add_all_series(struct snapshot *snapshot, enum ends ends)
+{
+    struct taken *taken = &snapshot->taken;
+    for (uint16_t number = 0; take_series(snapshot->live, number, ends, taken); number++) {
+        if (snapshot->has_last_launches && taken->series.kind == SERIES_OF_MODEL)
+            count_last_launches(snapshot, number);
+        if (ends != ENDS_MINUTE)
+            add_counts(snapshot, number, false);
+        if (ends != ENDS_MINUTE && taken->series.left_by)
+            add_memory(&snapshot->totals, (MemoryRecord){.bytes = taken->series.left_bytes,
+                                                         .requests = taken->series.left_by,
+                                                         .series = number});
+        add_counts(snapshot, number, true);
+        for (struct taken_kept *one = taken->kept; one < taken->kept + taken->count; one++) {
+            if (!one->kept.has_parts)
+                parts_gather(&one->parts, &snapshot->recent, &one->kept.flight.work, 0);
+            add_work(snapshot, &one->kept.flight, one->kept.error, &one->parts, one->left_out);
+        }
+    }
 }
 
 static bool is_at_work(struct recent *recent, const struct work *request)
@@ -240,7 +279,9 @@ static void add_flights(struct snapshot *snapshot, bool is_final)
     for (unsigned slot = 0; take_flight(snapshot->live, &slot, &flight);) {
         const struct work *work = &flight.work;
         uint64_t age_ns = snapshot->now_ns > work->start_ns ? snapshot->now_ns - work->start_ns : 0;
-        if (work->series < SERIES_ROOM && (is_final || age_ns >= LEAST_HANG_NS))
+        if (is_unawaited(work))
+            snapshot->has_last_launches = is_final;
+        else if (work->series < SERIES_ROOM && (is_final || age_ns >= LEAST_HANG_NS))
             snapshot->in_flight[work->series]++;
         bool examines =
             (work->kind == WORK_REQUEST || flight.samples) &&
@@ -250,7 +291,7 @@ static void add_flights(struct snapshot *snapshot, bool is_final)
         struct parts *parts = examines ? &snapshot->taken.kept->parts : NULL;
         if (parts)
             parts_gather(parts, &snapshot->recent, work, snapshot->now_ns);
-        if (work->kind != WORK_RANGE)
+        if (work->kind != WORK_RANGE && !(work->flags & WORK_IS_LAUNCH)) /* its wait names it */
             add_work(snapshot, &flight, "", parts, 0);
     }
 }
@@ -289,10 +330,11 @@ static void move(struct buffer *out, struct buffer *records)
     buffer_free(records);
 }
 
-static void finish(struct snapshot *snapshot, MinuteRecord minute, struct buffer *out)
+static void finish(struct snapshot *snapshot, MinuteRecord minute, bool even_if_idle,
+                   struct buffer *out)
 {
     move(out, &snapshot->totals);
-    if (snapshot->minute.size) {
+    if (snapshot->minute.size || even_if_idle) {
         minute.first_ns =
             (minute.first_ns ? minute.first_ns : snapshot->now_ns) + snapshot->facts.to_wall_ns;
         minute.last_ns =
@@ -308,8 +350,24 @@ static void finish(struct snapshot *snapshot, MinuteRecord minute, struct buffer
 
 static MinuteRecord minute_of(const struct live *live)
 {
-    return (MinuteRecord){
-        .first_ns = live->first_ns, .last_ns = live->last_ns, .number = live->minute};
+    return (MinuteRecord){.first_ns = live->first_ns,
+                          .last_ns = live->first_ns ? live->last_ns : 0,
+                          .number = live->minute,
+                          .resident_bytes = live->facts.resident_bytes,
+                          .device_bytes = live_device_bytes(live)};
+}
+
+static void add_devices(struct snapshot *snapshot)
+{
+    uint64_t held[DEVICE_ROOM];
+    quick_lock_take(&monitor_lock);
+    memcpy(held, snapshot->live->device_bytes, sizeof held);
+    quick_lock_release(&monitor_lock);
+    for (unsigned device = 0; device < DEVICE_ROOM; device++)
+        if (held[device])
+            add_memory(&snapshot->totals, (MemoryRecord){.bytes = held[device] - 1,
+                                                         .series = NO_SERIES,
+                                                         .device = (uint16_t)device});
 }
 
 static void totals(const struct live *live, uint64_t now_ns, uint32_t flags, enum ends ends,
@@ -333,12 +391,13 @@ static void totals(const struct live *live, uint64_t now_ns, uint32_t flags, enu
     writer_end(out, begun);
     if (!ends)
         add_flights(snapshot, !now_ns || facts->flags & STATE_IS_CLOSED);
+    add_devices(snapshot);
     add_all_series(snapshot, ends);
     quick_lock_take(&monitor_lock);
     MinuteRecord minute = minute_of(live);
     quick_lock_release(&monitor_lock);
     minute.last_ns = now_ns ? minute.last_ns : 0; /* what died with it ended then */
-    finish(snapshot, minute, out);
+    finish(snapshot, minute, false, out);
 }
 
 void snapshot_totals(const struct live *live, uint64_t now_ns, uint32_t flags, struct buffer *out)
@@ -351,7 +410,7 @@ void snapshot_end_all(struct buffer *out)
     totals(own, clock_raw_ns(), 0, ENDS_ALL, out);
 }
 
-void snapshot_end_minute(struct buffer *out)
+void snapshot_end_minute(bool even_if_idle, struct buffer *out)
 {
     struct snapshot *snapshot = begin(own, out);
     if (!snapshot)
@@ -365,5 +424,5 @@ void snapshot_end_minute(struct buffer *out)
     quick_lock_take(&monitor_lock);
     own->minute++; /* only now, or a reader would count what the log also has */
     quick_lock_release(&monitor_lock);
-    finish(snapshot, minute, out);
+    finish(snapshot, minute, even_if_idle, out);
 }

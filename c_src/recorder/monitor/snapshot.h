@@ -15,6 +15,6 @@ void snapshot_totals(const struct live *live, uint64_t now_ns, uint32_t flags, s
 void snapshot_end_all(struct buffer *out);
 
 /* Our own minute, if it counted anything. The next one starts. */
-void snapshot_end_minute(struct buffer *out);
+void snapshot_end_minute(bool even_if_idle, struct buffer *out);
 
 #endif

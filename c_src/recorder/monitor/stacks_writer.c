@@ -71,6 +71,8 @@ void stacks_write(struct buffer *out, const struct live *live, const struct flig
         name(&named, sample->record.others);
     }
     for (unsigned i = 0; i < parts->count; i++) {
+        if (parts->items[i].work.kind != WORK_EVENT_LOOP)
+            continue;
         name(&named, parts->items[i].work.stack);
         name(&named, parts->items[i].work.holder);
     }

@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -30,6 +31,7 @@ static struct {
         dropped_before; /* which earlier sets have stated; under the monitor's lock */
     struct {
         uint64_t wall_minute, tried_ns, totals_size, facts_sum;
+        int64_t memory_bytes;
         bool was_busy;
         uint64_t oldest_log, log, log_sizes[MAX_LOGS], logs_size;
     } set;
@@ -89,10 +91,23 @@ static int append(uint64_t limit, const struct buffer *records)
     return error;
 }
 
+/* Since the last minute for which this was true. */
+static bool has_memory_moved(void)
+{
+    enum { LEAST_BYTES = 1 << 20 };
+    int64_t resident = process_resident_bytes();
+    HOLD_QUICK(&monitor_lock);
+    int64_t bytes = (own->facts.resident_bytes = resident) + live_device_bytes(own);
+    bool has_moved = store.set.memory_bytes && llabs(bytes - store.set.memory_bytes) >= LEAST_BYTES;
+    if (has_moved || !store.set.memory_bytes)
+        store.set.memory_bytes = bytes;
+    return has_moved;
+}
+
 static void end_minute(uint64_t limit)
 {
     struct buffer records = {0};
-    snapshot_end_minute(&records);
+    snapshot_end_minute(has_memory_moved(), &records);
     int error = records.failed ? ENOMEM : records.size ? append(limit, &records) : 0;
     status_count_dropped(error != 0);
     warn_of(error);
@@ -205,7 +220,8 @@ static void move_to(const struct store_place *place)
 static bool is_busy(uint64_t *facts_sum)
 {
     HOLD_QUICK(&monitor_lock);
-    *facts_sum = 4 * (own->facts.failed_loads + own->facts.dropped) + own->facts.flags;
+    *facts_sum = 4 * (own->facts.failed_loads + own->facts.dropped) + own->facts.flags +
+                 ((uint64_t)live_device_bytes(own) << 8);
     for (unsigned slot = 0; slot < own->flight_count; slot++)
         if (live_flight(own, slot))
             return true;

@@ -38,7 +38,8 @@ static bool scan(unsigned *slot, uint64_t now_ns, struct found *found, uint64_t 
          ++*slot) {
         const struct flight *flight = own_flight_at(*slot);
         const struct work *work = &flight->work;
-        if (!flight->ticket || is_a_requests(flight))
+        if (!flight->ticket || is_a_requests(flight) || work->kind == WORK_DEVICE ||
+            work->flags & WORK_IS_LAUNCH)
             continue;
         found->seen++;
         const struct sampled *sampled = flight->samples ? own_cell(flight->samples) : NULL;
@@ -99,7 +100,9 @@ static void look_inside(struct overdue *chosen, unsigned count)
     for (unsigned slot = 0; slot < own->flight_count; slot++) {
         const struct flight *flight = own_flight_at(slot);
         const struct work *work = &flight->work;
-        bool is_inner = flight->ticket && (work->kind == WORK_EXECUTION || work->kind == WORK_LOAD);
+        bool is_inner =
+            flight->ticket && !(work->flags & WORK_IS_LAUNCH) &&
+            (work->kind == WORK_EXECUTION || work->kind == WORK_LOAD || work->kind == WORK_DEVICE);
         for (struct overdue *one = chosen; is_inner && one < chosen + count; one++)
             if (one->ticket == work->request) {
                 one->is_inside = true;

@@ -19,6 +19,7 @@ from ge_prof._in_process.locks import is_locked
 from ge_prof.analysis._columns.histograms import MIDDLES
 from ge_prof.analysis._decode.lasting_labels import LastingLabels
 from ge_prof.analysis._decode.sources import Sources, distinct_models
+from ge_prof.analysis._output.acl_errors import by_call_and_code
 from ge_prof.analysis._output.served import Key, Sum, add_series, running
 from ge_prof.analysis._output.tallies import Tallies
 from ge_prof.analysis._store.journal import Journal
@@ -67,6 +68,23 @@ def _in_flight(sources: Sources) -> Iterator[Metric]:
     yield GaugeMetricFamily(
         "ge_prof_oldest_write_seconds", "The age of the stalest live worker's figures.", silence
     )
+
+
+def _memory(sources: Sources) -> Iterator[Metric]:
+    live = [monitor.totals for monitor in sources.monitors if monitor.is_alive]
+    resident = sum(max(one.get("resident_bytes") or 0, 0) for one in live)
+    yield GaugeMetricFamily("ge_prof_resident_memory_bytes", "Of all live workers.", resident)
+    held: Counter[str] = Counter()
+    for device, size in (item for one in live for item in one.get("device_bytes", {}).items()):
+        held["unknown" if device is None else str(device)] += size
+    devices = GaugeMetricFamily(
+        "ge_prof_device_allocated_bytes",
+        "What live workers' own calls to ACL have allocated and not freed.",
+        labels=["device"],
+    )
+    for device, size in sorted(held.items()):
+        devices.add_metric([device], size)
+    yield devices
 
 
 def _is_recording(journal: Journal) -> bool:
@@ -120,5 +138,13 @@ def metrics(
     yield from _durations(add_series(items, sources.warn))
     yield from _in_flight(sources)
     yield from _loads(sources, labels, shown)
+    yield from _memory(sources)
+    errors = CounterMetricFamily(
+        "ge_prof_acl_errors", "Calls to ACL that failed.", labels=["call", "code"]
+    )
+    counts = by_call_and_code(x for one in found for x in one.facts.get("acl_errors", ()))
+    for (call, code), count in sorted(counts.items()):
+        errors.add_metric([shown(call), str(code)], count)
+    yield errors
     for key, (name, meaning) in COUNTERS.items():
         yield CounterMetricFamily(name, meaning, sum(one.facts.get(key, 0) for one in found))

@@ -13,6 +13,7 @@ from ge_prof.analysis._output.executions import Failures
 from ge_prof.analysis._output.served import add_series, series_of
 from ge_prof.analysis._output.whole_runs import WholeRuns
 from ge_prof.analysis._profile import Profile, reader_of
+from ge_prof.analysis._store import abi
 from ge_prof.analysis._tables.tasks import OPERATOR_ROWS
 
 NO_MODEL = "(no model)"
@@ -60,7 +61,11 @@ def _served(sources: Sources) -> Iterator[Entry]:
     )
     for (kind, name, process), one in add_series(items, sources.warn).items():
         whose = {"kind": kind, "model": name, "process": process}
-        yield whose | one.figures() | {"error": "see ge-prof slow"}
+        yield (
+            whose
+            | one.figures()
+            | {"error": "see ge-prof slow", "is_to_wait": one.timed & abi.TIMED_TO_WAIT}
+        )
 
 
 class Runs:
@@ -82,8 +87,10 @@ class Runs:
         served = list(_served(reader_of(profile).sources))
         self._take_executions([x for x in served if x["kind"] == "request"], "request")
         # Of a process's captures and its monitor, whichever saw more runs speaks for a model.
+        # But a capture has only the launch of an asynchronous one.
         both = [x for x in served if x["kind"] != "request"] + entries["executions"]
-        best = {(_name(x), x["process"]): x for x in sorted(both, key=lambda x: x["count"])}
+        both.sort(key=lambda x: (x.get("is_to_wait", 0), x["count"]))
+        best = {(_name(x), x["process"]): x for x in both}
         self._take_executions(list(best.values()), "execution")
         self._take_operators(entries["tasks"], runs)
 

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 from ge_prof.analysis._columns.histograms import add_up, percentile
 from ge_prof.analysis._columns.table import Array
+from ge_prof.analysis._decode.acl_calls import device_call_name
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._store.monitor.files import MonitorFiles
 from ge_prof.analysis._store.window import ALWAYS, Window
 
 HISTOGRAMS_IN_MEMORY = 1 << 12
+TIMED = (None, "to the wait", "launch only", "some launch only")
 
 Entry = dict[str, Any]
 Key = tuple[Hashable, ...]
@@ -23,6 +25,7 @@ class Sum(NamedTuple):
     total_ns: int
     max_ns: int
     buckets: Array
+    timed: int  # as in records.h
 
     def figures(self) -> Entry:
         p50, p99 = (percentile(self.buckets, percent, self.max_ns) for percent in (50, 99))
@@ -46,11 +49,12 @@ def add_series(items: Iterable[tuple[Key, Entry]], warn: Callable[[str], None]) 
 
     for key, series in items:
         if series["count"]:
-            own = figures.setdefault(key, [0, 0, 0, 0, 0])
+            own = figures.setdefault(key, [0, 0, 0, 0, 0, 0])
             own[0] += series["count"]
             own[1] += series["failed"]
             own[2] += series["total_ns"]
             own[3] = max(own[3], series["max_ns"])
+            own[5] |= series.get("timed", 0)
             waiting.append((key, series["buckets"]))
             if len(waiting) == HISTOGRAMS_IN_MEMORY:
                 add_waiting()
@@ -70,6 +74,7 @@ def _chosen(
             # A minute's series leave out the path.
             name = sources.name_of(series) if is_whole else sources.name_in(monitor, series)
             is_wanted = sources.has_model(name) if is_model else not sources.selection.models
+            is_wanted &= series["kind"] != "acl_error"
             known[number] = (series["kind"], name) if is_wanted else None
         return known[number]
 
@@ -112,8 +117,17 @@ def all_sums(sources: Sources) -> dict[Key, Sum]:
 def served(sources: Sources) -> list[Entry]:
     """Routes and then models, each the busiest first."""
     found = sums(sources, sources.selection.window)
-    entries = [{"kind": kind, "name": name} | one.figures() for (kind, name), one in found.items()]
+    entries = [
+        {"kind": kind, "name": name, "asynchronous": TIMED[one.timed & 3]} | one.figures()
+        for (kind, name), one in found.items()
+    ]
     return sorted(entries, key=lambda x: (x["kind"] != "request", -x["count"], str(x["name"])))
+
+
+def name_of_work(sources: Sources, monitor: MonitorFiles, work: Entry) -> str | None:
+    if work["kind"] == "device" and work["text"]:
+        return device_call_name(work["text"])
+    return work.get("text") if work["kind"] == "load" else sources.name_in(monitor, work)
 
 
 def running(sources: Sources, with_dead: bool = True) -> list[Entry]:
@@ -121,7 +135,7 @@ def running(sources: Sources, with_dead: bool = True) -> list[Entry]:
     entries = []
     for monitor in sources.monitors:
         for work in monitor.running if with_dead or monitor.is_alive else ():
-            name = work.get("text") if work["kind"] == "load" else sources.name_in(monitor, work)
+            name = name_of_work(sources, monitor, work)
             if sources.selection.window.holds(work["start_ns"]) and (
                 not sources.selection.models
                 or (work["kind"] != "request" and sources.has_model(name))

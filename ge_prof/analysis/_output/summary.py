@@ -13,8 +13,10 @@ from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import Table, extend, stored, text
 from ge_prof.analysis._decode.cores import COLUMNS as COUNTERS
 from ge_prof.analysis._decode.operators import COLLECTIVE, STEPS_WRAPPER, WRAPPER
+from ge_prof.analysis._output.acl_errors import acl_errors
 from ge_prof.analysis._output.devices import Devices
 from ge_prof.analysis._output.executions import Failures, FirstRuns
+from ge_prof.analysis._output.memory import memory_sections
 from ge_prof.analysis._output.pipes import Pipes, Sums, pipe_sums
 from ge_prof.analysis._output.served import running, served, times_of
 from ge_prof.analysis._output.shifts import shifts
@@ -35,7 +37,7 @@ SECTIONS: tuple[str, ...] = (
     "tasks",
     "models",
 )
-SECTIONS += ("served", "running", "unfinished_tasks")
+SECTIONS += ("served", "running", "unfinished_tasks", "acl_errors", "memory_growth")
 SAME_START_NS = 10**9
 FEW_TEXTS = 100_000
 REPEATS = {("model", "ModelLoad"), ("model", "ModelExecute")}
@@ -181,7 +183,8 @@ class Figures:
     def _add_monitors(self, summary: Summary) -> None:
         sources = self._reader.sources
         summary |= {"served": served(sources), "running": running(sources)}
-        if summary["served"] or summary["running"]:
+        summary |= {"acl_errors": acl_errors(sources)} | memory_sections(sources)
+        if summary["served"] or summary["running"] or summary["acl_errors"]:
             self._times += times_of(sources)
         usual = {x["name"]: x for x in summary["served"] if x["kind"] == "execution"}
         for load in summary["loads"]:

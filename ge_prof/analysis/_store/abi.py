@@ -79,6 +79,7 @@ RECORD_COUNTS = 2
 RECORD_MINUTE = 3
 RECORD_WORK = 4
 RECORD_PRUNED = 5
+RECORD_MEMORY = 6
 STATE_IS_CLOSED = 1
 STATE_IS_RECORDING = 2
 STATE_IS_EXACT = 4
@@ -86,6 +87,13 @@ STATE_HAS_EXITED = 8
 STATE_IS_POOLS = 16
 HISTOGRAM_OCTAVES = 40
 HISTOGRAM_PER_OCTAVE = 32
+SERIES_OF_MODEL = 0
+SERIES_OF_ROUTE = 1
+SERIES_OF_LOADS = 2
+SERIES_OF_ERRORS = 3
+TIMED_TO_WAIT = 1
+TIMED_BY_LAUNCH = 2
+UNKNOWN_DEVICE = 64
 WORK_REQUEST = 0
 WORK_EXECUTION = 1
 WORK_RANGE = 2
@@ -96,6 +104,8 @@ WORK_STOPPED = 6
 WORK_THROTTLED = 7
 WORK_SAMPLE = 8
 WORK_STACK = 9
+WORK_DEVICE = 10
+WORK_ERROR = 11
 OVERDUE_MARGIN_NS = 15000000
 OVERDUE_IF_UNKNOWN_NS = 100000000
 WORK_FAILED = 1
@@ -106,6 +116,10 @@ WORK_IS_OTHERS = 16
 WORK_IS_EXAMINED = 32
 WORK_HAS_TRACE = 64
 WORK_LEFT_OUT_IS_MIXED = 128
+WORK_IS_LAUNCH = 256
+WORK_IS_AWAITED = 512
+WORK_IS_NEW_SHAPE = 1024
+WORK_HAS_ERRORS = 2048
 NO_SERIES = 0xFFFF
 TRACE_SIZE = 24
 TIME_RAN = 0
@@ -372,8 +386,21 @@ class CountsRecord(ctypes.Structure):
         ("series", ctypes.c_uint16),
         ("name_size", ctypes.c_uint16),
         ("path_size", ctypes.c_uint16),
-        ("is_route", ctypes.c_uint8),
+        ("kind", ctypes.c_uint8),
         ("width", ctypes.c_uint8),
+        ("timed", ctypes.c_uint8),
+    )
+
+
+class MemoryRecord(ctypes.Structure):
+    _layout_ = "ms"
+    _pack_ = 1
+    _fields_ = (
+        ("head", RecordHead),
+        ("bytes", ctypes.c_uint64),
+        ("requests", ctypes.c_uint32),
+        ("series", ctypes.c_uint16),
+        ("device", ctypes.c_uint16),
     )
 
 
@@ -385,6 +412,8 @@ class MinuteRecord(ctypes.Structure):
         ("first_ns", ctypes.c_uint64),
         ("last_ns", ctypes.c_uint64),
         ("number", ctypes.c_uint32),
+        ("resident_bytes", ctypes.c_int64),
+        ("device_bytes", ctypes.c_int64),
     )
 
 
@@ -399,8 +428,8 @@ class WorkRecord(ctypes.Structure):
         ("usual_bucket", ctypes.c_uint16),
         ("series", ctypes.c_uint16),
         ("name_size", ctypes.c_uint16),
+        ("flags", ctypes.c_uint16),
         ("kind", ctypes.c_uint8),
-        ("flags", ctypes.c_uint8),
         ("error_size", ctypes.c_uint8),
         ("text_size", ctypes.c_uint8),
     )
@@ -416,11 +445,22 @@ class PartRecord(ctypes.Structure):
         ("count", ctypes.c_uint32),
         ("stack", ctypes.c_uint32),
         ("holder", ctypes.c_uint32),
+        ("amount", ctypes.c_uint64),
         ("series", ctypes.c_uint16),
         ("name_size", ctypes.c_uint16),
+        ("flags", ctypes.c_uint16),
         ("kind", ctypes.c_uint8),
-        ("flags", ctypes.c_uint8),
         ("text_size", ctypes.c_uint8),
+    )
+
+
+class ErrorRecord(ctypes.Structure):
+    _layout_ = "ms"
+    _pack_ = 1
+    _fields_ = (
+        ("asked_bytes", ctypes.c_uint64),
+        ("held_bytes", ctypes.c_uint64),
+        ("code", ctypes.c_uint32),
     )
 
 

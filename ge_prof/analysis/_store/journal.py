@@ -27,6 +27,8 @@ TEXT_FIELDS = (
     "boot",
     "cann_message",
     "device_soc",
+    "providers",
+    "asked_providers",
 )
 NUMBER_FIELDS = (
     "version",

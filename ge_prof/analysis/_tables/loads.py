@@ -48,6 +48,8 @@ COLUMNS: dict[str, type] = {
     "cause": str,
     "remedy": str,
     "cann_message": str,
+    "providers": str,
+    "asked_providers": str,
     "capture": str,
     "process": str,
 }

@@ -13,11 +13,13 @@ from rich.live import Live
 from rich.text import Text
 
 from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._output.acl_errors import acl_errors
 from ge_prof.analysis._output.served import add_series, by_minute, running, served
 from ge_prof.analysis._store.memo import Memo
 from ge_prof.analysis._store.window import Window
 from ge_prof.cli._filters import why_nothing_served
 from ge_prof.cli._views import tables
+from ge_prof.cli._views.acl_words import ASYNCHRONOUS
 from ge_prof.cli._views.plain import duration, print_warnings, printable, size, time_of_day
 from ge_prof.cli._views.tables import Column
 from ge_prof.cli._views.terminal import console, make_table
@@ -28,9 +30,17 @@ MAX_SERVED, MAX_WORKERS, MAX_RUNNING = 20, 16, 5
 SERVED = [*tables.SERVED[:2], Column("Rate", "rate", "{:,.1f}/s".format)]
 SERVED += [Column(name, f"recent_{name}_ns", duration) for name in ("p50", "p99")]
 SERVED += [Column("Failed", "recent_failed", "{:,}".format), tables.COUNT]
-SERVED += [Column("All failed", "failed", "{:,}".format)]
+SERVED += [Column("All failed", "failed", "{:,}".format), tables.TIMED]
+TIMED = {key: words.partition(":")[0].partition(";")[0] for key, words in ASYNCHRONOUS.items()}
 WORKERS = [Column("Host", "host"), tables.PID, Column("Memory", "resident_bytes", size)]
+WORKERS += [Column("On devices", "device_bytes", size)]
 WORKERS += [Column("In flight", "in_flight", str), Column("Last wrote", "time_ns", time_of_day)]
+ERRORS = [
+    Column("Call", "call"),
+    Column("Code", "code", str),
+    tables.COUNT,
+    Column("Meaning", "meaning"),
+]
 
 View = dict[str, Any]
 
@@ -52,6 +62,10 @@ def _lately(sources: Sources, entries: list[View]) -> None:
         entry["rate"] = figures["count"] / seconds
 
 
+def _on_devices(totals: View) -> int | None:
+    return sum(held.values()) if (held := totals.get("device_bytes")) else None
+
+
 def _view(folders: list[str], memo: Memo) -> View:
     sources = Sources.of_monitors(folders, memo)
     _lately(sources, entries := served(sources))
@@ -59,6 +73,7 @@ def _view(folders: list[str], memo: Memo) -> View:
         {"host": monitor.host, "pid": monitor.pid, "time_ns": monitor.time_ns}
         | {
             "resident_bytes": monitor.totals.get("resident_bytes"),
+            "device_bytes": _on_devices(monitor.totals),
             "in_flight": len(monitor.running),
         }
         for monitor in sources.monitors
@@ -66,18 +81,24 @@ def _view(folders: list[str], memo: Memo) -> View:
     ]
     warnings = sources.warnings if sources.monitors else why_nothing_served(sources)
     view = {"version": VERSION, "served": entries, "running": running(sources), "workers": workers}
+    view["acl_errors"] = acl_errors(sources)
     return view | {"has_data": bool(sources.monitors), "warnings": warnings}
 
 
 def _screen(view: View) -> RenderableType:
     busiest = sorted(view["served"], key=lambda x: (x["kind"] != "request", -x["rate"]))
-    busiest = [x | {"result": "failed" if x["recent_failed"] else ""} for x in busiest]
+    busiest = [
+        x
+        | {"result": "failed" if x["recent_failed"] else "", "timed": TIMED.get(x["asynchronous"])}
+        for x in busiest
+    ]
     in_flight = sorted(tables.running_rows(view["running"]), key=lambda row: not row["alive"])
     parts: list[RenderableType] = [
         Text(f"{time_of_day(time.time_ns())}, {len(view['workers'])} live worker(s)")
     ]
     for title, columns, rows, most in (
         ("The last minute or two, and all so far", SERVED, busiest, MAX_SERVED),
+        ("ACL's errors so far", ERRORS, view["acl_errors"], MAX_RUNNING),
         ("Oldest in flight", tables.RUNNING, in_flight, MAX_RUNNING),
         ("Workers", WORKERS, view["workers"], MAX_WORKERS),
     ):

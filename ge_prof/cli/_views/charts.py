@@ -7,17 +7,18 @@ import time
 from os.path import basename
 
 from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._output import memory
 from ge_prof.analysis._output.requests.flames import boxes, stacks_by_route
 from ge_prof.analysis._output.requests.slow import slow_requests
 from ge_prof.analysis._output.summary import Summary
-from ge_prof.analysis._output.traffic import over_time
+from ge_prof.analysis._output.traffic import MINUTE_NS, over_time
 from ge_prof.cli._views import tables
 from ge_prof.cli._views.plain import time_of_day
 from ge_prof.cli._views.tables import Row
 from ge_prof.cli._views.words import describe_part, how_long, why
 
 MAX_CHARTS, MAX_MARKS, MAX_REQUESTS, MAX_PARTS = 12, 200, 6, 6
-LEAST_BOX = 0.005
+LEAST_BOX, MEMORY_COLUMNS = 0.005, 120
 LEAST_SHARE = 0.002  # of a request, for a part to be drawn
 
 
@@ -104,3 +105,39 @@ def flames(sources: Sources) -> list[Row]:
         depth = max((box["depth"] for box in found), default=0) + 1
         graphs.append({"route": route, "ns": sum(stacks.values()), "boxes": found, "depth": depth})
     return graphs
+
+
+def _memory_chart(points: memory.Points, first_ns: int, length_ns: int) -> Row:
+    """Heights are fractions of the most, from nothing. Each column has its period's highest."""
+    most = max(size for _, size in points)
+    columns: dict[int, tuple[int, int]] = {}
+    for ns, size in sorted(points, key=lambda point: point[1]):
+        columns[min((ns - first_ns) * MEMORY_COLUMNS // length_ns, MEMORY_COLUMNS - 1)] = ns, size
+    places = sorted(columns)
+    return {
+        "most": most,
+        "last": points[-1][1],
+        "columns": [
+            {"left": a / MEMORY_COLUMNS, "width": (b - a) / MEMORY_COLUMNS, "bytes": columns[a][1]}
+            | {"height": columns[a][1] / max(most, 1), "when": _moment(columns[a][0])}
+            for a, b in zip(places, [*places[1:], MEMORY_COLUMNS])
+        ],
+    }
+
+
+def memory_charts(sources: Sources, summary: Summary) -> list[Row]:
+    """Workers whose memory has grown come first, and then the latest."""
+    grown = {(x["host"], x["pid"]) for x in summary["memory_growth"]}
+    ranked = sorted(sources.monitors, key=lambda x: ((x.host, x.pid) not in grown, -x.time_ns))
+    cards = []
+    for monitor in ranked[: MAX_CHARTS // 2]:
+        for kind, points in memory.by_minute(sources, monitor).items():
+            if points:
+                first_ns, length_ns = points[0][0], points[-1][0] - points[0][0] + MINUTE_NS
+                card = {
+                    "pid": monitor.pid,
+                    "kind": kind,
+                    "axis": [_moment(first_ns), _moment(points[-1][0])],
+                }
+                cards.append(card | _memory_chart(points, first_ns, length_ns))
+    return cards

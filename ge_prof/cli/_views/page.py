@@ -14,7 +14,7 @@ from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Figures, Summary
 from ge_prof.cli._views import charts, tables
 from ge_prof.cli._views.findings import device_name
-from ge_prof.cli._views.plain import duration, printable
+from ge_prof.cli._views.plain import duration, printable, size
 from ge_prof.cli._views.sections import Paragraphs, Room, Table, sections
 from ge_prof.cli._views.tables import Row
 
@@ -72,7 +72,12 @@ def page(figures: Figures, folders: list[str]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"duration": duration, "count": "{:,}".format, "percent": "{:.2%}".format}
+    templates.filters |= {
+        "duration": duration,
+        "size": size,
+        "count": "{:,}".format,
+        "percent": "{:.2%}".format,
+    }
     script = templates.get_template("report.js").render()
     return templates.get_template("report.html").render(
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -84,6 +89,7 @@ def page(figures: Figures, folders: list[str]) -> str:
         requests=charts.slowest(figures.sources),
         flames=charts.flames(figures.sources),
         traffic=charts.traffic(figures.sources, summary),
+        memory=charts.memory_charts(figures.sources, summary),
         strips=_strips(figures),
         workers=_waterfalls(summary),
         latencies=[

@@ -48,3 +48,7 @@ def print_warnings(warnings: Iterable[str]) -> None:
         print(f"warning: {printable(warning)}", file=sys.stderr)
     if len(listed) > MAX_WARNINGS:
         print(f"warning: and {len(listed) - MAX_WARNINGS} more; see --json", file=sys.stderr)
+
+
+def minute_of(ns: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(ns // 10**9))

@@ -9,6 +9,7 @@ from typing import Any
 from rich.cells import cell_len, set_cell_size
 
 from ge_prof.analysis._output.requests.stacks import frame_words
+from ge_prof.cli._views.acl_words import error_words
 from ge_prof.cli._views.plain import UNKNOWN, duration, printable
 from ge_prof.cli._views.words import burst_words, describe_part, how_long, whose, why
 
@@ -67,10 +68,26 @@ def _part(part: Entry) -> Iterator[str]:
         yield from _stack(other["stack"], 14)
 
 
+def _error(error: Entry) -> Iterator[str]:
+    yield f"  {error_words(error)}"
+    if error["remedy"]:
+        yield f"    Remedy: {error['remedy']}."
+    if error["message"]:
+        yield (
+            "    CANN said:"
+            if error["cause"]
+            else "    CANN said, beginning with an earlier error:"
+        )
+        yield from (
+            f"      {line.strip()}" for line in error["message"].splitlines() if line.strip()
+        )
+
+
 def in_full(request: Entry) -> Iterator[str]:
     yield from rows([request])
     trace = f", trace {request['trace_id']}" if request["trace_id"] else ""
     yield printable(f"  In pid {request['pid']} on {request['host']}{trace}")
+    yield from (printable(line) for error in request["acl_errors"] for line in _error(error))
     least_ns = LEAST_SHARE * request["duration_ns"]
     parts = [x for x in request["parts"] if x["duration_ns"] >= least_ns or x.get("open")]
     for part in sorted(parts, key=lambda part: part.get("offset_ns", request["duration_ns"])):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Summary
 from ge_prof.cli._views import tables
+from ge_prof.cli._views.acl_words import counted_error_words, fallback_words, memory_words
 from ge_prof.cli._views.findings import findings
 from ge_prof.cli._views.tables import Column, Row
 from ge_prof.cli._views.words import shift_words
@@ -57,11 +58,18 @@ def _all(summary: Summary, room: Room) -> Iterator[Paragraphs | Table]:
     summary = summary | {"start_ups": tables.start_up_rows(summary["start_ups"])}
     loads = tables.load_rows(summary["loads"], room.loads)
     yield Paragraphs("Why loads failed", tables.load_failures(loads))
+    yield Paragraphs("Not on the device", fallback_words(summary["loads"])[: room.rows])
+    yield Paragraphs(
+        "ACL's errors", list(map(counted_error_words, summary["acl_errors"][: room.rows]))
+    )
+    yield Paragraphs("Memory", memory_words(summary)[: room.rows])
     yield _table("Model loads", tables.LOADS, loads, len(summary["loads"]))
     yield _table("What each load added and cost", tables.COSTS, tables.cost_rows(loads), 0)
     yield listed("Start-up, from each process's start", tables.START_UPS, "start_ups")
     yield listed("Devices opened", tables.DEVICE_OPENS, "device_opens")
-    yield listed("Served, by the monitor", tables.SERVED, "served", tables.served_rows)
+    yield listed(
+        "Served, by the monitor", [*tables.SERVED, tables.TIMED], "served", tables.served_rows
+    )
     yield Paragraphs("Medians that have shifted", list(map(shift_words, summary["shifts"])))
     yield listed("In flight", tables.RUNNING, "running", tables.running_rows)
     yield listed("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)

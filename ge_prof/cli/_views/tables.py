@@ -9,6 +9,7 @@ from typing import Any
 
 from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._store.selection import shown
+from ge_prof.cli._views.acl_words import ASYNCHRONOUS
 from ge_prof.cli._views.findings import calls_text
 from ge_prof.cli._views.plain import UNKNOWN, duration, printable, size, time_of_day
 
@@ -75,6 +76,7 @@ DEVICE_OPENS = [PID, DEVICE, Column("Call", "call"), TIME, Column("Result", "res
 FAILED = Column("Failed", "failed", "{:,}".format)
 EXECUTIONS = [MODEL, COUNT, FAILED, TOTAL, *SPREAD, Column("First error", "error")]
 SERVED = [Column("Kind", "kind"), Column("Name", "name"), COUNT, FAILED, *SPREAD]
+TIMED = Column("Times are", "timed")
 RUNNING = [PID, Column("Worker", "state"), *SERVED[:2], Column("Id", "id")]
 RUNNING += [Column("Began", "start_ns", time_of_day), Column("For", "duration_ns", duration)]
 MODELS = [
@@ -173,7 +175,10 @@ def model_rows(entries: list[Row]) -> list[Row]:
 
 
 def served_rows(entries: list[Row]) -> list[Row]:
-    return [row | {"failed": row["failed"] or None} for row in entries]
+    return [
+        row | {"failed": row["failed"] or None, "timed": ASYNCHRONOUS.get(row["asynchronous"])}
+        for row in entries
+    ]
 
 
 def running_rows(entries: list[Row]) -> list[Row]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from time import localtime, strftime
 from typing import Any
 
 from ge_prof.analysis._output.requests.causes import stuck_in
 from ge_prof.analysis._output.requests.stacks import called_from, line_of
-from ge_prof.cli._views.plain import duration, time_of_day
+from ge_prof.cli._views.acl_words import error_words
+from ge_prof.cli._views.plain import duration, minute_of, size, time_of_day
 
 LEAST_SHARE, MOST_PARTS = 0.1, 2  # of the parts that are worth a mention
 UNKNOWN_MODEL = "a model"
@@ -27,17 +27,35 @@ Entry = dict[str, Any]
 
 
 def _shapes(part: Entry) -> str:
-    shapes = part["shapes"]
-    return f" on {shapes.replace('x', '×').replace(',', ', ')}" if shapes else ""
+    shapes = dict.fromkeys((part["shapes"] or "").replace("x", "×").split(","))
+    return f" on {', '.join(shapes)}" if part["shapes"] else ""
 
 
 def _execution(part: Entry, time: str) -> str:
     name = part["name"] or UNKNOWN_MODEL
     ran = f"ran {part['count']:,} times, {time} in all," if part["count"] > 1 else f"ran {time}"
+    ran = ran.replace(time, f"at most {time}") if part["is_upper_bound"] else ran
     if part["whose"] != "own":
         return f"{name} {ran} as shared work"
-    first = ", its first run" if part["first"] and part["count"] == 1 else ""
-    return f"{name} {ran.rstrip(',')}{_shapes(part) * (part['count'] == 1)}{first}"
+    if part["count"] > 1:
+        new = f", the longest{_shapes(part)}, a new shape" * part["new_shape"]
+    else:
+        new = (
+            ", its first run" if part["first"] else ", its first of that shape" * part["new_shape"]
+        )
+        new = _shapes(part) + new
+    return (
+        f"launching {name} took {time}{new}"
+        if part["is_launch"]
+        else f"{name} {ran.rstrip(',')}{new}"
+    )
+
+
+def _device_call(part: Entry) -> str:
+    models = " and ".join(name or UNKNOWN_MODEL for name in part["models"])
+    times = f", {part['count']:,} times" * (part["count"] > 1 and not part["open"])
+    amount = f" of {size(part['bytes'])}" if part["bytes"] else ""
+    return f"{part['name']}{amount}{f' that was running {models}' * bool(models)}{times}"
 
 
 def _holder(part: Entry) -> str:
@@ -92,6 +110,8 @@ def describe_part(part: Entry) -> str:
         return _execution(part, time)
     if kind == "event_loop":
         return _stall(part, time)
+    if kind == "device":
+        return f"{time} in {_device_call(part)}"
     if kind == "code":
         return _code(part)
     if kind == "gil":
@@ -126,6 +146,8 @@ def _where_now(part: Entry, time: str) -> str:
         return f"with no CPU ({NO_CPU[part['name']]}){time}"
     if kind == "event_loop":
         return f"behind {part['name'] or 'other work'}{_holder(part)} on the event loop{time}"
+    if kind == "device":
+        return f"in {_device_call(part)}{time}"
     verb = "loading" if kind == "load" else "in" if part["whose"] == "own" else "behind"
     return f"{verb} {part['name'] or UNKNOWN_MODEL}{time}"
 
@@ -147,9 +169,26 @@ def _unfinished(request: Entry) -> str:
     return f"{where} when pid {request['pid']} {'stopped' if request['closed'] else 'died'}{more}"
 
 
+def _outcome(request: Entry, errors: list[str]) -> list[str]:
+    """ACL's error says more than the exception that followed from it."""
+    if request["result"] != "failed" or request["kind"] == "device":
+        return errors
+    failed = [x for x in request["parts"] if x.get("failed") and x["whose"] == "own"]
+    where = f" in {failed[0]['name']}{_shapes(failed[0])}" if failed else ""
+    error = request["error"] or "see `report`"
+    if not errors:
+        return [f"failed{where}: {error}"]
+    return [
+        f"failed{where}: {errors[0]}",
+        *errors[1:],
+        *[f"then {error}"] * (request["kind"] == "request"),
+    ]
+
+
 def why(request: Entry) -> str:
+    errors = list(map(error_words, request["acl_errors"]))
     if request["result"] == "unfinished":
-        return _unfinished(request)
+        return "; ".join([_unfinished(request), *errors])
     least = LEAST_SHARE * request["duration_ns"]
     parts = request["parts"][:1] + [
         x for x in request["parts"][1:MOST_PARTS] if x["duration_ns"] > least
@@ -157,14 +196,10 @@ def why(request: Entry) -> str:
     words = list(map(describe_part, parts))
     if request["meanwhile"]:
         words.append(f"other requests kept {request['meanwhile']} busy")
-    if request["result"] == "failed":
-        failed = [x for x in request["parts"] if x.get("failed") and x["whose"] == "own"]
-        where = f" in {failed[0]['name']}{_shapes(failed[0])}" if failed else ""
+    if outcome := _outcome(request, errors):
         is_late = request["duration_ns"] > 2 * (request["usual_ns"] or USUAL_IF_UNKNOWN_NS)
-        words = [
-            f"failed{where}: {request['error'] or 'see `report`'}",
-            *words * (is_late and not failed),
-        ]
+        is_told = parts and parts[0].get("failed") and parts[0]["whose"] == "own"
+        words = outcome + words * (is_late and not is_told)
         if request["left_out"] and "burst" not in request:
             which = "of several kinds" if request["left_out_is_mixed"] else "like it"
             words.append(f"{request['left_out']:,} more {which} that minute were left out")
@@ -174,6 +209,8 @@ def why(request: Entry) -> str:
 def how_long(request: Entry) -> str:
     if request["result"] == "unfinished":
         return "unfinished"
+    if request["kind"] == "device":
+        return "failed"
     usually = f", usually {duration(request['usual_ns'])}" if request["usual_ns"] else ""
     return duration(request["duration_ns"]) + usually
 
@@ -188,7 +225,7 @@ def burst_words(request: Entry) -> str:
 
 
 def shift_words(shift: Entry) -> str:
-    since = strftime("%Y-%m-%d %H:%M", localtime(shift["since_ns"] // 10**9))
+    since = minute_of(shift["since_ns"])
     words = f"{shift['name']}: its median has been {duration(shift['after_ns'])} since {since}, "
     words += f"and was {duration(shift['before_ns'])}."
     if not (load := shift["load"]):

@@ -6,8 +6,8 @@ from typing import Any
 
 from ge_prof._in_process._fast import begin_execution, call_timed
 from ge_prof._in_process.loads import MemoryLoad, model_load
-from ge_prof._in_process.native import lib
-from ge_prof._in_process.patching import Function, Patches, argument
+from ge_prof._in_process.native import lib, to_c
+from ge_prof._in_process.patching import Function, Patches, argument, quietly
 from ge_prof.hooks._loaders.reporting import between_stops, path_or_none, reported
 from ge_prof.hooks._loaders.sessions import Sessions, count_each_call_once
 
@@ -16,8 +16,13 @@ RUNS = ("run", "run_with_iobinding", "run_with_ort_values", "run_with_ortvalueve
 _sessions = Sessions()
 
 
+def _names(providers: Any) -> Any:
+    """Each is a name, or a name and its options."""
+    return to_c(", ".join(one if isinstance(one, str) else one[0] for one in providers))
+
+
 def _load(original: Function) -> Function:
-    def wrapper(self: object, /, *args: Any, **kwargs: Any) -> None:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
         source = argument(args, kwargs, 0, "path_or_bytes")
         with reported(
             MemoryLoad(source, len(source), None)
@@ -25,6 +30,11 @@ def _load(original: Function) -> Function:
             else model_load(path_or_none(source))
         ) as load:
             original(self, *args, **kwargs)
+            with quietly:
+                asked = argument(args, kwargs, 2, "providers") or ()
+                lib.ge_prof_private_acl.note_providers(
+                    load._load, _names(self.get_providers()), _names(asked)
+                )
         _sessions.add(self, load)
         # Its CANN provider calls aclInit itself.
         lib.ge_prof_private_note_acl_init(lib.GE_PROF_ACL_PERHAPS)

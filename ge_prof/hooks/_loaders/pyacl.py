@@ -11,6 +11,8 @@ from ge_prof._in_process.loads import MemoryLoad, ModelLoad, report_model_unload
 from ge_prof._in_process.native import flush_log, lib
 from ge_prof._in_process.patching import Function, Patches, argument, quietly
 from ge_prof.hooks._loaders import pyacl_devices as devices
+from ge_prof.hooks._loaders import pyacl_shapes as shapes
+from ge_prof.hooks._loaders.pyacl_calls import Call, Calls
 from ge_prof.hooks._loaders.pyacl_devices import Arguments, after
 from ge_prof.hooks._loaders.pyacl_errors import Errors
 from ge_prof.hooks._loaders.reporting import path_or_none, reported
@@ -18,6 +20,12 @@ from ge_prof.hooks._loaders.sessions import count_each_call_once
 
 PATH_OPTION = 2  # ACL_MDL_PATH_PTR
 MAX_CONFIGS = 1024
+EXECUTIONS = {
+    "execute": False,
+    "execute_v2": False,
+    "execute_async": True,
+    "execute_async_v2": True,
+}
 
 _paths: dict[int, str] = {}  # by config handle
 
@@ -55,11 +63,11 @@ def _load(
     return wrapper
 
 
-def _execute(original: Function) -> Function:
+def _execute(hook: Arguments, launches: bool, original: Function) -> Function:
     call = call_timed_for_code
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return call(args[0] if args else None, original, args, kwargs)
+        return call(args[0] if args else None, original, args, kwargs, hook, launches)
 
     return wrapper
 
@@ -102,17 +110,22 @@ def patch(acl: Any, patches: Patches) -> None:
     if models is None:  # some other package called acl
         return
     # pyACL makes its submodules with one reference too few, so ours would dangle at exit.
-    for submodule in (models, getattr(acl, "rt", None), getattr(acl, "prof", None)):
-        keep_forever(submodule)
+    for name in ("mdl", "rt", "prof", "media", "himpi"):
+        keep_forever(getattr(acl, name, None))
     errors = Errors(acl, patches)
+    calls = Calls(acl, patches, errors.read)
     for name, describe in LOADS.items():
-        patches.wrap(models, name, partial(_load, describe, errors))
-    patches.wrap(models, "bundle_get_model_id", _member)
+        calls.wrap(f"mdl.{name}", partial(_load, describe, errors), Call("LOAD"))
+    calls.wrap("mdl.bundle_get_model_id", _member)
     count_each_call_once()
-    for name in ("execute", "execute_async", "execute_v2"):
-        patches.wrap(models, name, _execute)
+    for name, launches in EXECUTIONS.items():
+        patches.wrap(
+            models, name, partial(_execute, calls.hook_of(f"mdl.{name}", Call()), launches)
+        )
     for name in ("unload", "bundle_unload"):
-        patches.wrap(models, name, after(lambda args: report_model_unload(args[0])))
-    patches.wrap(models, "set_config_opt", after(_option_set))
-    patches.wrap(models, "destroy_config_handle", after(lambda args: _paths.pop(args[0], None)))
-    devices.patch(acl, patches)
+        calls.wrap(f"mdl.{name}", after(lambda args: report_model_unload(args[0])))
+    calls.wrap("mdl.set_config_opt", after(_option_set))
+    calls.wrap("mdl.destroy_config_handle", after(lambda args: _paths.pop(args[0], None)))
+    calls.wrap_listed()
+    shapes.patch(acl, patches, calls)
+    devices.patch(calls)

@@ -8,7 +8,8 @@ from typing import Any
 
 from ge_prof._in_process import process
 from ge_prof._in_process.native import flush_log, lib, path_to_c
-from ge_prof._in_process.patching import Function, Patches, quietly
+from ge_prof._in_process.patching import Function, quietly
+from ge_prof.hooks._loaders.pyacl_calls import Calls
 from ge_prof.hooks._loaders.reporting import between_stops, note_acl_init
 
 Arguments = tuple[Any, ...]
@@ -74,14 +75,13 @@ def _open(original: Function) -> Function:
     return wrapper
 
 
-def patch(acl: Any, patches: Patches) -> None:
-    runtime = getattr(acl, "rt", None)
-    patches.wrap(acl, "init", _init)
-    patches.wrap(acl, "finalize", after(lambda args: module.finalized()))
+def patch(calls: Calls) -> None:
+    calls.wrap("init", _init)
+    calls.wrap("finalize", after(lambda args: module.finalized()))
     # It gives the references that are left, and a code.
-    patches.wrap(acl, "finalize_reference", after(lambda args: module.finalized(), (0, 0)))
-    patches.wrap(runtime, "set_device", _open)
-    patches.wrap(runtime, "create_context", _open)
+    calls.wrap("finalize_reference", after(lambda args: module.finalized(), (0, 0)))
+    calls.wrap("rt.set_device", _open)
+    calls.wrap("rt.create_context", _open)
     notes = {
         "set_context": lambda args: module.context_set(args[0]),
         "destroy_context": lambda args: module.context_destroyed(args[0]),
@@ -89,4 +89,4 @@ def patch(acl: Any, patches: Patches) -> None:
         "reset_device_force": lambda args: module.reset(args[0], True),
     }
     for name, note in notes.items():
-        patches.wrap(runtime, name, after(note))
+        calls.wrap(f"rt.{name}", after(note))

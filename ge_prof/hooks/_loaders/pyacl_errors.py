@@ -57,9 +57,16 @@ class Errors:
             patches.wrap(acl, READ, _give)
         patches.wrap(getattr(acl, "prof", None), "finalize", _finalize)
 
+    def read(self) -> object:
+        """None unless the program's own call would still get the text."""
+        return (
+            self._read()
+            if self._read and getattr(self._acl, READ, None) is not self._read
+            else None
+        )
+
     def explain_load(self, load: int) -> None:
-        is_hooked = getattr(self._acl, READ, None) is not self._read
-        text = self._read() if self._read and is_hooked and module.wants_error_text() else None
+        text = self.read() if module.wants_error_text() else None
         soc = (
             getattr(self._acl, "get_soc_name", None)
             if lib.ge_prof_private_is_initialised()

@@ -33,9 +33,15 @@ def _identity(part: Entry) -> tuple[Any, ...]:
     return kind, part.get("whose"), name, None if kind == "execution" else where(part.get("stack"))
 
 
+def _result(request: Entry) -> str:
+    """One in which ACL failed is listed with the failures, whatever it answered."""
+    return "failed" if request["acl_errors"] and request["result"] == "ok" else request["result"]
+
+
 def _cause(request: Entry) -> tuple[Any, ...]:
-    if request["result"] == "failed":
-        return request["result"], request["route"], request["error"]
+    if _result(request) == "failed":
+        errors = tuple((x["call"], x["code"]) for x in request["acl_errors"][:1])
+        return request["result"], request["route"], request["error"], errors
     is_hung = request["result"] == "unfinished"
     part = stuck_in(request["parts"]) if is_hung else next(iter(request["parts"]), None)
     route = None if request["cause"] in OF_WHOLE_PROCESS else request["route"]
@@ -86,11 +92,11 @@ def in_bursts(sources: Sources, requests: list[Entry], most: int) -> list[Entry]
     rows: dict[str, list[Entry]] = defaultdict(list)
     for group in groups.values():
         first = group[0]
-        is_notable = first["result"] != "ok" or (is_overdue(first) and first["cause"] != "unknown")
+        is_notable = _result(first) != "ok" or (is_overdue(first) and first["cause"] != "unknown")
         joins = (
             len(group) >= LEAST_IN_BURST if is_notable else len(requests) > most and len(group) > 1
         )
-        rows[first["result"]] += [first | {"burst": _burst(group)}] if joins else group
+        rows[_result(first)] += [first | {"burst": _burst(group)}] if joins else group
     rows["ok"].sort(key=lambda row: (not is_overdue(row), -row["duration_ns"]))
     rows["failed"].sort(key=lambda row: -row.get("burst", {}).get("last_ns", row["start_ns"]))
     shown = [row for some in rows.values() for row in some[:most]]

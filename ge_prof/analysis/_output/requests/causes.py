@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ge_prof.analysis._decode.acl_calls import device_call_name
 from ge_prof.analysis._output.requests.evidence import overlap, spans_of
 from ge_prof.analysis._output.requests.stacks import function_of, line_of
-from ge_prof.analysis._output.requests.timeline import claims, density
+from ge_prof.analysis._output.requests.timeline import CALLS, claims, density
 
 LEAST_SHARE_OF_HINT, LEAST_THROTTLED = 0.5, 0.25
 FLAGS = ("first", "failed", "open")
@@ -28,6 +29,8 @@ def _identity(span: Entry, name_of: NameOf) -> tuple[Any, ...]:
         return kind, function_of(span["holder"] and span["holder"]["stack"])
     if kind == "cpu":
         return kind, span["text"] == "stopped"
+    if kind == "device":
+        return kind, span["text"], tuple(span["models"])
     return kind, span["whose"], name_of(span) if kind == "execution" else span.get("text")
 
 
@@ -47,6 +50,8 @@ def _name(spans: Weighed, name_of: NameOf) -> str | None:
         return "throttled" if is_throttled else str(span["text"])
     if span["kind"] == "gc":
         return "garbage collection"
+    if span["kind"] == "device":
+        return device_call_name(span["text"])
     return name_of(span) if span["kind"] == "execution" else span.get("text")
 
 
@@ -87,6 +92,15 @@ def _part(spans: Weighed, name_of: NameOf) -> Entry:
     part["count"] = sum(one.get("count", 1) for one in distinct.values())
     part["offset_ns"] = max(min(one["at_ns"] for one, _ in spans), 0)
     part |= {flag: any(one.get(flag) for one, _ in spans) for flag in FLAGS}
+    if span["kind"] == "execution":
+        part |= {
+            "new_shape": span.get("new_shape", False),
+            "is_launch": span.get("is_launch", False) and span["whose"] == "own",
+        }
+        part["is_upper_bound"] = span.get("is_awaited_launch", False) and not part["is_launch"]
+    if span["kind"] == "device":
+        part["bytes"] = sum(one.get("amount", 0) for one in distinct.values()) or None
+        part["models"] = [name_of({"kind": "execution", "series": n}) for n in span["models"]]
     for one in (one for one, _ in spans if one.get("open")):
         is_sampled = "times" in one
         part["open_ns"] = one["busy_ns"] if is_sampled else one["for_ns"] + min(one["at_ns"], 0)
@@ -119,8 +133,10 @@ def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
     """The one to blame first, and then the longest."""
     duration_ns, spans = work["duration_ns"], spans_of(work)
     if work["kind"] != "request":
-        itself = {"whose": "own", "at_ns": 0, "for_ns": duration_ns}
+        itself: Entry = {"whose": "own", "at_ns": 0, "for_ns": duration_ns}
         spans = [x for x in spans if x["kind"] in ("gc", "cpu", "gil", "code")]
+        itself["is_launch"] = bool(work.get("is_launch") and not work.get("is_awaited_launch"))
+        spans = [] if work.get("is_launch") else spans  # its thread was free meanwhile
         spans.append(work | itself | {"open": work["result"] == "unfinished"})
     claimed = claims(spans, duration_ns)
     inside = [span for span in spans if span["kind"] == "code" and span["is_inside"]]
@@ -128,7 +144,7 @@ def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
     for group in _grouped(((x, ns) for x, ns, _ in claimed), lambda x: _identity(x, name_of)):
         part, own = _part(group, name_of), {id(span) for span, _ in group}
         seen = [(sample, ns) for span, ns, sample in claimed if sample and id(span) in own and ns]
-        if part["kind"] in ("execution", "load") and part["whose"] == "own":
+        if part["kind"] in CALLS and part["whose"] == "own":
             seen += [(x, x["busy_ns"]) for x in inside if any(overlap(x, y) > 0 for y, _ in group)]
         is_still_in = part["open"] and not any(x is group[0][0] and ns for _, ns, x in claimed)
         if part["duration_ns"] or is_still_in:
@@ -148,8 +164,7 @@ def stuck_in(parts: list[Entry]) -> Entry | None:
     hosts = [
         part
         for part in found
-        if part.get("code", {}).get("open")
-        or (part["kind"] in ("execution", "load") and part["whose"] == "own")
+        if part.get("code", {}).get("open") or (part["kind"] in CALLS and part["whose"] == "own")
     ]
     return min(hosts or found, key=lambda x: (x["whose"] != "own", x["open_ns"]), default=None)
 

@@ -203,9 +203,17 @@ def _in_readers_terms(span: Entry) -> Entry:
     return span | {"whose": "shared"} if span["kind"] == "gc" else span
 
 
+def _as_its_call(span: Entry) -> Entry:
+    """The request is free while its own asynchronous execution runs, until it waits."""
+    if not span.get("is_launch") or span["whose"] != "own":
+        return span
+    length = {"busy_ns" if "count" in span else "for_ns": min(span["amount"], span["for_ns"])}
+    return span | length | {"open": False}
+
+
 def spans_of(work: Entry) -> list[Entry]:
     """What may be blamed. Format 1 has too little to judge by."""
-    spans, sampled = work["spans"], sampled_spans(work)
+    spans, sampled = list(map(_as_its_call, work["spans"])), sampled_spans(work)
     if "samples" in work and work["kind"] == "request":
         spans = _Judge(work, sampled).causes(spans)
     # A stall that one of its own threads made, by keeping the GIL, says no more than its samples.

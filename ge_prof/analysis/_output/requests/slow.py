@@ -9,9 +9,10 @@ from functools import cache, cached_property, partial
 from itertools import count, islice
 from typing import Any, NamedTuple
 
+from ge_prof.analysis._decode.acl_calls import errors_of
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.requests.causes import busy_meanwhile, parts_of, stuck_in
-from ge_prof.analysis._output.served import Key, Sum, add_series, all_sums
+from ge_prof.analysis._output.served import Key, Sum, add_series, all_sums, name_of_work
 from ge_prof.analysis._store.monitor.files import Kept, MonitorFiles
 from ge_prof.analysis._store.window import Window
 
@@ -105,7 +106,7 @@ class _Usual:
 def _explained(sources: Sources, usual: _Usual, found: Found) -> Entry:
     monitor, work = found
     name_of = partial(sources.name_in, monitor)
-    name = work.get("text") if work["kind"] == "load" else name_of(work)
+    name = name_of_work(sources, monitor, work)
     parts = parts_of(work, name_of)
     # What an unfinished request is in matters more than where its time has gone so far.
     blamed = stuck_in(parts) if work["result"] == "unfinished" else None
@@ -123,6 +124,7 @@ def _explained(sources: Sources, usual: _Usual, found: Found) -> Entry:
         "usual_ns": usual.before(work, name),
         "result": work["result"],
         "error": work.get("error"),
+        "acl_errors": errors_of(work),
         "left_out": work.get("left_out", 0),
         "left_out_is_mixed": work.get("left_out_is_mixed", False),
         "trace_id": work.get("trace_id"),

@@ -17,6 +17,7 @@ ORDER = [
     ("gil", "own"),
     ("load", "own"),
     ("execution", "own"),
+    ("device", "own"),
     ("code", "waited"),
     ("code", "ran"),
     ("load", "in a stall"),
@@ -29,6 +30,7 @@ ORDER = [
     ("load", "shared"),
     ("execution", "shared"),
 ]
+CALLS = ("execution", "load", "device")  # within which its thread is known to be
 RANKS = {kind: rank for rank, kind in enumerate(ORDER)}
 
 Entry = dict[str, Any]
@@ -76,7 +78,7 @@ def _share_out(present: list[int], spans: list[Entry], densities: list[float]) -
         ):
             share = max(min(densities[place], 1 - taken - asleep), 0)  # which hold up no sleeper
         else:
-            is_own_work = span["kind"] in ("execution", "load") and span["whose"] == "own"
+            is_own_work = span["kind"] in CALLS and span["whose"] == "own"
             share = max(min(left[place] - inside * is_own_work, 1 - taken), 0)
         taken += share
         inside += share * bool(span.get("is_inside"))

@@ -169,9 +169,20 @@ class MonitorFiles:
     def _warn_of_damage(self, path: Path) -> None:
         self._warnings.append(f"{path}: cut or damaged records were skipped")
 
+    def memory(self, window: Window) -> list[tuple[int, int, int]]:
+        """Moments, with the bytes that were then resident, and on devices; or -1."""
+        logs = (
+            self._memo.growing(x, self._form.minutes, self._warnings) for x in self._logs_in(window)
+        )
+        found = [(x.end_ns, *x.memory) for log in logs for x in log if x]
+        if "device_bytes" in self.totals and not self.totals["closed"]:
+            held = self.totals["device_bytes"].values()
+            found.append((self.time_ns, self.totals["resident_bytes"], sum(held) if held else -1))
+        return [one for one in found if window.holds(one[0])]
+
     def minutes(self, window: Window, parts: Sequence[Window] = ()) -> Iterator[Entry]:
         """Those that overlap the window, or if it has `parts`, one of those. The open one is in the
-        totals, and soon in a log too."""
+        totals, and soon in a log too. Their series include ACL's errors."""
         last = self._latest(window).minute
         for path in self._logs_in(window):
             for minute in self._memo.growing(path, self._form.minutes, self._warnings):
@@ -207,6 +218,7 @@ class MonitorFiles:
                     "utf-8", "replace"
                 )
                 failure = kind if entry["result"] == "failed" else None
+                failure = kind + b" in ACL" if entry.get("acl_errors") else failure
                 yield Kept(entry["duration_ns"], entry["start_ns"], failure, None, 0, entry=entry)
 
     def parse(self, kept: Kept) -> Entry | None:

@@ -30,7 +30,7 @@ def _letters(record: type[ctypes.Structure]) -> str:
 
 
 HEAD, COUNTS_FIELDS = (struct.Struct(f"<{_letters(x)}") for x in (abi.RecordHead, abi.CountsRecord))
-HEAD_SIZE, IS_ROUTE_AT = HEAD.size, abi.CountsRecord.is_route.offset
+HEAD_SIZE, KIND_AT = HEAD.size, abi.CountsRecord.kind.offset
 MAGIC = abi.RECORD_MAGIC.to_bytes(4, "little")
 STATE, COUNTS, MINUTE, WORK, PART = map(
     ctypes.sizeof,
@@ -41,11 +41,18 @@ LEAST = {
     abi.RECORD_COUNTS: COUNTS,
     abi.RECORD_MINUTE: MINUTE,
     abi.RECORD_WORK: WORK,
+    abi.RECORD_MEMORY: ctypes.sizeof(abi.MemoryRecord),
 }
 DAMAGE, CUT = -1, -2  # in place of a record's type
 LONGEST_RECORD, LARGEST_NUMBER = 1 << 24, 1 << 62
-KINDS = ("request", "execution", "range", "load", "gc", "event_loop", "stopped", "throttled")
+KINDS = dict(
+    enumerate(["request", "execution", "range", "load", "gc", "event_loop", "stopped", "throttled"])
+)
+KINDS[abi.WORK_DEVICE] = "device"
+SERIES_KINDS = {abi.SERIES_OF_MODEL: "execution", abi.SERIES_OF_ROUTE: "request"}
 FLAGS = {"failed": abi.WORK_FAILED, "first": abi.WORK_IS_FIRST, "open": abi.WORK_IS_OPEN}
+FLAGS |= {"is_launch": abi.WORK_IS_LAUNCH, "is_awaited_launch": abi.WORK_IS_AWAITED}
+FLAGS |= {"new_shape": abi.WORK_IS_NEW_SHAPE}
 TRACE_ID_SIZE = 16
 
 
@@ -80,12 +87,13 @@ def _series(record: bytes, has_lost_work: bool) -> Entry:
         number,
         name_size,
         path_size,
-        is_route,
+        kind,
         width,
+        timed,
     ) = COUNTS_FIELDS.unpack_from(record)
     path_at, died = COUNTS + name_size, in_flight * has_lost_work
     return {
-        "kind": "request" if is_route else "execution",
+        "kind": SERIES_KINDS.get(kind, "acl_error"),
         "series": number,
         "name": record[COUNTS:path_at].decode("utf-8", "replace"),
         "path": _text(record, path_at, path_size) if path_size else None,
@@ -95,14 +103,28 @@ def _series(record: bytes, has_lost_work: bool) -> Entry:
         "failed": failed + died,
         "total_ns": total_ns,
         "max_ns": max_ns,
+        "timed": timed,
         "buckets": (octaves, width, record[path_at + path_size :]),
     }
 
 
 def _all_series(records: list[bytes], has_lost_work: bool, only_models: bool) -> list[Entry]:
-    return [
-        _series(one, has_lost_work) for one in records if not (only_models and one[IS_ROUTE_AT])
-    ]
+    kinds = (abi.SERIES_OF_MODEL,) if only_models else SERIES_KINDS
+    return [_series(one, has_lost_work) for one in records if one[KIND_AT] in kinds]
+
+
+def _acl_facts(found: dict[int, list[bytes]]) -> Entry:
+    errors = (x for x in found[abi.RECORD_COUNTS] if x[KIND_AT] == abi.SERIES_OF_ERRORS)
+    held = [abi.MemoryRecord.from_buffer_copy(x) for x in found[abi.RECORD_MEMORY]]
+    return {
+        "acl_errors": [_series(one, False) for one in errors],
+        "device_bytes": {
+            None if x.device == abi.UNKNOWN_DEVICE else x.device: x.bytes
+            for x in held
+            if x.series == abi.NO_SERIES
+        },
+        "left_behind": {x.series: (x.requests, x.bytes) for x in held if x.series != abi.NO_SERIES},
+    }
 
 
 def _series_of_minute(data: bytes, has_lost_work: bool) -> list[Entry] | None:
@@ -114,7 +136,13 @@ def _series_of_minute(data: bytes, has_lost_work: bool) -> list[Entry] | None:
 def _minute(data: bytes, at: int, end: int) -> Minute:
     one = abi.MinuteRecord.from_buffer_copy(data, at)
     series = partial(_series_of_minute, data[at + MINUTE : end])
-    return Minute(one.first_ns, max(one.first_ns, one.last_ns), one.number, series)
+    return Minute(
+        one.first_ns,
+        max(one.first_ns, one.last_ns),
+        one.number,
+        series,
+        (one.resident_bytes, one.device_bytes),
+    )
 
 
 def _named(data: bytes, at: int, one: abi.WorkRecord | abi.PartRecord) -> tuple[Entry, int]:
@@ -126,11 +154,25 @@ def _named(data: bytes, at: int, one: abi.WorkRecord | abi.PartRecord) -> tuple[
     if one.text_size:
         key = "id" if one.kind == abi.WORK_REQUEST else "text"
         entry[key] = _text(data, at + one.name_size, one.text_size)
+    if one.kind == abi.WORK_DEVICE:
+        entry["text"], *models = entry.get("text", "").split(" ")
+        entry["models"] = [int(number, 16) for number in models]
     return entry, at + one.name_size + one.text_size
 
 
+def _error(data: bytes, at: int, part: abi.PartRecord) -> Entry:
+    one = abi.ErrorRecord.from_buffer_copy(data, at + part.name_size)
+    call, kernel, message = [*_text(data, at, part.name_size).split("\n", 2), "", ""][:3]
+    error = {"call": call, "code": one.code, "count": part.count}
+    error |= {"kernel": kernel or None, "message": message or None}
+    return error | {
+        "asked_bytes": one.asked_bytes or None,
+        "held_bytes": one.held_bytes if one.asked_bytes else None,
+    }
+
+
 def _parts(data: bytes, at: int) -> Entry:
-    spans, taken, stacks = [], [], {}
+    spans, taken, stacks, errors = [], [], {}, []
     while at != len(data):
         one = abi.PartRecord.from_buffer_copy(data, at)
         start, at = at + PART, at + PART + one.name_size + one.text_size
@@ -139,7 +181,10 @@ def _parts(data: bytes, at: int) -> Entry:
             stacks[one.stack] = samples.stacks_in(data[start:at])
         elif one.kind == abi.WORK_SAMPLE:
             taken.append(part | samples.sample(data[start:at]))
+        elif one.kind == abi.WORK_ERROR:
+            errors.append(_error(data, start, one))
         else:
+            part["amount"] = one.amount
             is_own, is_others = one.flags & abi.WORK_IS_OWN, one.flags & abi.WORK_IS_OTHERS
             part |= _named(data, start, one)[0]
             part["whose"] = "own" if is_own else "other" if is_others else "shared"
@@ -147,11 +192,11 @@ def _parts(data: bytes, at: int) -> Entry:
                 part | ({"count": one.count, "busy_ns": one.busy_ns} if one.count > 1 else {})
             )
     samples.give_stacks(spans + taken, stacks)
-    return {"spans": spans, "samples": taken}
+    return {"spans": spans, "samples": taken, "acl_errors": errors}
 
 
 def _work(record: bytes) -> Entry | None:
-    with contextlib.suppress(ValueError, IndexError):
+    with contextlib.suppress(ValueError, LookupError):
         one = abi.WorkRecord.from_buffer_copy(record)
         work, at = _named(record, WORK + one.error_size, one)
         result = "unfinished" if "open" in work else "failed" if "failed" in work else "ok"
@@ -204,6 +249,7 @@ def totals(data: bytes) -> Totals:
     if (facts := _facts(found[abi.RECORD_STATE][0]))["time_ns"] >= LARGEST_NUMBER:
         return DAMAGED
     facts["latest"] = [_text(one, HEAD_SIZE, len(one)) for one in found[abi.RECORD_PRUNED]]
+    facts |= _acl_facts(found)
     running = list(filter(None, map(_work, found[abi.RECORD_WORK])))
     return Totals(facts, partial(_all_series, found[abi.RECORD_COUNTS]), running)
 
@@ -234,6 +280,8 @@ def places(data: bytes) -> Iterator[Place | None]:
             name_at = at + WORK + one.error_size
             text_at = name_at + one.name_size
             error = data[at + WORK : text_at] if one.flags & abi.WORK_FAILED else None
+            if one.flags & abi.WORK_HAS_ERRORS:
+                error = data[at + WORK : text_at] + b" in ACL"
             names = data[name_at:text_at], data[text_at : text_at + one.text_size]
             yield one.duration_ns, one.start_ns, error, at, *names
         elif kind < 0:

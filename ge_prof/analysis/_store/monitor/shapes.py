@@ -27,6 +27,7 @@ class Minute(NamedTuple):
     end_ns: int
     number: int
     series: Callable[[bool], list[Entry] | None]
+    memory: tuple[int, int] = (-1, -1)  # the bytes that were resident, and on devices
 
 
 class Latest(NamedTuple):
