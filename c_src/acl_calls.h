@@ -93,7 +93,7 @@ struct ge_prof_private_acl {
     void (*failed)(struct ge_prof_private_call *call, int32_t code, const char *text);
     void (*leave)(struct ge_prof_private_call *call, int32_t code);
     /* For a hook that reports an execution by itself. It gives back what is left of the span. */
-    ge_prof_span (*launched)(ge_prof_span span, uint64_t stream);
+    ge_prof_span (*launched)(ge_prof_span span, uint32_t model_id, uint64_t stream);
 
     /* As in recorder/acl/datasets.h. `text` has room for 68 bytes. */
     void (*set_shape)(uint64_t dataset, int64_t input, const char *word, const int64_t *dims,

@@ -14,8 +14,8 @@ SOURCES = Path(__file__).resolve().parents[1] / "c_src"
 LAYERS = [
     ["python", "preload", "api"],
     ["recorder/keeper"],
+    ["recorder/acl"],
     [
-        "recorder/acl",
         "recorder/loads",
         "recorder/folder",
         "recorder/sampler",

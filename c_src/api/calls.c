@@ -159,7 +159,7 @@ void calls_leave(struct ge_prof_private_call *call, int32_t code)
     once_thread.calls--;
     if (call->kind == GE_PROF_CALL_RUN || call->kind == GE_PROF_CALL_LAUNCH) {
         if (call->kind == GE_PROF_CALL_LAUNCH && !code)
-            call->span = executions_launched(call->span, call->answer);
+            call->span = executions_launched(call->span, (uint32_t)call->first, call->answer);
         executions_after_call(call->span, (uint32_t)call->first, code);
         return;
     }

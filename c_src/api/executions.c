@@ -149,11 +149,11 @@ ge_prof_span executions_before_call(uint32_t model_id, uint64_t inputs)
     return begin(model_id, *shapes ? shapes : NULL);
 }
 
-ge_prof_span executions_launched(ge_prof_span span, uint64_t stream)
+ge_prof_span executions_launched(ge_prof_span span, uint32_t model_id, uint64_t stream)
 {
     if (!span_ticket(span))
         return span;
-    launches_add(span_ticket(span), stream);
+    launches_add(span_ticket(span), model_id, stream);
     span.capture = (uint32_t)span.capture;
     return span;
 }

@@ -9,6 +9,6 @@ ge_prof_span executions_before_call(uint32_t model_id, uint64_t inputs);
 void executions_after_call(ge_prof_span span, uint32_t model_id, int64_t code);
 
 /* The monitor's half of the span goes on until a wait; this returns the capture's. */
-ge_prof_span executions_launched(ge_prof_span span, uint64_t stream);
+ge_prof_span executions_launched(ge_prof_span span, uint32_t model_id, uint64_t stream);
 
 #endif

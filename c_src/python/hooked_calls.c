@@ -95,8 +95,8 @@ static PyObject *call(PyObject *const *arguments, PyObject *inputs, uint32_t cou
     if (!span->failure)
         span->failure = fast_failure_of(is_code ? result : error);
     if (own && how == LAUNCHES && !span->failure)
-        own->span =
-            ge_prof_private_acl.launched(own->span, pyacl_argument(arguments[2], STREAM_PLACE));
+        own->span = ge_prof_private_acl.launched(own->span, hooked_id,
+                                                 pyacl_argument(arguments[2], STREAM_PLACE));
     if (own)
         finish(own);
     Py_DECREF(span);

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-enum { MAX_AT_ONCE = 256, ID_SIZE = 68 };
+enum { MAX_AT_ONCE = 256, ID_SIZE = 68, ANY = -1, NEVER = INT_MAX - 1 };
 
 static PyObject *take_all;
 
@@ -52,13 +52,18 @@ static const char *take_failure(void)
 }
 
 /* A collection here would run the program's finalizers on our thread, and in some releases of
- * Python one inside sys._current_frames deadlocks. */
-static bool call_gc(const char *function)
+ * Python one inside sys._current_frames deadlocks. The program may run meanwhile, and often turns
+ * the collector off and on; so this moves its threshold instead, if that is `from`. It returns the
+ * threshold that it found, or 0. */
+static long move_threshold(long from, long to)
 {
     PyObject *gc = PyDict_GetItemString(PyImport_GetModuleDict(), "gc");
-    PyObject *result = gc ? fast_quietly(PyObject_CallMethod(gc, function, NULL)) : NULL;
-    Py_XDECREF(result);
-    return result == Py_True;
+    PyObject *all = gc ? fast_quietly(PyObject_CallMethod(gc, "get_threshold", NULL)) : NULL;
+    long found = all ? PyLong_AsLong(PyTuple_GetItem(all, 0)) : 0;
+    Py_XDECREF(all);
+    if (found && (from == ANY ? found != to : found == from))
+        Py_XDECREF(fast_quietly(PyObject_CallMethod(gc, "set_threshold", "l", to)));
+    return found;
 }
 
 static const char *take_stacks(enum ge_prof_private_turn turn)
@@ -74,9 +79,7 @@ static const char *take_stacks(enum ge_prof_private_turn turn)
     if (turn == GE_PROF_LAST_TURN && keeps_state)
         PyGILState_Release(PyGILState_LOCKED);
     keeps_state = turn == GE_PROF_NEXT_TURN;
-    bool collects = call_gc("isenabled");
-    if (collects)
-        call_gc("disable");
+    long threshold = move_threshold(ANY, NEVER);
     struct ge_prof_private_unplaced all[MAX_AT_ONCE], next = {0};
     int count = 0;
     for (; count < MAX_AT_ONCE && ge_prof_private_next_unplaced(&next); next.place++)
@@ -87,8 +90,8 @@ static const char *take_stacks(enum ge_prof_private_turn turn)
             ge_prof_private_place(&all[i], &(struct ge_prof_private_stacks){0});
     Py_XDECREF(answers);
     const char *failure = take_failure();
-    if (collects)
-        call_gc("enable");
+    if (threshold != NEVER)
+        move_threshold(NEVER, threshold);
     PyGILState_Release(state);
     return failure;
 }

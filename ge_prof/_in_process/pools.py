@@ -21,7 +21,8 @@ def _for_request(request: int, function: Function) -> Function:
             note_wait(request, waited)
         queued.clear()  # the later items of a map wait only for the earlier
         tokens = current.set(request), enclosing.set(block)
-        helpers[thread := this_thread()] = request
+        thread = this_thread()
+        helpers[thread] = request
         request_move(request, True)
         try:
             return function(*args, **kwargs)

@@ -146,7 +146,7 @@ def test_a_folder_that_was_renamed_keeps_its_last_second():
     assert served("moved")["/last"] == (1, 0)
 
 
-@pytest.mark.parametrize("room", [300_000, 790_000], ids=["no /dev/shm", "it fills up"])
+@pytest.mark.parametrize("room", [300_000, 860_000], ids=["no /dev/shm", "it fills up"])
 def test_without_shared_memory_a_kill_keeps_what_was_written(room):
     def serve():
         do_without_shm(room)
@@ -212,7 +212,7 @@ def test_another_folder_at_the_same_path_does_not_get_its_counts():
 
 
 def test_no_count_falls_when_shared_memory_fills_up():
-    do_without_shm(790_000)
+    do_without_shm(860_000)
     ge_prof.init(OFF, monitor=True)
     wait_until(totals)
     work(10)

@@ -3,6 +3,7 @@
 #include "core/base/clocks.h"
 #include "core/devices.h"
 #include "recorder/acl/errors.h"
+#include "recorder/loads/loads.h"
 #include "recorder/monitor/monitor.h"
 
 #include <string.h>
@@ -11,8 +12,12 @@
 #define FIRST_PATIENCE_NS NS_PER_S /* for a model that has never been waited for */
 enum { MAX_PENDING = 1024, EVENTS_EACH = 3, MODELS_NAMED = 4 };
 
+struct run {
+    uint32_t ticket, model_id;
+};
+
 struct launch {
-    uint32_t ticket; /* 0 once it has been taken */
+    struct run run; /* its ticket is 0 once it has been taken */
     int32_t device;
     uint64_t stream;
     uint64_t follower;            /* a stream that waits for it, or else its own */
@@ -31,49 +36,59 @@ static struct {
 static struct launch *next_before(uint64_t *number, uint64_t until)
 {
     while (*number < until)
-        if (launches.ring[(*number)++ % MAX_PENDING].ticket)
+        if (launches.ring[(*number)++ % MAX_PENDING].run.ticket)
             return &launches.ring[(*number - 1) % MAX_PENDING];
     return NULL;
 }
 
-static uint32_t take(struct launch *launch)
+static struct run take(struct launch *launch)
 {
-    uint32_t ticket = launch->ticket;
-    launch->ticket = 0;
+    struct run run = launch->run;
+    launch->run.ticket = 0;
     launches_pending--;
-    while (launches.oldest < launches.next && !launches.ring[launches.oldest % MAX_PENDING].ticket)
+    while (launches.oldest < launches.next &&
+           !launches.ring[launches.oldest % MAX_PENDING].run.ticket)
         launches.oldest++;
-    return ticket;
+    return run;
 }
 
-static void end_unawaited(uint32_t ticket)
+static void end(struct run run, const char *failure, uint64_t timed_ns)
+{
+    KEEP_ERRNO;
+    struct ended ended =
+        monitor_end(run.ticket, (struct ending){NO_SERIES, 1, failure, .timed_ns = timed_ns});
+    if (ended.flags & WORK_IS_FIRST && !failure)
+        loads_journal_first_run(run.model_id, timed_ns);
+}
+
+static void end_unawaited(struct run run)
 {
     quick_lock_take(&monitor_lock);
-    struct flight *flight = own_flight(ticket);
+    struct flight *flight = own_flight(run.ticket);
     uint64_t launch_ns = flight ? flight->work.amount : 0;
     if (flight)
         flight->work.flags &= (uint16_t)~WORK_IS_AWAITED;
     quick_lock_release(&monitor_lock);
-    monitor_end(ticket, (struct ending){NO_SERIES, 1, .timed_ns = launch_ns});
+    end(run, NULL, launch_ns);
 }
 
-void launches_add(uint32_t ticket, uint64_t stream)
+void launches_add(uint32_t ticket, uint32_t model_id, uint64_t stream)
 {
     int32_t device = devices_current();
     uint64_t now_ns = clock_raw_ns();
     quick_lock_take(&monitor_lock);
     struct flight *flight = own_flight(ticket);
     struct launch *launch = &launches.ring[launches.next % MAX_PENDING];
-    uint32_t oldest = flight && launch->ticket ? take(launch) : 0;
+    struct run oldest = flight && launch->run.ticket ? take(launch) : (struct run){0};
     if (flight) {
         flight->work.amount = (now_ns - flight->work.start_ns) | 1;
         flight->work.flags |= WORK_IS_LAUNCH;
-        *launch = (struct launch){ticket, device, stream, .follower = stream};
+        *launch = (struct launch){{ticket, model_id}, device, stream, .follower = stream};
         launches.next++;
         launches_pending++;
     }
     quick_lock_release(&monitor_lock);
-    if (oldest)
+    if (oldest.ticket)
         end_unawaited(oldest);
 }
 
@@ -139,7 +154,7 @@ void launches_await(struct awaited *awaited, char *text)
     uint64_t number = launches.oldest;
     for (struct launch *launch; (launch = next_before(&number, launches.next));) {
         struct flight *flight =
-            is_covered(launch, *awaited, device) ? own_flight(launch->ticket) : NULL;
+            is_covered(launch, *awaited, device) ? own_flight(launch->run.ticket) : NULL;
         if (flight) {
             flight->work.flags |= WORK_IS_AWAITED;
             name_model(text, flight->work.series);
@@ -153,15 +168,15 @@ void launches_give_up(struct awaited awaited)
     HOLD_QUICK(&monitor_lock);
     uint64_t number = launches.oldest;
     for (struct launch *launch; (launch = next_before(&number, awaited.until));)
-        if (is_covered(launch, awaited, device) && own_flight(launch->ticket))
-            own_flight(launch->ticket)->work.flags &= (uint16_t)~WORK_IS_AWAITED;
+        if (is_covered(launch, awaited, device) && own_flight(launch->run.ticket))
+            own_flight(launch->run.ticket)->work.flags &= (uint16_t)~WORK_IS_AWAITED;
 }
 
 /* The launches of one model on one stream. They ran in turn, and so share their time. */
 struct group {
     unsigned count;
     uint64_t start_ns;
-    uint32_t tickets[MAX_PENDING];
+    struct run runs[MAX_PENDING];
 };
 
 static bool take_group(struct group *group, struct awaited awaited, const struct error *error)
@@ -174,7 +189,7 @@ static bool take_group(struct group *group, struct awaited awaited, const struct
     uint64_t number = launches.oldest;
     for (struct launch *launch; (launch = next_before(&number, awaited.until));) {
         struct flight *flight =
-            is_covered(launch, awaited, device) ? own_flight(launch->ticket) : NULL;
+            is_covered(launch, awaited, device) ? own_flight(launch->run.ticket) : NULL;
         if (!flight ||
             (group->count && (launch->stream != stream || flight->work.series != series)))
             continue;
@@ -187,7 +202,7 @@ static bool take_group(struct group *group, struct awaited awaited, const struct
             errors_attach(flight, error);
         if (error && flight->work.request != monitor_request)
             errors_attach(own_flight(flight->work.request), error);
-        group->tickets[group->count++] = take(launch);
+        group->runs[group->count++] = take(launch);
     }
     return group->count;
 }
@@ -199,8 +214,7 @@ bool launches_finish(struct awaited awaited, const char *failure, const struct e
     for (; launches_pending && take_group(&group, awaited, error); were_any = true) {
         uint64_t each_ns = (clock_raw_ns() - group.start_ns) / group.count | 1;
         for (unsigned i = 0; i < group.count; i++)
-            monitor_end(group.tickets[i],
-                        (struct ending){NO_SERIES, 1, failure, .timed_ns = each_ns});
+            end(group.runs[i], failure, each_ns);
     }
     return were_any;
 }
@@ -221,11 +235,11 @@ void launches_sweep(void)
     quick_lock_take(&monitor_lock);
     uint64_t number = launches.oldest;
     for (struct launch *launch; (launch = next_before(&number, launches.next));)
-        if (!own_flight(launch->ticket) || is_abandoned(own_flight(launch->ticket), now_ns))
-            group.tickets[group.count++] = take(launch);
+        if (!own_flight(launch->run.ticket) || is_abandoned(own_flight(launch->run.ticket), now_ns))
+            group.runs[group.count++] = take(launch);
     quick_lock_release(&monitor_lock);
     for (unsigned i = 0; i < group.count; i++)
-        end_unawaited(group.tickets[i]);
+        end_unawaited(group.runs[i]);
 }
 
 void launches_forget(void)

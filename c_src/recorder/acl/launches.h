@@ -15,7 +15,7 @@ struct awaited {
 extern atomic_uint launches_pending __attribute__((visibility("hidden")));
 
 /* Each takes over an execution's flight, as its call returns; or notes a call that orders it. */
-void launches_add(uint32_t ticket, uint64_t stream);
+void launches_add(uint32_t ticket, uint32_t model_id, uint64_t stream);
 void launches_note_event(uint64_t event, uint64_t stream);
 void launches_note_follower(uint64_t event, uint64_t stream);
 

@@ -105,9 +105,10 @@ struct counts {
 /* A route or a model. Its name and then its path follow, each with a terminator. */
 struct series {
     struct counts all, minute;
-    uint64_t first_ns;   /* on the wall clock */
-    uint64_t to_beat_ns; /* to be among the slowest */
-    uint64_t left_bytes; /* as in MemoryRecord */
+    uint64_t first_ns;    /* on the wall clock */
+    uint64_t to_beat_ns;  /* to be among the slowest */
+    uint64_t left_bytes;  /* as in MemoryRecord */
+    uint64_t with_shared; /* its requests that enclosed a shared execution */
     uint32_t left_by, digest;
     uint16_t name_size, path_size, usual_bucket;
     uint8_t kind, has_queued, timed;
@@ -131,6 +132,7 @@ struct live {
         char host[72];
     } facts;
     uint64_t requests;
+    uint64_t shared_ns;                 /* when the latest shared execution to end began */
     uint64_t device_bytes[DEVICE_ROOM]; /* plus 1, or 0 if there has been no allocation */
     uint64_t first_ns, last_ns;         /* the ends of this minute's first and last work; or 0 */
     uint32_t minute, size;              /* the second is of all that is in use */
@@ -144,7 +146,7 @@ struct live {
 
 _Static_assert(sizeof(struct work) == 112 && sizeof(struct flight) == 264 &&
                    sizeof(struct part) == 128 && sizeof(struct kept) == 336 &&
-                   sizeof(struct series) == 520 && sizeof(struct live) == 702272 &&
+                   sizeof(struct series) == 528 && sizeof(struct live) == 702280 &&
                    sizeof(struct samples) == 104,
                "the layout of LIVE_VERSION 1");
 

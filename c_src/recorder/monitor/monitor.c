@@ -63,6 +63,11 @@ static ALWAYS_INLINE void set_series(struct flight *flight, uint16_t number)
     const struct series *series = series_at(number);
     flight->work.series = series ? number : NO_SERIES;
     flight->usual_bucket = series ? series->usual_bucket : 0;
+    if (flight->work.kind != WORK_REQUEST)
+        return;
+    bool uses_shared = series && 5 * series->with_shared > 4 * series->all.count;
+    flight->work.flags =
+        (flight->work.flags & ~WORK_USES_SHARED) | (uses_shared ? WORK_USES_SHARED : 0);
 }
 
 static uint16_t flag_of_shapes(const struct work *run)
@@ -151,6 +156,10 @@ static ALWAYS_INLINE bool count(struct series *series, struct flight *flight, st
         own->first_ns = work->end_ns;
     series_count(series, ending.count, ending.failure, duration_ns);
     bool stands_alone = work->kind == WORK_REQUEST || !work->request;
+    if (work->kind == WORK_REQUEST)
+        series->with_shared += own->shared_ns >= work->start_ns;
+    else if (stands_alone)
+        own->shared_ns = work->start_ns;
     if (ending.timed_ns) {
         series->timed |= work->flags & WORK_IS_AWAITED ? TIMED_TO_WAIT : TIMED_BY_LAUNCH;
         if (!(work->flags & WORK_IS_AWAITED))

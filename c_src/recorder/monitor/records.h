@@ -123,6 +123,8 @@ typedef struct MinuteRecord {
 #define WORK_IS_AWAITED 512
 #define WORK_IS_NEW_SHAPE 1024
 #define WORK_HAS_ERRORS 2048
+#define WORK_USES_SHARED                                                                           \
+    4096 /* most requests of its route enclose an execution that is no request's */
 
 #define NO_SERIES 0xFFFF
 #define TRACE_SIZE 24 /* the trace's id and then the parent span's */
@@ -176,6 +178,9 @@ typedef struct ErrorRecord {
 #define PLACE_WAITING 1    /* a task or a greenlet was suspended, whatever its thread did */
 #define PLACE_HELD 2       /* it could have gone on, but its thread had other work */
 #define PLACE_MAYBE_HELD 3 /* or what it waited for had not yet come */
+#define PLACE_OUTLASTED                                                                            \
+    4 /* never stored: a wait beside the last one has turned out to be longer                      \
+       */
 
 /* Samples that found the same stacks. Those are in the form of ge_prof/_in_process/stacks. */
 typedef struct SampleRecord {

@@ -166,7 +166,9 @@ void samples_place(struct sampled *sampled, const struct ge_prof_private_stacks 
     leave_out_pause(sampled, &fresh);
     samples->unplaced = (struct sample){0};
     sampled->unsure_ns = sampled->gil_holder = 0;
-    if (stacks->earlier_place)
+    if (stacks->earlier_place == PLACE_OUTLASTED && samples->latest)
+        ((struct sample *)own_cell(samples->latest))->stack = fresh.stack;
+    else if (stacks->earlier_place)
         decide(samples, stacks->earlier_place);
     cell place = take_out(samples, &fresh);
     const struct sample *earlier = place ? own_cell(place) : NULL;

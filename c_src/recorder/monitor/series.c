@@ -113,8 +113,10 @@ void series_find_median(struct series *series)
 void series_restart(struct series *series, bool from_nothing)
 {
     series->minute = (struct counts){0};
-    if (from_nothing)
+    if (from_nothing) {
         series->all = series->minute;
+        series->with_shared = 0;
+    }
     for (unsigned i = 0; i < HISTOGRAM_OCTAVES; i++) {
         struct octave *octave = series->octaves[i] ? own_cell(series->octaves[i]) : NULL;
         for (unsigned step = 0; octave && step < HISTOGRAM_PER_OCTAVE; step++) {

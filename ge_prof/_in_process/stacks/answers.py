@@ -16,7 +16,7 @@ from ge_prof._in_process.stacks.awaits import Tasks, Wait
 from ge_prof._in_process.stacks.frames import Stack, libraries_within, library_at
 from ge_prof._in_process.stacks.neighbours import Neighbour, likely_holders
 
-ON_THREAD, WAITING, HELD, MAYBE_HELD = range(4)  # as in records.h
+ON_THREAD, WAITING, HELD, MAYBE_HELD, OUTLASTED = range(5)  # as in records.h
 LATE = 0.01  # seconds, for an event loop's beat
 MOST_NEIGHBOURS = 100
 # Code that is in no more than these, and not in one of NOT_JOINS, may be waiting for a pool.
@@ -46,10 +46,12 @@ class Place(NamedTuple):
     thread: Thread | None = None  # that has it, where that is known
     wait: object = None  # equal for as long as it is the same wait
     turn: object = None  # changes once its loop has looked for what it waits for
+    beside: tuple[object, ...] = ()  # the waits of subtasks that are awaited together
 
 
 NOWHERE = Place([])
 _undecided: dict[int, tuple[object, object]] = {}  # the wait and the turn of each MAYBE_HELD
+_joined: dict[int, Place] = {}  # the last of each that awaited several subtasks
 
 
 class _Moment:
@@ -106,9 +108,13 @@ class _Moment:
         is_late = monotonic() - pulse.due >= LATE
         if wait.future is None:  # an idle loop is just waking for it
             is_busy = is_late or self._tasks.running_request(pulse.loop)
+            if not is_busy and wait.stack and wait.stack[-1][0].co_name == "__sleep0":
+                return Place(wait.stack, ON_THREAD, pulse.thread)  # between steps of its own
+            is_busy = is_busy or len(getattr(pulse.loop, "_ready", ())) > 1
             return Place(wait.stack, HELD if is_busy else WAITING, pulse.thread)
         how = MAYBE_HELD if is_late and wait.wakes is None else WAITING
-        return Place(wait.stack, how, pulse.thread, weakref.ref(wait.future), pulse.beat)
+        beside = tuple(map(weakref.ref, wait.beside))
+        return Place(wait.stack, how, pulse.thread, weakref.ref(wait.future), pulse.beat, beside)
 
     def _of_greenlet(self, greenlet: Any, thread: Thread) -> Place:
         running = self._frames.get(thread[0])
@@ -207,17 +213,23 @@ class _Moment:
 
 
 def _decide(request: int, place: Place) -> int:
-    """A wait that outlasts a stall would have lasted anyway."""
-    before = _undecided.pop(request, None)
+    """A wait that outlasts a stall would have lasted anyway, and so would one that outlasts another
+    subtask's."""
+    before, joined = _undecided.pop(request, None), _joined.pop(request, None)
+    if len(place.beside) > 1:
+        _joined[request] = place._replace(stack=[])
     if place.how == MAYBE_HELD:
         _undecided[request] = place.wait, place.turn
+    if before is None and joined and place.wait != joined.wait and place.wait in joined.beside:
+        return OUTLASTED
     if before is None or before == (place.wait, place.turn):
         return 0
     return WAITING if before[0] == place.wait else HELD
 
 
 def answer_all(questions: list[Any]) -> list[Any]:
-    for request in _undecided.keys() - homes.keys() if _undecided else ():
-        del _undecided[request]
+    for request in {*_undecided, *_joined}.difference(homes):
+        _undecided.pop(request, None)
+        _joined.pop(request, None)
     moment = _Moment()
     return [moment.answer(Question(*question)) for question in questions]

@@ -32,6 +32,7 @@ WRAPPERS = frozenset(
     ["coroutine_wrapper", "async_generator_asend", "async_generator_athrow", "anext_awaitable"]
 )
 ASYNCIO_JOINS = ("_wait", "wait_for", "_wait_for_one", "_cancel_and_wait", "__aexit__", "_aexit")
+ASGI_SERVERS = ("uvicorn", "gunicorn", "hypercorn")
 SERVERS_JOINS = ("call_next", "body_stream", "listen_for_disconnect")
 
 
@@ -40,6 +41,7 @@ class Wait(NamedTuple):
     future: Any = None  # None if the task is ready to go on
     is_running: bool = False
     wakes: float | None = None  # when a sleep ends, on the monotonic clock
+    beside: tuple[Any, ...] = ()  # the futures of the other subtasks that are awaited with it
 
 
 def _wrapped(*holders: object) -> object:
@@ -62,6 +64,9 @@ def _wait_of(task: Any) -> Wait:
     while len(stack) < MOST_FRAMES:
         if type(inner).__name__ in WRAPPERS:
             inner = _wrapped(inner)
+            continue
+        if type(inner).__name__ == "coroutine" and type(inner) not in FRAMES:  # Cython's
+            inner = inner.cr_await
             continue
         names = FRAMES.get(type(inner))
         if not names or (frame := getattr(inner, names[0])) is None:
@@ -97,12 +102,28 @@ def _waits_for_subtasks(wait: Wait) -> bool:
         library, function = library_at(one), one[0].co_name
         if library == "asyncio" and not depth and function in ASYNCIO_JOINS:
             return True
-        if library not in ("asyncio", "anyio", "uvicorn", "gunicorn", "hypercorn", OURS):
+        if library not in ("asyncio", "anyio", *ASGI_SERVERS, OURS):
             if function != "wrapped_receive" and function != "wrap":
                 return bool(library) and function in SERVERS_JOINS
         elif library == "anyio" and function == "__aexit__":
             return True
     return False
+
+
+def _rank(wait: Wait) -> tuple[Any, ...]:
+    """What watches the client or the clock beside the real work comes last."""
+    functions = [one[0].co_name for one in wait.stack]
+    listens = any("disconnect" in name for name in functions) or any(
+        library_at(one) in ASGI_SERVERS and one[0].co_name == "receive" for one in wait.stack
+    )
+    is_own = not all(map(library_at, wait.stack))
+    return (
+        not _waits_for_subtasks(wait),
+        not listens,
+        is_own,
+        wait.wakes is None,
+        len(own_part(wait.stack)),
+    )
 
 
 def _context_of(task: Any) -> Context | None:
@@ -149,11 +170,12 @@ class Tasks:
         ]
         if not found:
             return wait
-        best = max(found, key=lambda x: (not _waits_for_subtasks(x), len(own_part(x.stack))))
-        return best._replace(stack=wait.stack + best.stack)
+        best = max(found, key=_rank)
+        beside = tuple(x for one in found for x in (one.future, *one.beside) if x is not None)
+        return best._replace(stack=wait.stack + best.stack, beside=beside)
 
     def wait_of(self, request: int, task: Any) -> Wait:
-        """Of several subtasks, the one that is deepest in the program's own code."""
+        """Of several subtasks, the likeliest to be the real work."""
         if self.running_request(task.get_loop()) == request:
             return Wait([], is_running=True)
         return self._follow(request, task, set(), iter(range(MOST_TASKS)))

@@ -35,6 +35,11 @@ def _names_on(code: CodeType, line: int) -> frozenset[str]:
     return frozenset(name for name in names if type(name) is str) - COMMON_NAMES
 
 
+def _class_of(code: CodeType) -> tuple[str, str] | None:
+    name = getattr(code, "co_qualname", "").rpartition(".")[0]
+    return (code.co_filename, name) if name and code.co_varnames[:1] == ("self",) else None
+
+
 def _is_idle(one: Neighbour, own: Stack) -> bool:
     is_parked = bool(libraries_within(one.stack) & IDLE_IN) or own[-1][0].co_name == "<module>"
     return is_parked and not one.is_request
@@ -44,16 +49,18 @@ def likely_holders(waiter: Stack, neighbours: Iterable[Neighbour]) -> bytes:
     """`neighbours` has the oldest requests first. Other waiters are left out if any is not one."""
     place = own_part(waiter)[-1:]
     names = _names_on(*place[0][:2]) if place else frozenset()
-    found: list[tuple[tuple[bool, bool], Neighbour]] = []
+    its_class = _class_of(place[0][0]) if place else None
+    found: list[tuple[tuple[bool, bool, bool], Neighbour]] = []
     for one in neighbours:
         if own := own_part(one.stack):
             knows = any(
                 not names.isdisjoint(code.co_names + code.co_freevars + code.co_varnames)
                 for code, _, _ in own
             )
+            is_kin = its_class is not None and any(_class_of(x[0]) == its_class for x in own)
             if knows or not _is_idle(one, own):
-                found.append(((own[-1:] == place, not knows), one))
-    best = min((rank for rank, _ in found), default=(True, True))
+                found.append(((own[-1:] == place, not knows, not is_kin), one))
+    best = min((rank for rank, _ in found), default=(True, True, True))
     shown = [one for rank, one in found if rank == best][:MOST_SHOWN]
     mark = "" if best[1] else LIKELY
     room = MOST_BYTES // max(len(shown), 1) - 2

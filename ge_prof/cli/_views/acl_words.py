@@ -23,7 +23,7 @@ def code_words(error: Entry) -> str:
 
 def error_words(error: Entry) -> str:
     words: str = f"{error['call']} gave {code_words(error)}"
-    words += f" {error['count']:,} times" * (error["count"] > 1)
+    words += f" {error['count']:,} times" if error["count"] > 1 else ""
     words += f" in kernel {error['kernel']}" * bool(error["kernel"])
     if error["asked_bytes"]:
         words += f" for {size(error['asked_bytes'])}, with {size(error['held_bytes'])} held"

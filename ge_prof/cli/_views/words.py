@@ -87,11 +87,12 @@ def _in_line(code: Entry) -> str:
 
 
 def _beside(code: Entry) -> str:
-    """Of many that were busy, none is named for that alone."""
+    """Of many that were busy, none is named for that alone. Likely ones are all named."""
     others = code.get("others") or []
     if not others or not (others[0]["is_likely"] or len(others) == 1):
         return ""
-    return f"; {whose(others[0])} was in {line_of(others[0]['stack'])}"
+    places = {line_of(other["stack"]): other for other in reversed(others)}
+    return "; " + ", ".join(f"{whose(x)} was in {line}" for line, x in reversed(places.items()))
 
 
 def _code(part: Entry) -> str:
@@ -107,7 +108,8 @@ def _gil(part: Entry) -> str:
 def describe_part(part: Entry) -> str:
     kind, name, time = part["kind"], part["name"], duration(part["duration_ns"])
     if kind == "execution":
-        return _execution(part, time)
+        waiting = part["whose"] != "own" and line_of(part.get("stack"))
+        return _execution(part, time) + (f", while it waited in {waiting}" if waiting else "")
     if kind == "event_loop":
         return _stall(part, time)
     if kind == "device":
@@ -200,6 +202,7 @@ def why(request: Entry) -> str:
         is_late = request["duration_ns"] > 2 * (request["usual_ns"] or USUAL_IF_UNKNOWN_NS)
         is_told = parts and parts[0].get("failed") and parts[0]["whose"] == "own"
         words = outcome + words * (is_late and not is_told)
+        words = [x for x in words if not (errors and x.endswith("not explained"))]
         if request["left_out"] and "burst" not in request:
             which = "of several kinds" if request["left_out_is_mixed"] else "like it"
             words.append(f"{request['left_out']:,} more {which} that minute were left out")

@@ -9,7 +9,9 @@ from ge_prof.analysis._output.requests.stacks import called_from
 from ge_prof.analysis._store import abi
 
 SLACK_NS, SLACK_SHARE = 30 * 10**6, 0.05  # from a cause's end to a sign that the request went on
+LEAST_GAP_NS, MOST_CHANCE = 10**6, 0.12
 SLEEPS = ("locked", "slept", "disk", "paging")
+HINDRANCES = ("no_core", "throttled", "gil")
 # A wait for a batcher is in these alone, and not in one of those functions.
 WAITS_FOR_WORK = {
     "anyio",
@@ -87,6 +89,25 @@ def _to_the_end(work: Entry) -> list[Entry]:
     return [longer if sample is last else sample for sample in samples]
 
 
+def _before_the_first(work: Entry, samples: list[Entry]) -> list[Entry]:
+    """Work that was mostly kept from running is taken to have been so before it was overdue too,
+    but for the time that it usually takes."""
+    own = [x["times"] for x in samples if x["place"] == "thread"]
+    times = {name: sum(x[name] for x in own) for name in ("ran", *SLEEPS, *HINDRANCES)}
+    known_ns, kind = sum(times.values()), max(HINDRANCES, key=times.__getitem__)
+    if not work["usual_ns"] or 2 * times[kind] <= known_ns:
+        return []
+    first_ns = min(x["at_ns"] for x in samples)
+    excess_ns = work["duration_ns"] - work["usual_ns"] - sum(times[name] for name in HINDRANCES)
+    earliest = min((x for x in samples if x["times"][kind]), key=lambda x: x["at_ns"])
+    ns = min(first_ns * times[kind] // known_ns, excess_ns)
+    if ns <= 0 or earliest["at_ns"] > 2 * first_ns:
+        return []
+    return [
+        earliest | {"at_ns": 0, "for_ns": first_ns, "times": dict.fromkeys(own[0], 0) | {kind: ns}}
+    ]
+
+
 def _as_its_own(span: Entry, work: Entry) -> Entry:
     """Where one of its threads kept another from the GIL, it was running."""
     holder = span.get("holder") if span["kind"] == "gil" else None
@@ -101,7 +122,7 @@ def sampled_spans(work: Entry) -> list[Entry]:
     # Where the others have stacks, one that has none was about to get its own.
     placed = [x for x in samples if x["stack"] or x["holder"] or x["gil_thread"]] or samples
     latest = max(placed, key=_end, default=None) if work["result"] == "unfinished" else None
-    for sample in samples:
+    for sample in samples + _before_the_first(work, samples):
         found: list[Entry] = [
             sample | {"whose": "own", "busy_ns": ns} | x for ns, x in _spans_of(sample) if ns
         ]
@@ -131,6 +152,7 @@ class _Judge:
         self._waits = [x for x in sampled if x.get("state") == "waited"]
         self._held = [x for x in sampled if x["place"] == "held"]
         self._is_sampled, self._is_unfinished = bool(sampled), work["result"] == "unfinished"
+        self._uses_shared = work.get("uses_shared", False)
         # It came during a stall that began by then. A loop's is noticed only at its next beat.
         self._door_ns = SLACK_NS if work.get("first") else 0
         first_ns = min((x["at_ns"] for x in sampled), default=0)
@@ -157,6 +179,16 @@ class _Judge:
             return is_seen or self._went_on_after(span)
         return span["kind"] != "stopped" or not self._waited_on_after(span)
 
+    def _is_no_coincidence(self, span: Entry, peers: list[Entry]) -> bool:
+        """Where such work is always under way, one piece ends just before any request does."""
+        if self._uses_shared and span["kind"] == "execution":
+            return True
+        if span.get("open") and "count" not in span:
+            return bool(span["for_ns"] > self._duration_ns / 2)
+        gap_ns = max(min(abs(moment - _end(span)) for moment in self._signs), LEAST_GAP_NS)
+        ends = sum(x.get("count", 1) for x in peers if x["kind"] == span["kind"])
+        return bool(2 * gap_ns * ends <= MOST_CHANCE * self._duration_ns)
+
     def _waited_for(self, span: Entry) -> bool:
         is_load = span["kind"] == "load"
         waits = (x for x in self._waits if waits_for_work(x) or (is_load and x["times"]["locked"]))
@@ -175,7 +207,7 @@ class _Judge:
                 self._signs.append(span["at_ns"])
         stalls = [x for x in found if x["kind"] == "event_loop" and x["whose"] != "own"]
         for span in (x for x in others if x["kind"] in ("execution", "load")):
-            if self._waited_for(span):
+            if self._waited_for(span) and self._is_no_coincidence(span, others):
                 found.append(span | {"is_awaited": True})
                 self._signs.append(span["at_ns"])
             elif is_in_a_stall(span, stalls):

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import PurePosixPath
 from typing import Any
+
+STANDARD = getattr(sys, "stdlib_module_names", ("asyncio", "threading"))
 
 Entry = dict[str, Any]
 
 
 def _innermost(stack: list[Entry]) -> int:
     own = [place for place, frame in enumerate(stack) if not frame["library"]]
-    return own[-1] if own else len(stack) - 1
+    named = [place for place, frame in enumerate(stack) if frame["library"] not in STANDARD]
+    return (own or named or [len(stack) - 1])[-1]
 
 
 def frame_to_open(stack: list[Entry] | None) -> Entry | None:
-    """The innermost of the program's own, if it has any. A comprehension has its function's
-    name."""
+    """The innermost of the program's own, or else outside the standard library. A comprehension
+    has its function's name."""
     if not stack:
         return None
-    frame = stack[place := _innermost(stack)]
+    place = _innermost(stack)
+    frame = stack[place]
     while place and stack[place]["function"].endswith(("comp>", "expr>")):
         place -= 1
     return (

@@ -52,7 +52,7 @@ KINDS[abi.WORK_DEVICE] = "device"
 SERIES_KINDS = {abi.SERIES_OF_MODEL: "execution", abi.SERIES_OF_ROUTE: "request"}
 FLAGS = {"failed": abi.WORK_FAILED, "first": abi.WORK_IS_FIRST, "open": abi.WORK_IS_OPEN}
 FLAGS |= {"is_launch": abi.WORK_IS_LAUNCH, "is_awaited_launch": abi.WORK_IS_AWAITED}
-FLAGS |= {"new_shape": abi.WORK_IS_NEW_SHAPE}
+FLAGS |= {"new_shape": abi.WORK_IS_NEW_SHAPE, "uses_shared": abi.WORK_USES_SHARED}
 TRACE_ID_SIZE = 16
 
 
