@@ -84,6 +84,8 @@ def line(stack):
         ("fan_out", "waited", "fetch_shard", "time.sleep", ""),
         ("touch", "ran", "touch", "memory", "mostly on page faults"),
         ("gather", "waited", "ask_index", "asyncio.sleep", ""),
+        ("slowest_of_two", "waited", "ask_index", "asyncio.sleep", ""),
+        ("race", "waited", "ask_socket", "reader.read", ""),
         ("group", "waited", "ask_index", "asyncio.sleep", ""),
         ("offload", "waited", "fetch_shard", "time.sleep", ""),
         ("forget", "waited", "forget", "asyncio.sleep", ""),

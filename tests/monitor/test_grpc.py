@@ -34,6 +34,9 @@ def handlers(grpc, is_async):
         time.sleep(float(request))
         return request
 
+    async def nap(request, context):
+        return await asyncio.sleep(0.4, request)
+
     def as_coroutine(function):
         async def coroutine(request, context):
             result = function(request, context)
@@ -48,6 +51,7 @@ def handlers(grpc, is_async):
     unary = {"Infer": infer, "Refuse": refuse, "Sleep": sleep}
     methods = {n: grpc.unary_unary_rpc_method_handler(as_coroutine(f)) for n, f in unary.items()}
     methods["Stream"] = grpc.unary_stream_rpc_method_handler(stream_async if is_async else stream)
+    methods["Nap"] = grpc.unary_unary_rpc_method_handler(nap)
     methods["Garble"] = grpc.unary_unary_rpc_method_handler(
         as_coroutine(lambda *_: 1), response_serializer=str.encode
     )
@@ -207,3 +211,8 @@ def test_calls_past_the_servers_limit_fail(kind):
 
     serve(kind, client, maximum_concurrent_rpcs=1)
     assert served() == {"/Model/Sleep": (4, 3)}
+
+
+def test_a_coroutine_that_waits_has_its_line():
+    serve("asyncio", lambda _, channel: channel.unary_unary("/Model/Nap")(b""))
+    assert " in nap (test_grpc.py:" in why(slow()[0])

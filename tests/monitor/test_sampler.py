@@ -1,6 +1,7 @@
 """The sampler is a good guest, rests while all is well, and blames no mere overlap."""
 
 import asyncio
+import contextlib
 import ctypes
 import gc
 import os
@@ -174,16 +175,66 @@ def test_a_batcher_is_the_cause_only_for_those_that_wait_for_it():
             if not jobs.empty() and time.monotonic() > jobs.queue[0][0]:
                 jobs.get()[1].set()
 
+    def ask_batcher(seconds, name=None):
+        with ge_prof.request("/batched", name):
+            jobs.put((time.monotonic() + seconds, answered := threading.Event()))
+            answered.wait()
+
     with ge_prof.profiling(OFF, monitor=True):
-        usually("/health", 0.001), usually("/steady", 0.05), usually("/batched", 0.01)
+        usually("/health", 0.001), usually("/steady", 0.05), usually("/db", 0.001)
         (thread := threading.Thread(target=batcher)).start()
         dawdle("sleeper", route="/health"), dawdle("steady", 0.06, "/steady")
-        with ge_prof.request("/batched", "client"):
-            jobs.put((time.monotonic() + 0.3, answered := threading.Event()))
-            answered.wait()
+        with ge_prof.request("/db", "borrower"), contextlib.suppress(queue.Empty):
+            queue.Queue().get(timeout=0.3)
+        list(map(ask_batcher, [0.05] * 3)), ask_batcher(0.4, "client")
         done.set(), thread.join()
     assert "execution" not in kinds(kept("sleeper")) + kinds(kept("steady"))
+    assert kinds(kept("borrower"))[0] == "code" and "execution" not in kinds(kept("borrower"))
     assert kept("client")["cause"] == "execution"
+    assert "as shared work, while it waited in ask_batcher (" in why(kept("client"))
+
+
+@isolated
+def test_the_programs_switch_for_the_collector_stays_its_own():
+    def deep(depth):
+        return deep(depth - 1) if depth else done.wait()
+
+    done, thresholds = threading.Event(), gc.get_threshold()
+    sys.setswitchinterval(1e-5)
+    with ge_prof.profiling(OFF, monitor=True), ThreadPoolExecutor(30) as pool:
+        pool.map(ge_prof.request("/a")(deep), [40] * 30)
+        until, seen = time.monotonic() + 0.7, set()
+        while time.monotonic() < until:
+            seen.add(gc.isenabled())
+        done.set()
+    wait_until(lambda: gc.get_threshold() == thresholds)
+    assert seen == {True}
+
+
+@isolated
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="code does not know its class")
+def test_a_lock_of_the_same_name_in_another_class_is_not_the_likely_one():
+    class Stats:
+        _lock = threading.Lock()
+
+        def push(self):
+            with self._lock:
+                pass
+            time.sleep(0.7)
+
+    class Words:
+        _lock = threading.Lock()
+
+        def hold(self, seconds):
+            with self._lock:
+                time.sleep(seconds)
+
+    with ge_prof.profiling(OFF, monitor=True), ThreadPoolExecutor(2) as pool:
+        pool.submit(ge_prof.request("/push")(Stats().push)), pool.submit(Words().hold, 0.6)
+        wait_until(Words._lock.locked)
+        with ge_prof.request("/words", "waiter"):
+            Words().hold(0)
+    assert "was in hold (" in why(kept("waiter")) and "push" not in why(kept("waiter"))
 
 
 @isolated

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import ge_prof
+from linked import PRELOAD
 from standins import build, native
 from standins.driver import Cann
 
@@ -49,3 +50,8 @@ def acl(request, standins, tmp_path):
     cann = standins.cann(release, tmp_path / "violations")
     yield Acl(cann, native.install(cann, release))
     assert cann.take_violations() == []
+
+
+@pytest.fixture
+def hooked(acl, isolated):
+    return lambda function, *args: isolated(function, *args, env=acl.env | PRELOAD)

@@ -54,7 +54,10 @@ def test_a_clean_stop_and_the_live_commands(example, cli, tmp_path):
     example.traffic(10)
     example.stop()
     assert served(tmp_path) == {"det": (40, 0)}
-    assert {(x["route"], x["cause"]) for x in slow(tmp_path)} == {("det", "execution")}
+    assert {(x["route"], x["cause"]) for x in slow(tmp_path)} == {
+        ("det", "execution"),
+        ("aclmdlLoadFromFile", "unknown"),
+    }
     assert all(
         end for result, end in loads("result", "unload_ns", folder=tmp_path) if result == "ok"
     )

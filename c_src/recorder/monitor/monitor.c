@@ -58,16 +58,19 @@ static void set_text(struct work *work, const char *text, size_t size)
     work->text[size] = '\0';
 }
 
+static ALWAYS_INLINE void note_if_shared(struct work *request, const struct series *route)
+{
+    bool uses_shared = route && 5 * route->with_shared > 4 * route->all.count;
+    request->flags = (request->flags & ~WORK_USES_SHARED) | (uses_shared ? WORK_USES_SHARED : 0);
+}
+
 static ALWAYS_INLINE void set_series(struct flight *flight, uint16_t number)
 {
     const struct series *series = series_at(number);
     flight->work.series = series ? number : NO_SERIES;
     flight->usual_bucket = series ? series->usual_bucket : 0;
-    if (flight->work.kind != WORK_REQUEST)
-        return;
-    bool uses_shared = series && 5 * series->with_shared > 4 * series->all.count;
-    flight->work.flags =
-        (flight->work.flags & ~WORK_USES_SHARED) | (uses_shared ? WORK_USES_SHARED : 0);
+    if (flight->work.kind == WORK_REQUEST)
+        note_if_shared(&flight->work, series);
 }
 
 static uint16_t flag_of_shapes(const struct work *run)
@@ -154,6 +157,8 @@ static ALWAYS_INLINE bool count(struct series *series, struct flight *flight, st
     own->last_ns = work->end_ns;
     if (!own->first_ns)
         own->first_ns = work->end_ns;
+    if (work->kind == WORK_REQUEST)
+        note_if_shared(work, series);
     series_count(series, ending.count, ending.failure, duration_ns);
     bool stands_alone = work->kind == WORK_REQUEST || !work->request;
     if (work->kind == WORK_REQUEST)

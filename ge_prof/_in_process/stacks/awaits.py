@@ -116,9 +116,14 @@ def _rank(wait: Wait) -> tuple[Any, ...]:
     listens = any("disconnect" in name for name in functions) or any(
         library_at(one) in ASGI_SERVERS and one[0].co_name == "receive" for one in wait.stack
     )
+    is_join = (
+        _waits_for_subtasks(wait)
+        or hasattr(wait.future, "_children")
+        or hasattr(wait.future, "get_coro")
+    )
     is_own = not all(map(library_at, wait.stack))
     return (
-        not _waits_for_subtasks(wait),
+        not is_join,
         not listens,
         is_own,
         wait.wakes is None,

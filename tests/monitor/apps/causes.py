@@ -144,6 +144,34 @@ async def gather():
     await asyncio.gather(asyncio.sleep(0.001), asyncio.wait_for(ask_index(), 9))
 
 
+async def ask_socket(seconds):
+    ours, theirs = socket.socketpair()
+    asyncio.get_running_loop().call_later(seconds, theirs.close)
+    reader, writer = await asyncio.open_connection(sock=ours)
+    await reader.read()
+    writer.close()
+
+
+@route
+async def slowest_of_two():
+    await asyncio.gather(ask_socket(0.7 * LONG), ask_index())
+
+
+async def poll():
+    await asyncio.sleep(9)
+
+
+async def watch_client():
+    await poll()
+
+
+@route
+async def race():
+    tasks = map(asyncio.create_task, [ask_socket(LONG), watch_client()])
+    _, (watcher,) = await asyncio.wait(list(tasks), return_when=asyncio.FIRST_COMPLETED)
+    watcher.cancel()
+
+
 @route
 async def group():
     async with anyio.create_task_group() as tasks:

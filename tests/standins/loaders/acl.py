@@ -18,6 +18,7 @@ from pathlib import Path
 
 BAD_PARAMETER, ALREADY_INITIALISED, NO_CONTEXT = 100000, 100002, 107002
 GE_FAILED, PROFILER_IS_RUNNING = 500002, 100042
+NO_MEMORY = 207001
 DEVICES, TENSOR_SIZE = 2, 16
 
 try:
@@ -30,6 +31,7 @@ mdl = sys.modules["acl.mdl"] = types.ModuleType("acl.mdl")
 prof = sys.modules["acl.prof"] = types.ModuleType("acl.prof")
 _errors = collections.defaultdict(list)  # by thread, until they are read
 _state = types.SimpleNamespace(initialised=False, models=set())
+scene = types.SimpleNamespace(seconds=0, code=0, room=1 << 32)  # for a test to set
 _set, _contexts = collections.Counter(), {}  # what keeps each device open
 _objects, _handles = {}, itertools.count(0x1000)
 
@@ -159,9 +161,17 @@ def reset_device_force(device, /):
 
 @_in(rt)
 def malloc(size, policy, /):
-    memory = ctypes.create_string_buffer(size)
+    if size > scene.room:
+        return _fail(NO_MEMORY, "there is no room")
+    memory = ctypes.create_string_buffer(min(size, 1 << 16))
     _objects[ctypes.addressof(memory)] = memory
     return ctypes.addressof(memory), 0
+
+
+@_in(rt)
+def synchronize_stream(stream, /):
+    time.sleep(scene.seconds)
+    return scene.code and _fail(scene.code, f"the stream failed with {scene.code}")[1]
 
 
 @_in(rt)
@@ -225,6 +235,11 @@ def bundle_get_model_id(bundle_id, index, /):
 
 destroy_data_buffer = rt.free = _destroy
 mdl.destroy_desc = mdl.destroy_dataset = mdl.destroy_config_handle = _destroy
+create_tensor_desc = lambda kind, dims, layout, /: _new(dims)  # noqa: E731
+mdl.set_dataset_tensor_desc = lambda dataset, description, index, /: (dataset, 0)
+mdl.set_dynamic_batch_size = mdl.set_dynamic_hw_size = mdl.set_input_dynamic_dims = lambda *_: 0
+rt.record_event = lambda event, stream, /: 0
+rt.query_event_status = lambda event, /: (int(not scene.seconds), 0)
 prof.finalize = _finalize_profiler
 rt.set_context = lambda context, /: 0
 mdl.load_from_file = mdl.load_from_file_with_mem = mdl.bundle_load_from_file = _load_file

@@ -9,7 +9,10 @@ from pathlib import Path
 from standins.build import compile_library, once, release_options
 
 INCLUDE = Path(__file__).resolve().parent
-RUNTIME, MODELS = ["native/runtime.c", "native/errors.c", "ascendcl.c"], ["native/models.c"]
+RUNTIME, MODELS = (
+    ["native/runtime.c", "native/errors.c", "native/device.c", "ascendcl.c"],
+    ["native/models.c"],
+)
 
 
 def install(cann, release):
@@ -32,7 +35,8 @@ def _install(folder, cann, release):
         build("libascendcl.so", RUNTIME + MODELS, cann.library)
     else:
         runtime = build("libacl_rt.so", RUNTIME, cann.library)
-        build("libascendcl.so", [], runtime, build("libacl_mdl.so", MODELS, runtime))
+        below = build("libruntime.so", [], runtime)  # in which the callbacks for faults are found
+        build("libascendcl.so", [], runtime, below, build("libacl_mdl.so", MODELS, runtime))
 
 
 def build_extension(folder):

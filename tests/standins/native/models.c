@@ -47,6 +47,10 @@ static aclError load(const void *start, size_t size, uint32_t *id)
         standin_fail("load model from file failed");
         return ending(GE_FAILED);
     }
+    /* As GE does, through whatever stands in front of the runtime. */
+    void *weights;
+    if (memmem(start, size, "weights", 7))
+        aclrtMalloc(&weights, 4096, ACL_MEM_MALLOC_HUGE_FIRST), aclrtSynchronizeStream(NULL);
     for (*id = 1; atomic_exchange(&is_loaded[*id], true);)
         ++*id;
     return ending(ACL_SUCCESS);

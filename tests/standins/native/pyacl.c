@@ -30,6 +30,12 @@ static PyObject *get_recent_err_msg(PyObject *Py_UNUSED(module), PyObject *Py_UN
 
 OF_NUMBER(set_device, aclrtSetDevice)
 OF_NUMBER(reset_device, aclrtResetDevice)
+static aclError wait_for(int32_t stream)
+{
+    return aclrtSynchronizeStream((void *)(intptr_t)stream);
+}
+
+OF_NUMBER(synchronize_stream, wait_for)
 OF_NUMBER(unload, aclmdlUnload)
 
 static PyObject *load_from_file(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -65,8 +71,10 @@ static PyMethodDef of_acl[] = {{"init", init, METH_VARARGS, NULL},
                                {"finalize", finalize, METH_NOARGS, NULL},
                                {"get_recent_err_msg", get_recent_err_msg, METH_NOARGS, NULL},
                                {0}};
-static PyMethodDef of_rt[] = {
-    {"set_device", set_device, METH_O, NULL}, {"reset_device", reset_device, METH_O, NULL}, {0}};
+static PyMethodDef of_rt[] = {{"set_device", set_device, METH_O, NULL},
+                              {"reset_device", reset_device, METH_O, NULL},
+                              {"synchronize_stream", synchronize_stream, METH_O, NULL},
+                              {0}};
 static PyMethodDef of_mdl[] = {{"load_from_file", load_from_file, METH_VARARGS, NULL},
                                {"execute", execute, METH_VARARGS, NULL},
                                {"execute_on_thread", execute_on_thread, METH_O, NULL},

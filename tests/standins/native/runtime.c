@@ -1,6 +1,7 @@
 /* ACL's start, devices and memory, which call libprofapi as aclInit and the runtime do. */
 #include "../release.h"
 #include "acl/acl.h"
+#include "errors.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -10,6 +11,7 @@
 
 enum { BAD_PARAMETER = 100000, REPEATED = 100002, BAD_DEVICE = 107001, NO_CONTEXT = 107002 };
 enum { PROFILER_IS_RUNNING = 100042, DEVICES = 2, FROM_ACL_JSON = 1, NO_CONFIG = 0xFF };
+enum { MOST_BYTES = 1 << 30, NO_MEMORY = 207001 };
 
 int32_t MsprofInit(uint32_t kind, void *text, uint32_t size);
 int32_t MsprofFinalize(void);
@@ -129,6 +131,10 @@ aclError aclrtDestroyContext(aclrtContext context)
 aclError aclrtMalloc(void **memory, size_t size, aclrtMemMallocPolicy policy)
 {
     (void)policy;
+    if (size > MOST_BYTES) {
+        standin_fail("there is no room for %zu bytes", size);
+        return NO_MEMORY;
+    }
     *memory = calloc(1, size);
     return ACL_SUCCESS;
 }

@@ -95,13 +95,15 @@ def _before_the_first(work: Entry, samples: list[Entry]) -> list[Entry]:
     own = [x["times"] for x in samples if x["place"] == "thread"]
     times = {name: sum(x[name] for x in own) for name in ("ran", *SLEEPS, *HINDRANCES)}
     known_ns, kind = sum(times.values()), max(HINDRANCES, key=times.__getitem__)
-    if not work["usual_ns"] or 2 * times[kind] <= known_ns:
+    if not work.get("usual_ns") or 2 * times[kind] <= known_ns:
         return []
     first_ns = min(x["at_ns"] for x in samples)
     excess_ns = work["duration_ns"] - work["usual_ns"] - sum(times[name] for name in HINDRANCES)
-    earliest = min((x for x in samples if x["times"][kind]), key=lambda x: x["at_ns"])
+    earliest = max(
+        (x for x in samples if x["at_ns"] <= 2 * first_ns), key=lambda x: x["times"][kind]
+    )
     ns = min(first_ns * times[kind] // known_ns, excess_ns)
-    if ns <= 0 or earliest["at_ns"] > 2 * first_ns:
+    if ns <= 0 or not earliest["times"][kind]:
         return []
     return [
         earliest | {"at_ns": 0, "for_ns": first_ns, "times": dict.fromkeys(own[0], 0) | {kind: ns}}
@@ -155,10 +157,10 @@ class _Judge:
         self._uses_shared = work.get("uses_shared", False)
         # It came during a stall that began by then. A loop's is noticed only at its next beat.
         self._door_ns = SLACK_NS if work.get("first") else 0
-        first_ns = min((x["at_ns"] for x in sampled), default=0)
+        seen = sorted((x for x in sampled if x["stack"]), key=lambda x: x["at_ns"])
         self._signs = [self._duration_ns]  # the moments at which it is known to have gone on
         self._signs += [x["at_ns"] for x in work["spans"] if x["whose"] == "own"]
-        self._signs += [x["at_ns"] for x in sampled if x["at_ns"] > first_ns and x["stack"]]
+        self._signs += [b["at_ns"] for a, b in zip(seen, seen[1:]) if a["stack"] != b["stack"]]
 
     def _went_on_after(self, span: Entry) -> bool:
         slack = max(SLACK_NS, SLACK_SHARE * span["for_ns"])

@@ -37,6 +37,7 @@ aclError aclrtDestroyContext(aclrtContext context);
 aclError aclrtMalloc(void **memory, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtFree(void *memory);
 aclError aclrtMemcpy(void *to, size_t room, const void *from, size_t size, aclrtMemcpyKind kind);
+aclError aclrtSynchronizeStream(void *stream);
 aclDataBuffer *aclCreateDataBuffer(void *memory, size_t size);
 aclError aclDestroyDataBuffer(const aclDataBuffer *buffer);
 void *aclGetDataBufferAddr(const aclDataBuffer *buffer);
