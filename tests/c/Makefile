@@ -92,7 +92,7 @@ $(OUT)/libge_prof_direct.so: $(filter-out %/embedded.o,$(call objects,c_src/coll
 $(OUT)/libge_prof_preload.so: $(call objects,c_src/preload/*.c)
 	@$(LINK_LIBRARY) $(PRODUCT_LINK)
 
-$(OUT)/full/libascendcl.so: $(call objects,tests/standins/native/[emr]*.c) $(OUT)/full/libprofapi.so
+$(OUT)/full/libascendcl.so: $(call objects,tests/standins/native/[demr]*.c) $(OUT)/full/libprofapi.so
 	@$(LINK_LIBRARY) -Wl,-Bsymbolic
 
 $(OUT)/native_server: examples/native_server.cpp $(OUT)/full/libascendcl.so
