@@ -81,6 +81,8 @@ struct ge_prof_private_acl {
     /* Whether aclprofFinalize must not reach CANN, which would refuse it and yet free the buffers
      * of our capture. */
     bool (*refuses_prof_finalize)(void);
+    /* Before aclprofInit, with true; and after its failure or aclprofFinalize, with false. */
+    void (*note_profiler)(bool begins);
     void (*member)(uint32_t model_id, uint32_t bundle_id, uint32_t index);
     /* Another thread's load may be given the id before we hear of its unload. */
     uint64_t (*before_unload)(uint32_t model_id);

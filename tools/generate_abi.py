@@ -27,8 +27,8 @@ CTYPESGEN = "from ctypesgen.main import main; main()"
 
 
 def count(node: dict[str, Any]) -> int:
-    if node["Klass"] == "BinaryExpressionNode" and node["name"] == "subtraction":
-        return count(node["left"]) - count(node["right"])
+    if node is None:  # it takes the rest
+        return 0
     return int(node["value"])
 
 

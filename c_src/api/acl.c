@@ -236,6 +236,7 @@ const struct ge_prof_private_acl ge_prof_private_acl = {
     .wants_error_text = error_text_is_wanted,
     .error_text = error_text,
     .refuses_prof_finalize = refuses_prof_finalize,
+    .note_profiler = life_cycle_note_profiler,
     .member = ge_prof_model_report_member,
     .before_unload = loads_number_of,
     .unloaded = unloaded,

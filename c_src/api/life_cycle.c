@@ -11,8 +11,10 @@
 #include "core/session.h"
 #include "core/status.h"
 #include "private.h"
+#include "recorder/keeper/history.h"
 #include "recorder/keeper/keeper.h"
 #include "recorder/keeper/monitoring.h"
+#include "recorder/keeper/slow_capture.h"
 #include "recorder/monitor/records.h"
 #include "recorder/monitor/store.h"
 #include "recorder/options.h"
@@ -118,6 +120,15 @@ static void close_our_capture(void)
 {
     if (control_view().owner == OWNER_SELF)
         capture_close();
+    keeper_end_history();
+}
+
+void life_cycle_note_profiler(bool begins)
+{
+    IN_SESSION_OR_RETURN;
+    if (begins)
+        slow_capture_end();
+    history_hold(begins);
 }
 
 /* The journal and the monitor go on, since the program's destructors may still have work. */
@@ -153,6 +164,8 @@ void ge_prof_private_note_acl_init(enum ge_prof_private_acl_init how)
     if (how != GE_PROF_ACL_PERHAPS)
         capture_hold_cann_back(false);
     session_try_again();
+    if (how == GE_PROF_ACL_WITH_CONFIG)
+        history_stop(); /* it begins again unless that has opened a capture */
     const struct library *library = control_view().library;
     if (how == GE_PROF_ACL_WITH_CONFIG && library && library->extension &&
         library->extension->give_way)

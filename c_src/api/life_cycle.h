@@ -11,6 +11,7 @@ void life_cycle_forget(void);
 /* See acl_calls.h. */
 void life_cycle_arm_by_default(void);
 void life_cycle_before_exit(void);
+void life_cycle_note_profiler(bool begins);
 /* As ge_prof_device_open, but it never waits for good. */
 void life_cycle_note_device(uint32_t id);
 /* For a worker that may leave by _exit. */

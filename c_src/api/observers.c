@@ -11,10 +11,12 @@
 #include "api/turnstile.h"
 #include "core/control.h"
 #include "core/gate.h"
+#include "core/log.h"
 #include "core/session.h"
 #include "markers/domains.h"
 #include "markers/failure_record.h"
 #include "markers/open_ranges.h"
+#include "recorder/keeper/history.h"
 #include "recorder/keeper/journaling.h"
 #include "recorder/keeper/keeper.h"
 #include "recorder/keeper/limit.h"
@@ -42,7 +44,11 @@ static void before_init(void)
 
 static void after_init(void)
 {
+    const struct options *options = session_config()->options;
     advice_log(session_config(), control_dialect());
+    if (!options->monitor && (options->capture_when_slow || options->device_history))
+        log_warning(
+            "\"capture_when_slow\" and \"device_history\" do nothing without \"monitor\": true");
     deferred_set(NULL);
     keeper_start(init_began_ns);
 }
@@ -67,7 +73,9 @@ static ge_prof_result before_activating(const struct config *config, bool wants_
     if (gate_allows(GATE_FORKED))
         keeper_resume();
     domains_choose(config->options->domains);
-    if (!wants_capture)
+    if (wants_capture)
+        history_stop();
+    else
         aside_hurry();
     ge_prof_result result = journaling_begin(config, wants_capture);
     if (result && !session_config())

@@ -23,6 +23,7 @@ static struct {
     struct folder folder;
     struct ring_file ring;
     struct slices slices;
+    const struct sieve *sieve;
     uint64_t dropped_in_ledger;
     char newest_path[PATH_MAX];
 } capture;
@@ -40,7 +41,7 @@ static unsigned write_batch(void)
     struct slices *slices = &capture.slices;
     uint64_t unwritten = slices->unwritten;
     slices->error = 0;
-    struct drain_batch batch = drain_copy(&capture.ring, slices);
+    struct drain_batch batch = drain_copy(&capture.ring, slices, capture.sieve);
     if (!batch.copied)
         return 0;
     drain_commit(&capture.ring);
@@ -124,7 +125,7 @@ static void name_known_types(void)
 static int start_writing(uint64_t storage_limit)
 {
     int shm_error;
-    int error = ring_file_create(&capture.ring, capture.folder.path, &shm_error);
+    int error = ring_file_create(&capture.ring, capture.folder.path, capture.sieve, &shm_error);
     if (error)
         return error;
     slices_open(&capture.slices, capture.ring.header, capture.folder.path, storage_limit);
@@ -141,8 +142,8 @@ static int start_writing(uint64_t storage_limit)
     if (shm_error)
         faults_report(NOT_OF_DISK,
                       "/dev/shm is unusable (%s), so records wait in ordinary memory and a kill "
-                      "loses the last quarter second; give it 5 MB for each process",
-                      strerror(shm_error));
+                      "loses the last quarter second; give it %d MB for each process",
+                      strerror(shm_error), capture.sieve ? 14 : 5);
     ring_open(&capture.ring);
     name_known_types();
     names_resend();
@@ -150,8 +151,10 @@ static int start_writing(uint64_t storage_limit)
     return 0;
 }
 
-int32_t capture_open(const struct settings *settings, const struct folder_part *host)
+int32_t capture_open(const struct settings *settings, const struct folder_part *host,
+                     const struct sieve *sieve)
 {
+    capture.sieve = sieve;
     rescue_orphans();
     int error = folder_create(&capture.folder, settings->output);
     if (!error) {

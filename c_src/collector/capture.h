@@ -3,11 +3,14 @@
 #ifndef GE_PROF_CAPTURE_H
 #define GE_PROF_CAPTURE_H
 
+#include "collector/drain.h"
 #include "collector/folder.h"
 #include "collector/settings.h"
 
-/* Returns MSPROF_OK, or a failure with its cause noted and nothing left behind. */
-int32_t capture_open(const struct settings *settings, const struct folder_part *host);
+/* Returns MSPROF_OK, or a failure with its cause noted and nothing left behind. `sieve` may be
+ * NULL. */
+int32_t capture_open(const struct settings *settings, const struct folder_part *host,
+                     const struct sieve *sieve);
 
 /* Writes every record whose report call has succeeded, and waits on no timer. */
 void capture_close(void);

@@ -22,11 +22,12 @@ static int older_first(const void *left, const void *right)
 }
 
 /* An orphaned ring is a file that anything may have damaged, so nothing in it is trusted. */
-static void copy_entries(const RingBlock *block, size_t at, size_t end, struct slices *slices)
+static void copy_entries(const RingBlock *block, size_t at, size_t end, struct slices *slices,
+                         const struct sieve *sieve)
 {
     const RingHeader *header = slices->header;
     uint32_t streams = __atomic_load_n(&header->stream_count, __ATOMIC_ACQUIRE);
-    if (end > sizeof block->entries || streams > RING_STREAMS)
+    if (streams > RING_STREAMS)
         return;
     while (at + sizeof(RingEntry) <= end) {
         RingEntry entry;
@@ -35,23 +36,29 @@ static void copy_entries(const RingBlock *block, size_t at, size_t end, struct s
         if (at + span > end || entry.stream >= streams || entry.size > RING_MAX_ENTRY ||
             header->streams[entry.stream].record_size > RING_MAX_ENTRY)
             return;
-        slices_add(slices, entry, block->entries + at + sizeof entry);
+        const void *data = block->entries + at + sizeof entry;
+        if (!sieve || sieve->keeps(slices, entry, data))
+            slices_add(slices, entry, data);
         at += span;
     }
 }
 
-struct drain_batch drain_copy(const struct ring_file *ring, struct slices *slices)
+struct drain_batch drain_copy(const struct ring_file *ring, struct slices *slices,
+                              const struct sieve *sieve)
 {
     RingHeader *header = ring->header;
     const RingCheckpoint *last = &header->checkpoints[header->generation & 1];
     RingCheckpoint *next = &header->checkpoints[~header->generation & 1];
     struct fresh_block fresh[RING_BLOCKS];
     unsigned count = 0;
-    for (unsigned index = 0; index < RING_BLOCKS; index++) {
-        uint64_t state = __atomic_load_n(&ring->blocks[index].state, __ATOMIC_ACQUIRE);
-        if (state != last->copied[index])
-            fresh[count++] = (struct fresh_block){state, index};
-    }
+    uint64_t states[RING_BLOCKS];
+    for (unsigned index = 0; index < RING_BLOCKS; index++)
+        states[index] = __atomic_load_n(&ring_block(ring, index)->state, __ATOMIC_ACQUIRE);
+    if (sieve)
+        sieve->hold_back(states, last->copied);
+    for (unsigned index = 0; index < RING_BLOCKS; index++)
+        if (states[index] != last->copied[index])
+            fresh[count++] = (struct fresh_block){states[index], index};
     qsort(fresh, count, sizeof *fresh, older_first);
 
     struct drain_batch batch = {.copied = count < slices->batch ? count : slices->batch};
@@ -60,11 +67,15 @@ struct drain_batch drain_copy(const struct ring_file *ring, struct slices *slice
         uint64_t before = last->copied[block->index];
         size_t from =
             sequence_of(before) == sequence_of(block->state) ? before & RING_USED_MASK : 0;
-        copy_entries(&ring->blocks[block->index], from, block->state & RING_USED_MASK, slices);
+        size_t end = block->state & RING_USED_MASK;
+        if (end <= ring->block_size - sizeof(RingBlock))
+            copy_entries(ring_block(ring, block->index), from, end, slices, sieve);
         next->copied[block->index] = block->state;
         if (block->state & RING_SEALED)
             batch.emptied[batch.emptied_count++] = block->index;
     }
+    if (sieve)
+        sieve->end_batch(slices);
     slices_flush(slices, next);
     return batch;
 }

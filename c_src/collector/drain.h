@@ -11,8 +11,18 @@ struct drain_batch {
     unsigned emptied[SLICES_MAX_BATCH]; /* blocks that may be reused once the batch is committed */
 };
 
-/* Writes what is new in one batch of blocks, oldest first, and prepares a checkpoint. */
-struct drain_batch drain_copy(const struct ring_file *ring, struct slices *slices);
+/* For a capture that holds its records back, and writes only some. The writer calls these. */
+struct sieve {
+    /* Lowers each block's state to where it may be copied now, given where it has been. */
+    void (*hold_back)(uint64_t states[RING_BLOCKS], const uint64_t copied[RING_BLOCKS]);
+    bool (*keeps)(struct slices *slices, RingEntry entry, const void *data);
+    void (*end_batch)(struct slices *slices);
+};
+
+/* Writes what is new in one batch of blocks, oldest first, and prepares a checkpoint. `sieve` may
+ * be NULL. */
+struct drain_batch drain_copy(const struct ring_file *ring, struct slices *slices,
+                              const struct sieve *sieve);
 
 /* Puts that checkpoint in force. */
 void drain_commit(const struct ring_file *ring);

@@ -21,7 +21,7 @@ int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
         return result;
     uint64_t now = clock_raw_ns();
     struct folder_part host = {.device = FOLDER_HOST, .raw_ns = now, .host_ticks = now};
-    result = capture_open(&settings, &host);
+    result = capture_open(&settings, &host, NULL);
     if (result == MSPROF_OK)
         commands_start(settings.switches);
     return result;

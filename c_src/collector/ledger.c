@@ -42,9 +42,10 @@ int ledger_write(int folder, const struct ring_file *ring, enum ledger_state sta
     char text[LEDGER_SIZE];
     (void)snprintf(text, sizeof text,
                    "{\"format\":%d,\"state\":\"%s\",\"ring\":\"%s\",\"refused\":%" PRIu64
-                   ",\"unwritten\":%" PRIu64 ",\"aged_out\":%" PRIu64 ",\"slices\":%" PRIu64 "}",
+                   ",\"unwritten\":%" PRIu64 ",\"aged_out\":%" PRIu64 ",\"slices\":%" PRIu64 "%s}",
                    CAPTURE_FORMAT, states[state], state == LEDGER_OPEN ? ring->shared.name : "",
-                   losses.refused, losses.unwritten, losses.aged_out, slices_begun(ring->header));
+                   losses.refused, losses.unwritten, losses.aged_out, slices_begun(ring->header),
+                   ring->header->version == RING_LONG_VERSION ? ",\"history\":true" : "");
     size_t length = strlen(text);
     memset(text + length, ' ', sizeof text - length);
     text[sizeof text - 1] = '\n';

@@ -21,7 +21,7 @@ static bool names_stay_inside(const RingHeader *header)
 /* A batch that the disk refuses is not committed, so its records wait for a later try. */
 static bool drain_all(const struct ring_file *ring, struct slices *slices)
 {
-    while (!slices->error && drain_copy(ring, slices).copied && !slices->error)
+    while (!slices->error && drain_copy(ring, slices, NULL).copied && !slices->error)
         drain_commit(ring);
     return !slices->error;
 }

@@ -73,7 +73,7 @@ static RingBlock *take_free_block(void)
         uint64_t bits = atomic_load(&ring.free_blocks[word]);
         while (bits)
             if (atomic_compare_exchange_weak(&ring.free_blocks[word], &bits, bits & (bits - 1)))
-                return &ring.file.blocks[word * WORD_BITS + (unsigned)__builtin_ctzll(bits)];
+                return ring_block(&ring.file, word * WORD_BITS + (unsigned)__builtin_ctzll(bits));
     }
     return NULL;
 }
@@ -111,7 +111,8 @@ static inline enum ring_result append_to_lane(struct lane *lane, RingEntry entry
     if (entry.stream >= atomic_load_explicit(&ring.published, memory_order_acquire))
         publish_streams(entry.stream + 1u);
     size_t span = ring_entry_span(entry.size);
-    bool fits = lane->block && (uint32_t)lane->state + span <= sizeof lane->block->entries;
+    bool fits =
+        lane->block && (uint32_t)lane->state + span <= ring.file.block_size - sizeof(RingBlock);
     if (!fits && !change_block(lane))
         return RING_FULL;
     uint8_t *place = lane->block->entries + (uint32_t)lane->state;

@@ -10,17 +10,22 @@
 
 struct ring_file {
     RingHeader *header;
-    RingBlock *blocks;
+    size_t block_size;
     struct shared_file shared;
 };
 
 #define RING_FILE_PREFIX "ge_prof_ring_"
 
 /* As shared_file_create. */
-int ring_file_create(struct ring_file *file, const char *folder, int *shm_error);
+int ring_file_create(struct ring_file *file, const char *folder, bool is_long, int *shm_error);
 
 /* Returns false if the orphan is no ring of a released version. */
 bool ring_file_adopt(struct ring_file *file, const struct shared_file *orphan);
+
+static inline RingBlock *ring_block(const struct ring_file *file, unsigned index)
+{
+    return (RingBlock *)((char *)file->header + RING_HEADER_SIZE + index * file->block_size);
+}
 
 static inline size_t ring_entry_span(size_t size)
 {

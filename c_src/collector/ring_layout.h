@@ -18,6 +18,9 @@
 #define RING_VERSION 2
 #define RING_BLOCKS 128
 #define RING_BLOCK_SIZE 32768
+/* The ring of a device's history differs only in these two. */
+#define RING_LONG_VERSION 3
+#define RING_LONG_BLOCK_SIZE 98304
 #define RING_HEADER_SIZE 65536
 #define RING_STREAMS 256
 #define RING_ALIGNMENT 8
@@ -73,7 +76,7 @@ typedef struct RingEntry {
 typedef struct RingBlock {
     uint64_t state;
     uint8_t padding[56];
-    uint8_t entries[RING_BLOCK_SIZE - 64];
+    uint8_t entries[]; /* up to the next block */
 } RingBlock;
 
 #endif

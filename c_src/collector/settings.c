@@ -69,6 +69,7 @@ static bool apply(struct settings *settings, const char *key, const char *value)
         settings->on = on;
         return on_or_off;
     }
+    settings->is_history |= strcmp(key, HISTORY_KEY) == 0;
     if (strcmp(key, "output") == 0)
         return set_output(settings, value);
     if (strcmp(key, "storage_limit") == 0)

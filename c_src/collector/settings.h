@@ -7,7 +7,7 @@
 #include <limits.h>
 
 struct settings {
-    bool on;
+    bool on, is_history;
     uint64_t switches;      /* MSPROF_SWITCH_* */
     uint64_t storage_limit; /* bytes */
     char output[PATH_MAX];  /* absolute */

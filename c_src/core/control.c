@@ -133,7 +133,8 @@ bool control_command(const struct library *library, uint32_t kind, const void *d
         return true;
     MsprofCommandHandle command;
     memcpy(&command, data, SHORTEST_COMMAND);
-    if (command.type < MSPROF_COMMAND_START || command.type > MSPROF_COMMAND_FINALIZE)
+    if (command.type < MSPROF_COMMAND_START || command.type > MSPROF_COMMAND_FINALIZE ||
+        command.devIdList[MSPROF_MAX_DEVICES - 1] == HISTORY_MARK)
         return true;
     if (command.type == MSPROF_COMMAND_START && library == in_use)
         TELL(starting, library);

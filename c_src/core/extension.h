@@ -14,6 +14,9 @@
 typedef void collector_listener(const char *trouble, int disk_error);
 #define DISK_IS_SLOW (-1)
 
+/* Each may use a larger share of what a history stores in a minute. */
+enum window_rank { WINDOW_NONE, WINDOW_ORDINARY, WINDOW_SLOW, WINDOW_OVERDUE };
+
 struct collector_extension {
     uint32_t version;
     const char *name;
@@ -35,7 +38,15 @@ struct collector_extension {
     const char *(*steer)(uint32_t action, uint32_t device, uint32_t kinds);
     /* Queues the device's half of a marker. Returns whether it could. */
     bool (*mark_stream)(uint64_t mark_id, uint64_t flag, void *stream);
+    /* For a history: has it store what lies between two readings of CLOCK_MONOTONIC_RAW, unless
+     * `rank` is 0. Returns the bytes that it has stored, or -1 if none is open. */
+    int64_t (*keep)(uint64_t since_ns, uint64_t until_ns, enum window_rank rank);
 };
+
+/* The key among MsprofInit's settings that asks for a history; and the last of devIdList in a
+ * history's commands, which are no capture of anyone's. */
+#define HISTORY_KEY "ge_prof_history"
+#define HISTORY_MARK 0x48495354u
 
 #define NO_DIRECT_CAPTURE "the direct collector has no capture open; init with collector=\"direct\""
 

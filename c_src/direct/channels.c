@@ -5,6 +5,7 @@
 #include "collector/streams.h"
 #include "core/base/clocks.h"
 #include "direct/framing.h"
+#include "direct/history.h"
 #include "posix/threads.h"
 
 #include <stdio.h>
@@ -30,6 +31,7 @@ struct channel {
     struct framing framing;
     _Atomic uint64_t bytes_read;
     uint64_t anchored_ns;
+    double counter_mhz;
 };
 
 /* `lock` guards the table and the buffer, and is held across each read, so that a channel's bytes
@@ -99,10 +101,13 @@ static void anchor_locked(struct channel *channel)
 {
     struct driver_anchor anchor;
     channel->anchored_ns = clock_raw_ns();
-    if (channel->id != CHANNEL_TASK_LOG || driver_read_anchor(channel->device, &anchor) != 0)
+    bool is_log = channel->id == CHANNEL_TASK_LOG;
+    if ((!is_log && !history_is_on()) || driver_read_anchor(channel->device, &anchor) != 0)
         return;
+    history_set_clock(channel->framing.stream, channel->framing.record_size, &anchor,
+                      channel->counter_mhz);
     uint64_t record[] = {anchor.raw_ns, anchor.counter};
-    int stream = define_stream(channel->device, "ge_prof_anchors", false);
+    int stream = is_log ? define_stream(channel->device, "ge_prof_anchors", false) : -1;
     if (stream >= 0)
         ring_append((RingEntry){.stream = (uint16_t)stream, .size = sizeof record, .records = 1},
                     record);
@@ -194,9 +199,12 @@ int32_t channels_acquire(const struct driver_device *device, uint32_t id)
         free(channel);
         return result;
     }
-    *channel = (struct channel){device->id, id, 1, {.stream = (uint16_t)stream}, 0, clock_raw_ns()};
+    *channel = (struct channel){
+        device->id, id, 1, {.stream = (uint16_t)stream}, 0, clock_raw_ns(), device->counter_mhz};
     channel->framing.record_size = id == CHANNEL_TASK_LOG ? device->log_record_size : 0;
     HOLD(&channels.lock);
+    if (history_is_on())
+        anchor_locked(channel);
     channels.running[channels.count++] = channel;
     wakeup_signal(&channels.changed);
     return MSPROF_OK;

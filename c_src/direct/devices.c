@@ -5,6 +5,7 @@
 #include "collector/faults.h"
 #include "core/base/arrays.h"
 #include "direct/channels.h"
+#include "direct/history.h"
 #include "direct/profapi.h"
 
 #include <errno.h>
@@ -170,8 +171,9 @@ static void tell_listeners(struct device *device, bool running)
     if (!(device->kinds & (KIND_KERNEL | KIND_COMMUNICATION)))
         switches &= ~(uint64_t)MSPROF_SWITCH_TASK_TIME_L0;
     device->running = running;
-    commands_send(running ? MSPROF_COMMAND_START : MSPROF_COMMAND_STOP, switches,
-                  &device->facts.id);
+    if (!history_is_on())
+        commands_send(running ? MSPROF_COMMAND_START : MSPROF_COMMAND_STOP, switches,
+                      &device->facts.id);
 }
 
 static int32_t send_start(struct device *device)

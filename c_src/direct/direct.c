@@ -8,6 +8,7 @@
 #include "core/base/locks.h"
 #include "direct/channels.h"
 #include "direct/devices.h"
+#include "direct/history.h"
 #include "direct/intake.h"
 #include "direct/profapi.h"
 
@@ -33,7 +34,8 @@ static int32_t take_down(bool tell_runtime)
     direct.stage = CLOSING;
     int32_t stopped = devices_stop_all(tell_runtime), disconnected = intake_disconnect();
     channels_close();
-    if (direct.failure || (direct.is_useless && !devices_any_ever_started()))
+    bool is_empty = history_is_on() && !history_end();
+    if (is_empty || direct.failure || (direct.is_useless && !devices_any_ever_started()))
         capture_discard();
     else
         capture_close();
@@ -43,8 +45,10 @@ static int32_t take_down(bool tell_runtime)
 
 static int32_t close_all(bool tell_runtime)
 {
+    bool is_history = history_is_on();
     int32_t result = take_down(tell_runtime);
-    commands_finalize();
+    if (!is_history)
+        commands_finalize();
     return result;
 }
 
@@ -56,9 +60,12 @@ static void withdraw(bool before_their_start)
     faults_clear_error();
     intake_disconnect();
     direct.is_useless = true;
+    bool is_history = history_is_on();
     close_all(before_their_start);
-    faults_report(NOT_OF_DISK, "another party has started a capture in CANN's collector, so "
-                               "the direct collector has withdrawn and ended its own");
+    faults_report(NOT_OF_DISK, "another party has started a capture in CANN's collector, so %s",
+                  is_history ? "the device's history has given way. No hook saw that coming, so "
+                               "the capture may lack its tasks"
+                             : "the direct collector has withdrawn and ended its own");
 }
 
 static void on_anothers_command(uint32_t type)
@@ -85,7 +92,7 @@ static void give_way(void)
 static int32_t start_device(uint32_t device)
 {
     int32_t result = devices_start(device, direct.kinds);
-    if (result != DRIVER_BUSY)
+    if (result != DRIVER_BUSY || history_is_on())
         return result;
     faults_report(NOT_OF_DISK, "task times are missing, and only the host is recorded: %s",
                   faults_error());
@@ -138,11 +145,14 @@ static int32_t open_all(const struct settings *settings)
     struct folder_part host = {.device = FOLDER_HOST,
                                .is_l0 = !(settings->switches & MSPROF_SWITCH_TASK_TIME_L1)};
     int32_t result = intake_learn_clock(&host);
+    if (!result && settings->is_history)
+        history_prepare(&host);
     if (!result)
-        result = capture_open(settings, &host);
+        result = capture_open(settings, &host, settings->is_history ? &history_sieve : NULL);
     if (!result && (result = channels_open()))
         capture_discard();
     if (result) {
+        history_end();
         intake_disconnect();
         return result;
     }
@@ -151,7 +161,10 @@ static int32_t open_all(const struct settings *settings)
     direct.failure = MSPROF_OK;
     direct.is_useless = false;
     direct.heard = direct.followed = 0;
-    commands_send(MSPROF_COMMAND_INIT, 0, NULL);
+    if (settings->is_history)
+        history_begin();
+    else
+        commands_send(MSPROF_COMMAND_INIT, 0, NULL);
     result = intake_connect(on_device);
     direct.failure = first_of(result, direct.failure);
     if (direct.failure)
@@ -177,6 +190,8 @@ int32_t MsprofInit(uint32_t kind, void *text, uint32_t length)
         result = profapi_check_unused(on_anothers_command);
     if (!result)
         result = profapi_check_release();
+    if (!result && settings.is_history && profapi_has_capture())
+        result = faults_fail(MSPROF_FAILED, "a capture is open in CANN's collector");
     return result ? result : open_all(&settings);
 }
 
@@ -211,7 +226,7 @@ static const char *steer(uint32_t action, uint32_t device, uint32_t kinds)
                                                              devices_stop};
     HOLD(&life_cycle_lock);
     faults_clear_error();
-    if (direct.stage != OPEN || action > 2)
+    if (direct.stage != OPEN || action > 2 || (history_is_on() && actions[action] != devices_flush))
         return NO_DIRECT_CAPTURE;
     return actions[action](device, kinds & ALL_KINDS) ? faults_error() : NULL;
 }
@@ -223,6 +238,7 @@ void collector_at_exit(void)
         return;
     direct.stage = CLOSING;
     channels_abandon();
+    history_end();
     capture_close();
 }
 
@@ -230,6 +246,7 @@ void collector_in_child(void)
 {
     direct.stage = IDLE;
     channels_forget();
+    history_forget();
 }
 
 static const char *probe(void)
@@ -257,4 +274,5 @@ const struct collector_extension ge_prof_collector_extension = {
     .give_way = give_way,
     .steer = steer,
     .mark_stream = mark_stream,
+    .keep = history_keep,
 };

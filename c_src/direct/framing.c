@@ -7,16 +7,19 @@
 
 enum { SIZE_AT = 2, HEADER_SIZE = 8, USUAL_SIZE = 40 };
 
+size_t framing_size_of(const char *record)
+{
+    uint16_t size;
+    memcpy(&size, record + SIZE_AT, sizeof size);
+    return size >= HEADER_SIZE && size <= FRAMING_MAX_RECORD ? size : USUAL_SIZE;
+}
+
 /* The size of the record at `data`, which may be more than is `left`. */
 static size_t size_of_next(const struct framing *framing, const char *data, size_t left)
 {
     if (framing->record_size)
         return framing->record_size;
-    if (left < HEADER_SIZE)
-        return HEADER_SIZE;
-    uint16_t size;
-    memcpy(&size, data + SIZE_AT, sizeof size);
-    return size >= HEADER_SIZE && size <= FRAMING_MAX_RECORD ? size : USUAL_SIZE;
+    return left < HEADER_SIZE ? HEADER_SIZE : framing_size_of(data);
 }
 
 void framing_add(struct framing *framing, char *data, size_t size)

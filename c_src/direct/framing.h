@@ -14,6 +14,9 @@ struct framing {
     char partial[FRAMING_MAX_RECORD];
 };
 
+/* Of a record whose header gives it. */
+size_t framing_size_of(const char *record);
+
 /* FRAMING_MAX_RECORD bytes before `data` must be free to overwrite. */
 void framing_add(struct framing *framing, char *data, size_t size);
 

@@ -4,6 +4,7 @@
 #include "core/base/clocks.h"
 #include "core/base/loaded.h"
 #include "core/cann.h"
+#include "direct/history.h"
 #include "direct/symbols.h"
 #include "posix/threads.h"
 
@@ -78,9 +79,10 @@ static int32_t hear(uint32_t control, void *data, uint32_t length)
 {
     if (sending || control != MSPROF_CONTROL_SWITCH || !data || length < SHORTEST_COMMAND)
         return MSPROF_OK;
-    uint32_t type;
-    memcpy(&type, (char *)data + offsetof(MsprofCommandHandle, type), sizeof type);
-    if (type > MSPROF_COMMAND_FINALIZE)
+    MsprofCommandHandle command;
+    memcpy(&command, data, SHORTEST_COMMAND);
+    uint32_t type = command.type;
+    if (type > MSPROF_COMMAND_FINALIZE || command.devIdList[MSPROF_MAX_DEVICES - 1] == HISTORY_MARK)
         return MSPROF_OK;
     bool starts = type == MSPROF_COMMAND_INIT || type == MSPROF_COMMAND_START;
     cann.anothers_is_open = starts;
@@ -128,6 +130,7 @@ int32_t profapi_command(uint32_t type, uint32_t device, uint64_t switches)
                                    .devIdList = {device},
                                    .modelId = MSPROF_NO_MODEL,
                                    .type = type};
+    command.devIdList[MSPROF_MAX_DEVICES - 1] = history_is_on() ? HISTORY_MARK : 0;
     bool was_sending = sending;
     sending = true;
     int32_t error = cann.command(&command, sizeof command);

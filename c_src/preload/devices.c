@@ -32,7 +32,19 @@ HOOK aclFinalizeReference(uint64_t *references)
 HOOK aclprofFinalize(void)
 {
     FORWARD(aclprofFinalize, );
-    return module->refuses_prof_finalize() ? ACL_PROFILER_IS_RUNNING : real();
+    acl_error code = module->refuses_prof_finalize() ? ACL_PROFILER_IS_RUNNING : real();
+    module->note_profiler(false);
+    return code;
+}
+
+HOOK aclprofInit(const char *folder, size_t size)
+{
+    FORWARD(aclprofInit, folder, size);
+    module->note_profiler(true);
+    acl_error code = real(folder, size);
+    if (code && code != ACL_PROFILER_IS_RUNNING)
+        module->note_profiler(false);
+    return code;
 }
 
 HOOK aclrtSetDevice(int32_t device)

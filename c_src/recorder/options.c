@@ -76,6 +76,10 @@ void options_read(struct config *config, const struct word *name,
         options->monitor = config_value_flag(member);
     } else if (word_is(name, "stacks")) {
         options->no_stacks = given && !config_value_flag(member);
+    } else if (word_is(name, "capture_when_slow")) {
+        options->capture_when_slow = config_value_flag(member);
+    } else if (word_is(name, "device_history")) {
+        options->device_history = config_value_flag(member);
     } else if (word_is(name, "monitor_limit")) {
         options->monitor_limit = given ? read_size(member) : 0;
     } else if (word_is(name, "folder_limit")) {

@@ -8,7 +8,7 @@
 
 struct options {
     char *journal; /* absolute, or NULL */
-    bool watch, monitor, no_stacks;
+    bool watch, monitor, no_stacks, capture_when_slow, device_history;
     uint64_t folder_limit, monitor_limit; /* in bytes, or 0 */
     char **domains;                       /* ended by NULL; NULL for all */
 };

@@ -53,6 +53,8 @@ def init(
     monitor: bool | None = None,
     monitor_limit: str | None = None,
     stacks: bool | None = None,
+    capture_when_slow: bool | None = None,
+    device_history: bool | None = None,
 ) -> Status:
     """Reads the config, and opens a capture if its switch is on.
 
@@ -79,6 +81,8 @@ def init(
         "monitor": monitor,
         "monitor_limit": monitor_limit,
         "stacks": stacks,
+        "capture_when_slow": capture_when_slow,
+        "device_history": device_history,
     }
     options = {name: value for name, value in given.items() if value is not None}
     check(lib.ge_prof_init_with(path, text, _to_json(options, "options") if options else ffi.NULL))

@@ -7,8 +7,10 @@
 #include "posix/threads.h"
 #include "private.h"
 #include "recorder/folder/claim.h"
+#include "recorder/keeper/history.h"
 #include "recorder/keeper/limit.h"
 #include "recorder/keeper/monitoring.h"
+#include "recorder/keeper/slow_capture.h"
 #include "recorder/keeper/watch.h"
 #include "recorder/loads/loads.h"
 #include "recorder/monitor/notable.h"
@@ -64,8 +66,11 @@ static void take_turn(void)
         monitoring_flush();
     }
     monitoring_tend();
-    if (!keeper.is_exiting)
+    if (!keeper.is_exiting) {
         watch_look(take_session);
+        slow_capture_tend(take_session);
+        history_tend(take_session);
+    }
     journal_flush();
     if (lock_take_within(&session_lock, 0)) {
         (control_view().owner == OWNER_SELF ? claim_tend
@@ -169,6 +174,8 @@ static void start_thread(void)
 void keeper_start(uint64_t read_at_ns)
 {
     watch_begin(read_at_ns);
+    history_forget();
+    slow_capture_forget();
     if (session_config()->options->monitor)
         monitoring_rescue();
     limit_begin();
@@ -188,6 +195,14 @@ void keeper_stop(void)
     keeper.is_running = false;
     keeper.job = NULL;
     watch_end();
+    keeper_end_history();
+}
+
+void keeper_end_history(void)
+{
+    if (session_config()->options->device_history)
+        monitoring_gather();
+    history_stop();
 }
 
 void keeper_run(void (*job)(void), uint64_t limit_ns)
@@ -224,6 +239,8 @@ void keeper_forked(void)
     keeper.job = NULL;
     claim_release();
     watch_forked();
+    history_forget();
+    slow_capture_forget();
     monitoring_forked();
     if (session_config() && session_config()->options->watch)
         start_thread();

@@ -7,6 +7,8 @@
 /* These two need the session's lock. The config was read no earlier than `read_at_ns`. */
 void keeper_start(uint64_t read_at_ns);
 void keeper_stop(void);
+/* Under the same lock, with the windows of the last work that was kept. */
+void keeper_end_history(void);
 
 /* Has `job` run under the session's lock, and waits for that up to a limit. Where there is a keeper
  * it runs there: an exit in a signal's handler may come from within malloc. */

@@ -5,6 +5,7 @@
 #include "core/status.h"
 #include "recorder/acl/launches.h"
 #include "recorder/journal/journal.h"
+#include "recorder/keeper/history.h"
 #include "recorder/monitor/notable.h"
 #include "recorder/monitor/rescue.h"
 #include "recorder/monitor/store.h"
@@ -70,7 +71,7 @@ void monitoring_rescue(void)
 bool monitoring_gather(void)
 {
     HOLD(&turn);
-    return monitoring.is_on && notable_gather();
+    return monitoring.is_on && notable_gather(history_note);
 }
 
 uint64_t monitoring_sample(uint64_t late_ns)

@@ -28,8 +28,8 @@ struct signature {
 static struct {
     struct signature seen, applied, order_file;
     bool complained;
-    struct word order; /* the last one seen */
-    uint64_t ends_ns;  /* 0 unless it is under way */
+    struct word order;        /* the last one seen */
+    _Atomic uint64_t ends_ns; /* 0 unless it is under way */
     bool recorded;
 } watch;
 
@@ -62,6 +62,11 @@ void watch_forked(void)
     watch.order = (struct word){0};
     watch.order_file = UNKNOWN;
     watch.ends_ns = 0;
+}
+
+bool watch_has_order(void)
+{
+    return watch.ends_ns;
 }
 
 static void start(enum caller caller)

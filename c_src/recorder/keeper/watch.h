@@ -12,6 +12,7 @@ void watch_begin(uint64_t read_at_ns);
 /* Gives an order that is under way its last answer. */
 void watch_end(void);
 void watch_forked(void);
+bool watch_has_order(void);
 
 /* Looks at the files with no lock held. To act it calls `take_session`, which takes the session's
  * lock, or returns false if the keeper is to stop. */

@@ -112,7 +112,8 @@ struct series {
     uint32_t left_by, digest;
     uint16_t name_size, path_size, usual_bucket;
     uint8_t kind, has_queued, timed;
-    uint8_t first_runs; /* so that shapes are new again after a load */
+    uint8_t samples_wanted; /* of its work that begins after `captured_ns` */
+    uint8_t first_runs;     /* so that shapes are new again after a load */
     cell octaves[HISTOGRAM_OCTAVES], slowest[KEPT_EACH];
     /* By their errors. The last is shared by all that come later. */
     struct failures {
@@ -132,6 +133,7 @@ struct live {
         char host[72];
     } facts;
     uint64_t requests;
+    uint64_t captured_ns;               /* when a capture was last taken because work was slow */
     uint64_t shared_ns;                 /* when the latest shared execution to end began */
     uint64_t device_bytes[DEVICE_ROOM]; /* plus 1, or 0 if there has been no allocation */
     uint64_t first_ns, last_ns;         /* the ends of this minute's first and last work; or 0 */
@@ -146,7 +148,7 @@ struct live {
 
 _Static_assert(sizeof(struct work) == 112 && sizeof(struct flight) == 264 &&
                    sizeof(struct part) == 128 && sizeof(struct kept) == 336 &&
-                   sizeof(struct series) == 528 && sizeof(struct live) == 702280 &&
+                   sizeof(struct series) == 528 && sizeof(struct live) == 702288 &&
                    sizeof(struct samples) == 104,
                "the layout of LIVE_VERSION 1");
 

@@ -172,8 +172,8 @@ static ALWAYS_INLINE bool count(struct series *series, struct flight *flight, st
         else if (stands_alone)
             work->start_ns = work->end_ns - duration_ns;
     }
-    bool is_notable =
-        ending.failure || duration_ns > series->to_beat_ns || work->flags & WORK_HAS_ERRORS;
+    bool is_notable = ending.failure || duration_ns > series->to_beat_ns ||
+                      work->flags & WORK_HAS_ERRORS || series->samples_wanted;
     return stands_alone && is_notable && notable_offer(series, flight, ending.failure);
 }
 

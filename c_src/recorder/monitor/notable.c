@@ -1,6 +1,6 @@
 #include "recorder/monitor/notable.h"
 
-#include "recorder/monitor/parts.h"
+#include "core/base/clocks.h"
 #include "recorder/monitor/samples.h"
 #include "recorder/monitor/series.h"
 
@@ -68,7 +68,10 @@ bool notable_offer(struct series *series, const struct flight *flight, const cha
     for (int i = 0; failure && i < ERROR_SIZE - 1 && failure[i] && failure[i] != ':'; i++)
         error[i] = failure[i];
     bool is_faulty = failure || flight->work.flags & WORK_HAS_ERRORS;
-    cell *place = is_faulty ? place_of_failure(series, flight, error) : NULL;
+    bool is_sample =
+        !is_faulty && series->samples_wanted && flight->work.start_ns > own->captured_ns;
+    series->samples_wanted -= is_sample;
+    cell *place = is_faulty || is_sample ? place_of_failure(series, flight, error) : NULL;
     if (!place && flight->work.end_ns - flight->work.start_ns > series->to_beat_ns)
         place = fastest(series);
     if (!place || (!*place && !(*place = live_add(sizeof(struct kept)))))
@@ -120,7 +123,8 @@ static void store_parts(struct kept *kept, const struct parts *parts)
     kept->has_parts = true;
 }
 
-static void gather_one(const struct series *series, unsigned place, struct recent *recent)
+static void gather_one(const struct series *series, unsigned place, struct recent *recent,
+                       notable_listener *listener)
 {
     quick_lock_take(&monitor_lock);
     struct kept *kept = kept_at(series, place);
@@ -130,6 +134,7 @@ static void gather_one(const struct series *series, unsigned place, struct recen
         return;
     struct parts parts;
     parts_gather(&parts, recent, &subject, 0);
+    listener(&subject, &parts);
     HOLD_QUICK(&monitor_lock);
     if (kept->flight.work.end_ns == subject.end_ns) /* or a slower one has taken its place */
         store_parts(kept, &parts);
@@ -150,15 +155,24 @@ static struct series *take_queued(unsigned *number)
     return NULL;
 }
 
-bool notable_gather(void)
+bool notable_gather(notable_listener *listener)
 {
     struct recent recent = {.live = own};
     unsigned number = 0;
     for (const struct series *series; (series = take_queued(&number));)
         for (unsigned place = 0; place < PLACES; place++)
-            gather_one(series, place, &recent);
+            gather_one(series, place, &recent, listener);
     free(recent.items);
     return number > 0;
+}
+
+void notable_want_samples(void)
+{
+    HOLD_QUICK(&monitor_lock);
+    for (unsigned number = 0; own && number < own->series_count; number++)
+        series_at(number)->samples_wanted = KEPT_EACH;
+    if (own)
+        own->captured_ns = clock_raw_ns();
 }
 
 void notable_forget_minute(struct series *series)
@@ -173,7 +187,7 @@ void notable_forget_minute(struct series *series)
     }
     for (unsigned kind = 0; kind < FAILURE_KINDS; kind++)
         series->failures[kind].count = series->failures[kind].is_mixed = 0;
-    series->to_beat_ns = 0;
+    series->to_beat_ns = series->samples_wanted = 0;
 }
 
 void notable_forget(void)

@@ -4,6 +4,7 @@
 #define GE_PROF_MONITOR_NOTABLE_H
 
 #include "recorder/monitor/live.h"
+#include "recorder/monitor/parts.h"
 
 /* Signalled when work is queued and none was waiting. The keeper sleeps on it. */
 extern wakeup notable_queued;
@@ -13,7 +14,11 @@ bool notable_offer(struct series *series, const struct flight *flight, const cha
 void notable_forget_minute(struct series *series);
 
 /* For the keeper. Returns whether any was queued. */
-bool notable_gather(void);
+typedef void notable_listener(const struct work *subject, const struct parts *parts);
+bool notable_gather(notable_listener *listener);
+
+/* Has the next few of each series kept, however quick, so that a capture has some to explain. */
+void notable_want_samples(void);
 
 /* For a new live state. */
 void notable_forget(void);

@@ -136,6 +136,8 @@ typedef struct MinuteRecord {
 typedef struct WorkRecord {
     RecordHead head;
     uint64_t start_ns, duration_ns;
+    uint64_t raw_ns; /* its start on CLOCK_MONOTONIC_RAW, which a capture's times rest on */
+    uint32_t thread;
     uint32_t left_out;     /* failures like it in its minute that were not kept */
     uint16_t usual_bucket; /* of its series' median when it began; or 0 */
     uint16_t series, name_size, flags;
@@ -147,7 +149,7 @@ typedef struct WorkRecord {
 typedef struct PartRecord {
     int64_t at_ns; /* from the start of the whole */
     uint64_t for_ns, busy_ns;
-    uint32_t count;
+    uint32_t count, thread;
     uint32_t stack, holder; /* its own, and that of the thread that had the GIL; or 0 */
     uint64_t amount;        /* the bytes of a copy, or the time of a launch's own call */
     uint16_t series, name_size, flags;

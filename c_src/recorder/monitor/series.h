@@ -46,6 +46,21 @@ static inline uint64_t series_bucket_start(unsigned bucket)
 /* Whether this is the first time that a model meets those shapes. */
 bool series_is_new_shape(const struct series *series, const char *shapes);
 
+/* Its median; or 0 until a few have succeeded. */
+static inline uint64_t series_usual_ns(const struct series *series)
+{
+    enum { LEAST = 3 };
+    return series && series->all.count - series->all.failed >= LEAST
+               ? series_bucket_start(series->usual_bucket)
+               : 0;
+}
+
+static inline uint64_t series_overdue_ns(const struct series *series)
+{
+    uint64_t usual_ns = series_usual_ns(series);
+    return usual_ns ? usual_ns * 3 / 2 + OVERDUE_MARGIN_NS : OVERDUE_IF_UNKNOWN_NS;
+}
+
 void series_find_median(struct series *series);
 
 static inline void series_count_in(struct counts *counts, uint32_t count, bool failed,

@@ -62,6 +62,7 @@ static void add_part(struct snapshot *snapshot, const struct part *part, const s
         .for_ns = work->end_ns - work->start_ns,
         .busy_ns = part->busy_ns,
         .count = part->count,
+        .thread = work->thread,
         .stack = is_stall ? work->stack : 0,
         .holder = is_stall ? work->holder : 0,
         .amount = is_stall ? 0 : work->amount,
@@ -92,6 +93,8 @@ static void add_work(struct snapshot *snapshot, const struct flight *flight, con
     WorkRecord record = {
         .start_ns = work->start_ns + snapshot->facts.to_wall_ns,
         .duration_ns = end_ns > work->start_ns ? end_ns - work->start_ns : 0,
+        .raw_ns = work->start_ns,
+        .thread = work->thread,
         .left_out = left_out,
         .usual_bucket = flight->usual_bucket,
         .series = work->series,

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #define BEAT_NS (20 * NS_PER_MS) /* of an event loop's pulse */
-enum { LEAST_FOR_MEDIAN = 3, FLIGHTS_IN_TURN = 256, FAVOURED_EACH = KEPT_EACH + 1 };
+enum { FLIGHTS_IN_TURN = 256, FAVOURED_EACH = KEPT_EACH + 1 };
 
 struct found {
     struct overdue *items; /* all that are overdue, whether or not their next sample is due */
@@ -18,10 +18,7 @@ static uint64_t allowed_ns(const struct flight *flight)
 {
     if (flight->work.kind == WORK_EVENT_LOOP)
         return BEAT_NS + OVERDUE_MARGIN_NS;
-    const struct series *series = series_at(flight->work.series);
-    if (!series || series->all.count - series->all.failed < LEAST_FOR_MEDIAN)
-        return OVERDUE_IF_UNKNOWN_NS;
-    return series_bucket_start(series->usual_bucket) * 3 / 2 + OVERDUE_MARGIN_NS;
+    return series_overdue_ns(series_at(flight->work.series));
 }
 
 static bool is_a_requests(const struct flight *flight)

@@ -20,11 +20,14 @@ from ge_prof.analysis._store.clock import Clock, Steps
 from ge_prof.analysis._store.find import PART_NAME
 from ge_prof.analysis._store.folder import Folder, number
 from ge_prof.analysis._store.journal import Journal
+from ge_prof.analysis._store.records import Layout, dtype_of
 from ge_prof.analysis._store.ring import read_ring
 from ge_prof.analysis._store.unread import why_not_read
-from ge_prof.analysis._store.window import ALWAYS, Window
+from ge_prof.analysis._store.window import ALWAYS, EARLIEST, Window
 
 FORMAT = 1
+GAP_ENDS = ("since_ns", "until_ns")
+GAP = Layout(dtype_of(16, {end: ("<u8", 8 * n) for n, end in enumerate(GAP_ENDS)}))
 CLOSING_NS = 10 * 10**9
 NANO_HOSTNAME = "LiteOs"  # what nano writes on every machine
 LOSSES = {
@@ -56,7 +59,36 @@ class Capture:
         self.hostname = str(info.get("hostname") or "").replace(NANO_HOSTNAME, "") or None
 
     def _skew(self, device: Device) -> Clock:
-        return aligned_clock(device, self.launches)
+        """A history's launches and tasks are too patchy to correct its anchors by."""
+        return device.anchored if self.is_history else aligned_clock(device, self.launches)
+
+    @cached_property
+    def is_history(self) -> bool:
+        return self.host.folder.json("ge_prof.json").get("history") is True
+
+    @cached_property
+    def _gaps(self) -> tuple[Array, Array]:
+        """Where each begins, in order; and how far those up to it reach."""
+        gaps = self.host.streams.records(r"ge_prof_gaps\.data", GAP)
+        since, until = (
+            gaps[end].astype(np.int64) + self.host.folder.to_wall(0) for end in GAP_ENDS
+        )
+        order = np.argsort(since)
+        return since[order], np.append(EARLIEST, np.maximum.accumulate(until[order]))
+
+    def lacks(self, since: Any, until: Any) -> Any:
+        """Whether a history has left out records from between those times."""
+        starts, reached = self._gaps
+        return reached[np.searchsorted(starts, until, "right")] >= since
+
+    def again(self, window: Window) -> Capture:
+        """Another reader of it, for that window, whose warnings go nowhere."""
+        other = Capture(self.path, [])
+        other.journal, other.hostname = self.journal, self.hostname
+        for own, its in zip(self._parts, other._parts):
+            its.folder.step_ns = own.folder.step_ns
+        other.open(ALWAYS if self.is_history else window)
+        return other
 
     @property
     def process(self) -> str:
@@ -76,6 +108,7 @@ class Capture:
         )
         for part in self._parts:
             part.streams.check(is_closed)
+            part.streams.has_gaps |= self.is_history
             self._warnings += why_not_read(part.streams.names(".*"))
         # A window's records are found by their stamps, which a large skew makes useless.
         is_skewed = window != ALWAYS and any(map(offset_of_ends, self.devices))

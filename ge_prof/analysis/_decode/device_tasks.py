@@ -167,6 +167,8 @@ class DeviceTasks:
 
     def conclude(self) -> None:
         """Warns of what was lost, once every stretch has been matched."""
+        if self._capture.is_history:
+            return
         self.losses.conclude(self._sent_since, self._is_stuck)
         # The capture's own start and end may cut one task of each stream.
         unpaired = self._pairing.unpaired * (self._device.folder.window == ALWAYS)

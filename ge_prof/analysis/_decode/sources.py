@@ -78,9 +78,12 @@ class Sources:
             load["model"] = self.identities.label(load)
         since = selection.window.since
         self.journals = [j for j in self.all_journals if selection.has_pid(j.pid)]
-        self.captures = [
+        self.with_histories = [
             c for c in self._captures if selection.has_pid(c.pid) and not c.ended_before(since)
         ]
+        # A history has mostly the slow runs, so it would bend any figure. It must be named.
+        named = {Path(path).resolve() for path in paths}
+        self.captures = [c for c in self.with_histories if c.path in named or not c.is_history]
         for capture in self.captures:
             capture.open(selection.window)
         self._warnings += [

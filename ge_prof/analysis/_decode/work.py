@@ -84,6 +84,10 @@ def work_of(
     for batch in _in_start_order(with_operators(capture, device, with_tensors)):
         if batch["fate"].any() and not with_unfinished:
             batch = batch[batch["role"] != UNFINISHED]
+        if capture.is_history:  # a task that seems to cross a gap is made of two
+            batch = batch[
+                ~capture.lacks(batch["start_ns"], batch["start_ns"] + batch["duration_ns"])
+            ]
         if not len(batch):
             continue
         batch = extend(batch, collective=repeat(UNKNOWN, len(batch)))

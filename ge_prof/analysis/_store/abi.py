@@ -65,6 +65,8 @@ RING_MAGIC = 0x474E495246504547
 RING_VERSION = 2
 RING_BLOCKS = 128
 RING_BLOCK_SIZE = 32768
+RING_LONG_VERSION = 3
+RING_LONG_BLOCK_SIZE = 98304
 RING_HEADER_SIZE = 65536
 RING_STREAMS = 256
 RING_ALIGNMENT = 8
@@ -333,7 +335,7 @@ class RingBlock(ctypes.Structure):
     _fields_ = (
         ("state", ctypes.c_uint64),
         ("padding", ctypes.c_uint8 * 56),
-        ("entries", ctypes.c_uint8 * 32704),
+        ("entries", ctypes.c_uint8 * 0),
     )
 
 
@@ -426,6 +428,8 @@ class WorkRecord(ctypes.Structure):
         ("head", RecordHead),
         ("start_ns", ctypes.c_uint64),
         ("duration_ns", ctypes.c_uint64),
+        ("raw_ns", ctypes.c_uint64),
+        ("thread", ctypes.c_uint32),
         ("left_out", ctypes.c_uint32),
         ("usual_bucket", ctypes.c_uint16),
         ("series", ctypes.c_uint16),
@@ -445,6 +449,7 @@ class PartRecord(ctypes.Structure):
         ("for_ns", ctypes.c_uint64),
         ("busy_ns", ctypes.c_uint64),
         ("count", ctypes.c_uint32),
+        ("thread", ctypes.c_uint32),
         ("stack", ctypes.c_uint32),
         ("holder", ctypes.c_uint32),
         ("amount", ctypes.c_uint64),

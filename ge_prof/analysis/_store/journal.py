@@ -77,6 +77,8 @@ class Journal:
             self.folders.add(Path(event["folder"]).name)
             if Path(event["folder"]).parent.name == self.path.parent.name:
                 self.folders_beside.add(Path(event["folder"]).name)
+        elif kind == "history" and isinstance(event.get("folder"), str):
+            self.folders.add(Path(event["folder"]).name)
         self.events.append(event)
 
     def anchors(self) -> list[Anchor]:

@@ -16,10 +16,11 @@ from ge_prof.analysis._store import abi
 
 SHM = Path("/dev/shm")
 RING_NAME = re.compile(r"ge_prof_ring_\w+")
-RING_SIZE = abi.RING_HEADER_SIZE + abi.RING_BLOCKS * abi.RING_BLOCK_SIZE
 ENTRY = struct.Struct("<HHI")
 TRIES = 20
-VERSIONS = range(1, abi.RING_VERSION + 1)  # every released one
+# By version, for every released one.
+BLOCK_SIZES = dict.fromkeys(range(1, abi.RING_VERSION + 1), abi.RING_BLOCK_SIZE)
+BLOCK_SIZES[abi.RING_LONG_VERSION] = abi.RING_LONG_BLOCK_SIZE
 
 
 @dataclass
@@ -44,12 +45,12 @@ def _number(fd: int, offset: int) -> int:
 
 def _unwritten_entries(fd: int, copied: list[int]) -> list[bytes]:
     """Each block's state is read before its entries, so only committed ones are taken."""
-    blocks = []
+    blocks, size = [], BLOCK_SIZES[_header(fd).version]
     for index, before in enumerate(copied):
-        offset = abi.RING_HEADER_SIZE + index * abi.RING_BLOCK_SIZE
+        offset = abi.RING_HEADER_SIZE + index * size
         state = _number(fd, offset)
         start = before & abi.RING_USED_MASK if before >> 32 == state >> 32 else 0
-        end = min(state & abi.RING_USED_MASK, abi.RingBlock.entries.size)
+        end = min(state & abi.RING_USED_MASK, size - abi.RingBlock.entries.offset)
         if end > start:
             offset += abi.RingBlock.entries.offset + start
             blocks.append((state >> 32, os.pread(fd, end - start, offset)))
@@ -103,9 +104,11 @@ def read_ring(name: str) -> Ring | None:
     except OSError:
         return None
     try:
-        if os.fstat(fd).st_size != RING_SIZE or _number(fd, 0) != abi.RING_MAGIC:
+        size = os.fstat(fd).st_size - abi.RING_HEADER_SIZE
+        if size <= 0 or _number(fd, 0) != abi.RING_MAGIC:
             return None
-        snapshot = _snapshot(fd) if _header(fd).version in VERSIONS else None
+        is_known = size == abi.RING_BLOCKS * BLOCK_SIZES.get(_header(fd).version, 0)
+        snapshot = _snapshot(fd) if is_known else None
         return _assemble(*snapshot) if snapshot else None
     finally:
         os.close(fd)

@@ -7,15 +7,18 @@ import json
 
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.requests.bursts import by_cause, in_bursts
+from ge_prof.analysis._output.requests.device_logs import slow_captures
 from ge_prof.analysis._output.requests.slow import Choice, Entry, explained, kept_work
 from ge_prof.analysis._profile import reader_of
 from ge_prof.cli._filters import read_chosen, why_nothing_served
 from ge_prof.cli._py_spy import add_stacks
 from ge_prof.cli._views import requests as views
-from ge_prof.cli._views.plain import print_warnings
+from ge_prof.cli._views.operator_words import capture_words
+from ge_prof.cli._views.plain import print_warnings, printable
 
 VERSION = 1
 FOR_PEOPLE, FOR_PROGRAMS, TO_CHOOSE_FROM = 20, 1000, 2000
+LATEST_CAPTURES = 3
 WHAT_IS_KEPT = "a worker keeps each minute's three slowest of each route, and its first failures"
 NO_REQUESTS = (
     "models ran, but no request was ever seen. If this is a server that ge_prof does not know, put "
@@ -56,7 +59,11 @@ def run(options: argparse.Namespace) -> int:
     if options.causes and requests and not causes:
         warnings.append("no request was overdue")
     if options.json:
-        found = {"causes": causes} if options.causes else {"requests": requests}
+        found = (
+            {"causes": causes}
+            if options.causes
+            else {"requests": requests, "captures": slow_captures(sources)}
+        )
         print(json.dumps({"version": VERSION, **found, "warnings": warnings}))
     elif options.causes:
         print(*views.causes(causes) if causes else (), sep="\n", end="\n" * bool(causes))
@@ -64,6 +71,10 @@ def run(options: argparse.Namespace) -> int:
         print("\n\n".join("\n".join(views.in_full(x)) for x in requests), end="\n" * bool(requests))
     else:
         print(*views.rows(requests), sep="\n", end="\n" * bool(requests))
+        for capture in sorted(slow_captures(sources), key=lambda x: x["start_ns"])[
+            -LATEST_CAPTURES:
+        ]:
+            print(printable(capture_words(capture)))
     if not options.json or not requests:
         print_warnings(warnings)
     return 0 if requests else 1

@@ -13,6 +13,7 @@ from ge_prof.analysis._output.requests.slow import slow_requests
 from ge_prof.analysis._output.summary import Summary
 from ge_prof.analysis._output.traffic import MINUTE_NS, over_time
 from ge_prof.cli._views import tables
+from ge_prof.cli._views.operator_words import operator_words, split_words
 from ge_prof.cli._views.plain import time_of_day
 from ge_prof.cli._views.tables import Row
 from ge_prof.cli._views.words import describe_part, how_long, why
@@ -83,6 +84,11 @@ def _step(part: Row, whole_ns: int) -> Row:
     return part | {"name": name, "offset": offset, "words": describe_part(part)}
 
 
+def _on_device(request: Row) -> list[str]:
+    splits = [split_words(part) for part in request["parts"][:MAX_PARTS] if "device_ns" in part]
+    return splits + list(map(operator_words, request["operators"][:MAX_PARTS]))
+
+
 def slowest(sources: Sources) -> list[Row]:
     cards = []
     for request in slow_requests(sources, MAX_REQUESTS, with_failures=True):
@@ -91,7 +97,11 @@ def slowest(sources: Sources) -> list[Row]:
         parts.sort(key=lambda part: part.get("offset_ns", math.inf))
         words = {"when": time_of_day(request["start_ns"]), "how_long": how_long(request)}
         steps = [_step(part, request["duration_ns"]) for part in parts]
-        cards.append(request | words | {"why": why(request), "steps": steps})
+        cards.append(
+            request
+            | words
+            | {"why": why(request), "steps": steps, "on_device": _on_device(request)}
+        )
     return cards
 
 

@@ -10,6 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from ge_prof.analysis._output.requests.stacks import frame_words
 from ge_prof.cli._views.acl_words import error_words
+from ge_prof.cli._views.operator_words import operator_words, split_words
 from ge_prof.cli._views.plain import UNKNOWN, duration, printable
 from ge_prof.cli._views.words import burst_words, describe_part, how_long, whose, why
 
@@ -59,6 +60,12 @@ def _stack(stack: list[Entry], indent: int) -> Iterator[str]:
 def _part(part: Entry) -> Iterator[str]:
     offset = f"+{duration(part['offset_ns'])}" if "offset_ns" in part else ""
     yield f"  {offset:<10}{describe_part(part)}"
+    if "device_ns" in part:
+        yield f"{'':14}{split_words(part)}"
+    yield from (f"{'':14}{operator_words(x)}" for x in part.get("operators", ()))
+    if part.get("last_operators"):
+        yield f"{'':12}The last that ran before it:"
+        yield from (f"{'':14}{operator_words(x)}" for x in part["last_operators"])
     yield from _stack(part.get("stack") or [], 14)
     if part.get("holder"):
         yield f"{'':12}{'The GIL' if part['kind'] == 'gil' else 'The loop'} was held in:"
@@ -87,6 +94,8 @@ def in_full(request: Entry) -> Iterator[str]:
     yield from rows([request])
     trace = f", trace {request['trace_id']}" if request["trace_id"] else ""
     yield printable(f"  In pid {request['pid']} on {request['host']}{trace}")
+    if request["capture"]:
+        yield printable(f"  Its tasks are in {request['capture']}")
     yield from (printable(line) for error in request["acl_errors"] for line in _error(error))
     least_ns = LEAST_SHARE * request["duration_ns"]
     parts = [x for x in request["parts"] if x["duration_ns"] >= least_ns or x.get("open")]

@@ -7,6 +7,7 @@ from typing import Any
 from ge_prof.analysis._output.requests.causes import stuck_in
 from ge_prof.analysis._output.requests.stacks import called_from, line_of
 from ge_prof.cli._views.acl_words import error_words
+from ge_prof.cli._views.operator_words import in_brief, operator_words
 from ge_prof.cli._views.plain import duration, minute_of, size, time_of_day
 
 LEAST_SHARE, MOST_PARTS = 0.1, 2  # of the parts that are worth a mention
@@ -166,6 +167,7 @@ def _unfinished(request: Entry) -> str:
         where, code = _where_now(part, time), part.get("code", {})
         is_placed = code.get("open") and _in_line(code)
         more = f"; {_where_now(code, '')}{_beside(code)}" if is_placed else _beside(part)
+        more = "".join(f"; {operator_words(x)}" for x in part.get("operators", ())[:1]) + more
     if request["alive"]:
         return f"{where} so far, in pid {request['pid']}{more}"
     return f"{where} when pid {request['pid']} {'stopped' if request['closed'] else 'died'}{more}"
@@ -195,13 +197,14 @@ def why(request: Entry) -> str:
     parts = request["parts"][:1] + [
         x for x in request["parts"][1:MOST_PARTS] if x["duration_ns"] > least
     ]
-    words = list(map(describe_part, parts))
+    words = [describe_part(part) + in_brief(part) for part in parts]
     if request["meanwhile"]:
         words.append(f"other requests kept {request['meanwhile']} busy")
     if outcome := _outcome(request, errors):
         is_late = request["duration_ns"] > 2 * (request["usual_ns"] or USUAL_IF_UNKNOWN_NS)
         is_told = parts and parts[0].get("failed") and parts[0]["whose"] == "own"
-        words = outcome + words * (is_late and not is_told)
+        stuck = [x for x in request["operators"] if x["unfinished"]][:1]
+        words = outcome + (words if is_late and not is_told else list(map(operator_words, stuck)))
         words = [x for x in words if not (errors and x.endswith("not explained"))]
         if request["left_out"] and "burst" not in request:
             which = "of several kinds" if request["left_out_is_mixed"] else "like it"

@@ -11,6 +11,7 @@ from ge_prof._in_process.loads import MemoryLoad, ModelLoad, report_model_unload
 from ge_prof._in_process.native import flush_log, lib
 from ge_prof._in_process.patching import Function, Patches, argument, quietly
 from ge_prof.hooks._loaders import pyacl_devices as devices
+from ge_prof.hooks._loaders import pyacl_profiler as profiler
 from ge_prof.hooks._loaders import pyacl_shapes as shapes
 from ge_prof.hooks._loaders.pyacl_calls import Call, Calls
 from ge_prof.hooks._loaders.pyacl_devices import Arguments, after
@@ -129,3 +130,4 @@ def patch(acl: Any, patches: Patches) -> None:
     calls.wrap_listed()
     shapes.patch(acl, patches, calls)
     devices.patch(calls)
+    profiler.patch(getattr(acl, "prof", None), patches)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from ge_prof._in_process.native import ffi, flush_log, from_c, lib, to_c
+from ge_prof._in_process.native import ffi, from_c, lib, to_c
 from ge_prof._in_process.patching import Function, Patches, quietly
 
 READ = "get_recent_err_msg"
-PROFILER_IS_RUNNING = 100042
 
 module = lib.ge_prof_private_acl
 
@@ -37,16 +36,6 @@ def _give(original: Function) -> Function:
     return wrapper
 
 
-def _finalize(original: Function) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if not module.refuses_prof_finalize():
-            return original(*args, **kwargs)
-        flush_log()
-        return PROFILER_IS_RUNNING
-
-    return wrapper
-
-
 class Errors:
     """Making one hooks the calls."""
 
@@ -55,7 +44,6 @@ class Errors:
         if callable(vars(acl).get(READ)) and not _is_held_elsewhere(acl):
             self._read = getattr(acl, READ)
             patches.wrap(acl, READ, _give)
-        patches.wrap(getattr(acl, "prof", None), "finalize", _finalize)
 
     def read(self) -> object:
         """None unless the program's own call would still get the text."""

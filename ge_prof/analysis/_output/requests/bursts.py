@@ -46,7 +46,8 @@ def _cause(request: Entry) -> tuple[Any, ...]:
     part = stuck_in(request["parts"]) if is_hung else next(iter(request["parts"]), None)
     route = None if request["cause"] in OF_WHOLE_PROCESS else request["route"]
     state = (request["pid"], request["examined"]) if is_hung else is_overdue(request)
-    return request["result"], route, state, part and _identity(part)
+    slow_operator = next((x["name"] for x in request["operators"] if x["usual_ns"]), None)
+    return request["result"], route, state, part and _identity(part), slow_operator
 
 
 def _count_slow(sources: Sources, bursts: list[Entry]) -> None:
@@ -85,13 +86,14 @@ def _burst(group: list[Entry]) -> Entry:
 
 def in_bursts(sources: Sources, requests: list[Entry], most: int) -> list[Entry]:
     """The `most` slowest, as many that failed and as many unfinished. One that stands for a burst
-    is its slowest, and has `burst`. Ordinary requests are joined only to make room."""
+    has `burst`, and is its slowest, or its slowest with operators.
+    Ordinary requests are joined only to make room."""
     groups = defaultdict(list)
     for request in requests:
         groups[_cause(request)].append(request)
     rows: dict[str, list[Entry]] = defaultdict(list)
     for group in groups.values():
-        first = group[0]
+        first = next((one for one in group if one["operators"]), group[0])
         is_notable = _result(first) != "ok" or (is_overdue(first) and first["cause"] != "unknown")
         joins = (
             len(group) >= LEAST_IN_BURST if is_notable else len(requests) > most and len(group) > 1

@@ -83,6 +83,26 @@ def _stacks(spans: Weighed) -> Entry:
     return found
 
 
+def _on_device(spans: list[Entry], duration_ns: int) -> Entry:
+    """What a capture has of them. Its time is split only if that is known of all."""
+    known = [span["on_device"] for span in spans if "on_device" in span]
+    if not known:
+        return {}
+    found: Entry = {
+        key: [x for one in known for x in one.get(key, ())]
+        for key in ("operators", "last_operators")
+    }
+    if len(known) == len(spans) and all("device_ns" in one for one in known):
+        device_ns = min(sum(one["device_ns"] for one in known), duration_ns)
+        waiting_ns = min(sum(one["waiting_ns"] for one in known), duration_ns - device_ns)
+        found |= {
+            "device_ns": device_ns,
+            "waiting_ns": waiting_ns,
+            "host_ns": duration_ns - device_ns - waiting_ns,
+        }
+    return found
+
+
 def _part(spans: Weighed, name_of: NameOf) -> Entry:
     span = spans[0][0]
     part = {"kind": span["kind"], "name": _name(spans, name_of), "whose": span["whose"]}
@@ -104,7 +124,7 @@ def _part(spans: Weighed, name_of: NameOf) -> Entry:
     for one in (one for one, _ in spans if one.get("open")):
         is_sampled = "times" in one
         part["open_ns"] = one["busy_ns"] if is_sampled else one["for_ns"] + min(one["at_ns"], 0)
-    return part | _stacks(spans)
+    return part | _stacks(spans) | _on_device(list(distinct.values()), part["duration_ns"])
 
 
 def _code_within(seen: Weighed, name_of: NameOf) -> Entry:

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from ge_prof.analysis._decode.acl_calls import errors_of
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.requests.causes import busy_meanwhile, parts_of, stuck_in
+from ge_prof.analysis._output.requests.device_logs import DeviceLogs
+from ge_prof.analysis._output.requests.operators import Explainer
 from ge_prof.analysis._output.served import Key, Sum, add_series, all_sums, name_of_work
 from ge_prof.analysis._store.monitor.files import Kept, MonitorFiles
 from ge_prof.analysis._store.window import Window
@@ -125,6 +127,8 @@ def _explained(sources: Sources, usual: _Usual, found: Found) -> Entry:
         "result": work["result"],
         "error": work.get("error"),
         "acl_errors": errors_of(work),
+        "operators": [x for part in parts for x in part.get("operators", ())],
+        "capture": work.get("capture"),
         "left_out": work.get("left_out", 0),
         "left_out_is_mixed": work.get("left_out_is_mixed", False),
         "trace_id": work.get("trace_id"),
@@ -191,7 +195,30 @@ def kept_work(
     return ordered if with_failures else ordered[:most]
 
 
-def explained(sources: Sources, found: Iterable[Found]) -> list[Entry]:
+def _look_at_devices(sources: Sources, found: list[Found]) -> None:
+    logs = DeviceLogs(sources)
+    for monitor, work in found:
+        if "raw_ns" in work and work["kind"] != "load":
+            first_ns = min(
+                (
+                    x["at_ns"]
+                    for x in work["spans"]
+                    if x["whose"] == "own" and x["kind"] in ("execution", "device")
+                ),
+                default=0,
+            )
+            since_ns, until_ns = work["raw_ns"] + first_ns, work["raw_ns"] + work["duration_ns"]
+            if log := logs.around(monitor, since_ns, until_ns):
+                Explainer(logs, log, work, partial(sources.name_in, monitor)).explain()
+    if logs.left_out:
+        sources.warn(
+            f"{logs.left_out:,} of the quicker ones were not looked up in their captures; "
+            "narrow it with --id or --since"
+        )
+
+
+def explained(sources: Sources, found: list[Found]) -> list[Entry]:
+    _look_at_devices(sources, found)
     usual = _Usual(sources)
     return [_explained(sources, usual, one) for one in found]
 

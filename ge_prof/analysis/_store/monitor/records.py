@@ -184,7 +184,7 @@ def _parts(data: bytes, at: int) -> Entry:
         elif one.kind == abi.WORK_ERROR:
             errors.append(_error(data, start, one))
         else:
-            part["amount"] = one.amount
+            part |= {"amount": one.amount, "thread": one.thread}
             is_own, is_others = one.flags & abi.WORK_IS_OWN, one.flags & abi.WORK_IS_OTHERS
             part |= _named(data, start, one)[0]
             part["whose"] = "own" if is_own else "other" if is_others else "shared"
@@ -205,6 +205,7 @@ def _work(record: bytes) -> Entry | None:
         work["usual_ns"] = (
             int(MIDDLES[one.usual_bucket]) if 0 < one.usual_bucket < BUCKETS else None
         )
+        work |= {"raw_ns": one.raw_ns, "thread": one.thread}
         work["examined"] = bool(one.flags & abi.WORK_IS_EXAMINED)
         work["left_out_is_mixed"] = bool(one.flags & abi.WORK_LEFT_OUT_IS_MIXED)
         work["has_request"] = bool(one.flags & abi.WORK_IS_OWN)

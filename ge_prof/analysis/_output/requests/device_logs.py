@@ -1,0 +1,144 @@
+"""The device's tasks around some moments, from whichever captures have them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ge_prof.analysis._columns.table import Table, concat, stored, text
+from ge_prof.analysis._decode.capture import Capture
+from ge_prof.analysis._decode.operators import KERNEL, UNFINISHED
+from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._decode.unfinished import ENDED
+from ge_prof.analysis._decode.work import work_of
+from ge_prof.analysis._store.monitor.files import MonitorFiles
+from ge_prof.analysis._store.window import LATEST, Window
+from ge_prof.analysis._tables import executions
+
+AROUND_NS, LONGEST_NS = 3 * 10**9, 30 * 10**9
+MOST_LOGS, MOST_LENDERS, LEAST_FOR_USUAL = 12, 2, 2
+COLUMNS = "device stream task context model op_name op_type kernel_name task_type duration_ns"
+COLUMNS += " thread time in_load whole_run fate"
+
+Entry = dict[str, Any]
+
+
+def slow_captures(sources: Sources) -> list[Entry]:
+    """Those that workers took by themselves."""
+    keys = ("kind", "name", "folder", "usual_ns", "late_ns", "count", "late")
+    return [
+        {"host": journal.host, "pid": journal.pid, "start_ns": event["time_ns"]}
+        | {key: event.get(key) for key in keys}
+        for journal in sources.journals
+        for event in journal.events
+        if event["event"] == "slow_capture" and sources.selection.window.holds(event["time_ns"])
+    ]
+
+
+def _was_taken_when_slow(capture: Capture) -> bool:
+    events = capture.journal.events if capture.journal else ()
+    return any(
+        x["event"] == "slow_capture" and Path(str(x.get("folder"))).name == capture.path.name
+        for x in events
+    )
+
+
+def _extent(capture: Capture) -> tuple[int, int]:
+    """On the raw clock."""
+    times = [anchor.raw_ns for anchor in capture.host.folder.anchors]
+    return (times[0], times[1] if times[1:] else LATEST) if times else (LATEST, LATEST)
+
+
+class DeviceLog:
+    """Of one capture, within a window of the raw clock. Its other times are the capture's."""
+
+    def __init__(self, capture: Capture, since_ns: int, until_ns: int) -> None:
+        self.to_wall, self.raw = capture.host.folder.to_wall, (since_ns, until_ns)
+        self.capture = capture.again(Window(self.to_wall(since_ns), self.to_wall(until_ns)))
+
+    def _batches(self) -> Iterator[Table]:
+        for device in self.capture.devices:
+            for batch in work_of(self.capture, device, with_unfinished=True):
+                batch = batch[(batch["role"] <= KERNEL) | (batch["role"] == UNFINISHED)]
+                starts = device.align(batch["start_ns"])
+                columns = {name: stored(batch, name) for name in COLUMNS.split()}
+                yield Table(columns | {"start_ns": starts, "end_ns": starts + batch["duration_ns"]})
+
+    @cached_property
+    def tasks(self) -> Table | None:
+        """Its kernels, in order of start."""
+        batches = list(filter(len, self._batches()))
+        tasks = concat(batches) if batches else None
+        return tasks and tasks[np.argsort(tasks["start_ns"], kind="stable")]
+
+    @cached_property
+    def executions(self) -> list[Table]:
+        return list(executions.TABLE.batches(self.capture))
+
+    def is_whole(self, since_ns: int, until_ns: int) -> bool:
+        """Whether no task of that time is missing, or is yet to be logged."""
+        has_ended = self.capture.is_closed and until_ns <= self.to_wall(_extent(self.capture)[1])
+        has_gone_on = self.tasks is not None and self.tasks["start_ns"][-1] > until_ns
+        return bool(has_ended or has_gone_on) and not self.capture.lacks(since_ns, until_ns)
+
+    def times_by_operator(self, model: str | None, but: Window) -> dict[str, int]:
+        """The median of each, leaving out the tasks that began in that window."""
+        if self.tasks is None:
+            return {}
+        tasks = self.tasks[text(self.tasks, "model").where(lambda name: name == model)]
+        tasks = tasks[(tasks["fate"] == ENDED) & ~but.holds(tasks["start_ns"])]
+        names = text(tasks, "op_name")
+        order = np.lexsort([tasks["duration_ns"], names.codes])
+        codes, firsts, counts = np.unique(names.codes[order], return_index=True, return_counts=True)
+        medians = tasks["duration_ns"][order[firsts + (counts - 1) // 2]]
+        found = zip(codes.tolist(), medians.tolist(), counts.tolist())
+        return {
+            str(names.labels[code]): ns for code, ns, count in found if count >= LEAST_FOR_USUAL
+        }
+
+
+class DeviceLogs:
+    """It reads only so many, so ask for the most wanted first."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._captures = [capture for capture in sources.with_histories if capture.devices]
+        self._logs: list[DeviceLog] = []
+        self._lent: dict[Path, DeviceLog] = {}
+        self.left_out = 0
+
+    def around(self, monitor: MonitorFiles, since_ns: int, until_ns: int) -> DeviceLog | None:
+        """Of the capture that was open at the first of those times, which are on the raw clock."""
+        own = (x for x in self._captures if x.process == monitor.process)
+        capture = next((x for x in own if _extent(x)[0] <= since_ns < _extent(x)[1]), None)
+        if capture is None:
+            return None
+        until_ns = min(until_ns, since_ns + LONGEST_NS)
+        for log in (x for x in self._logs if x.capture.path == capture.path):
+            if capture.is_history or (log.raw[0] <= since_ns and until_ns <= log.raw[1]):
+                return log
+        if len(self._logs) == MOST_LOGS:
+            self.left_out += 1
+            return None
+        self._logs.append(DeviceLog(capture, max(since_ns - AROUND_NS, 0), until_ns + AROUND_NS))
+        return self._logs[-1]
+
+    def to_compare_with(self, log: DeviceLog) -> Iterator[DeviceLog]:
+        """That one, and then the first seconds of the latest before it.
+
+        None was taken because work was slow."""
+        if not _was_taken_when_slow(log.capture):
+            yield log
+        began_ns = log.capture.host.folder.start_ns
+        earlier = [
+            x
+            for x in self._captures
+            if x.host.folder.start_ns < began_ns and not _was_taken_when_slow(x)
+        ]
+        for capture in sorted(earlier, key=lambda x: -x.host.folder.start_ns)[:MOST_LENDERS]:
+            if capture.path not in self._lent and (since_ns := _extent(capture)[0]) < LATEST:
+                self._lent[capture.path] = DeviceLog(capture, since_ns, since_ns + LONGEST_NS // 3)
+            yield from filter(None, [self._lent.get(capture.path)])
