@@ -19,6 +19,7 @@
 #include "private.h"
 #include "recorder/acl/datasets.h"
 #include "recorder/acl/faults.h"
+#include "recorder/acl/launches.h"
 #include "recorder/loads/loads.h"
 
 #include <inttypes.h>
@@ -95,6 +96,8 @@ void ge_prof_private_note_open(uint64_t began_ns, int32_t device, bool with_cont
     /* Programs set the device again on each thread, or for each request, and that opens nothing. */
     bool opens =
         code ? !device_uses_has((uint32_t)device) : device_uses_add((uint32_t)device, context);
+    if (!code)
+        launches_context = context;
     if (is_within_us())
         return;
     if (opens)
@@ -123,7 +126,7 @@ static void reset(int32_t device, bool by_force)
 static void context_set(uint64_t context)
 {
     once_thread.told++;
-    device_uses_select(context);
+    launches_context = device_uses_select(context) ? context : 0;
 }
 
 static void context_destroyed(uint64_t context)

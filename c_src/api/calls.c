@@ -10,7 +10,6 @@
 #include "core/status.h"
 #include "recorder/acl/errors.h"
 #include "recorder/acl/launches.h"
-#include "recorder/loads/failure.h"
 #include "recorder/monitor/allocations.h"
 #include "recorder/monitor/monitor.h"
 
@@ -113,8 +112,14 @@ bool calls_wants_text(const struct ge_prof_private_call *call, int32_t code)
 /* As for a thread with no context. Such a wait says nothing of what it was to wait for. */
 static bool is_refusal(int32_t code)
 {
-    enum { FIRST_OF_DEVICE = 200000, WAIT_TIMED_OUT = 107019, TASK_TIMED_OUT = 107020 };
-    return code < FIRST_OF_DEVICE && code != WAIT_TIMED_OUT && code != TASK_TIMED_OUT;
+    enum { FIRST_OF_DEVICE = 200000, TASK_TIMED_OUT = 107020 };
+    return code < FIRST_OF_DEVICE && code != TASK_TIMED_OUT;
+}
+
+static bool is_impatience(int32_t code)
+{
+    enum { WAIT_TIMED_OUT = 107019, STREAM_TIMED_OUT = 507046, EVENT_TIMED_OUT = 507047 };
+    return code == WAIT_TIMED_OUT || code == STREAM_TIMED_OUT || code == EVENT_TIMED_OUT;
 }
 
 void calls_failed(struct ge_prof_private_call *call, int32_t code, const char *text)
@@ -124,7 +129,7 @@ void calls_failed(struct ge_prof_private_call *call, int32_t code, const char *t
         error_text_hold(text);
     if (!is_an_error(call, code))
         return;
-    struct error error = errors_count(call->name, code, text);
+    struct error error = errors_count(call->name, code, text, error_text_follows_unread(text));
     unsigned device = current_device();
     quick_lock_take(&monitor_lock);
     if (own && call->kind == GE_PROF_CALL_ALLOCATE) {
@@ -134,10 +139,12 @@ void calls_failed(struct ge_prof_private_call *call, int32_t code, const char *t
     bool is_kept = errors_attach(own_flight(monitor_request), &error);
     is_kept |= errors_attach(own_flight(span_ticket(call->span)), &error);
     quick_lock_release(&monitor_lock);
-    char failure[32];
-    failure_describe(failure, sizeof failure, code, NULL);
-    if (call->until && !is_refusal(code))
-        is_kept |= launches_finish(awaited_by(call), failure, &error);
+    if (call->until && is_impatience(code)) {
+        is_kept |= launches_go_on(awaited_by(call), is_a_wait(call), code, &error);
+        call->until = 0;
+    } else if (call->until && !is_refusal(code)) {
+        is_kept |= launches_finish(awaited_by(call), code, &error);
+    }
     if (!is_kept)
         errors_keep_alone(&error);
 }
@@ -151,7 +158,9 @@ static void note_success(const struct ge_prof_private_call *call)
     else if (call->kind == GE_PROF_CALL_FOLLOW && launches_pending)
         launches_note_follower(call->first, call->second);
     else if (call->until && (call->answer || is_a_wait(call)))
-        launches_finish(awaited_by(call), NULL, NULL);
+        launches_finish(awaited_by(call), 0, NULL);
+    else if (call->until)
+        launches_go_on(awaited_by(call), false, 0, NULL);
 }
 
 void calls_leave(struct ge_prof_private_call *call, int32_t code)
@@ -165,12 +174,15 @@ void calls_leave(struct ge_prof_private_call *call, int32_t code)
     }
     if (call->ticket)
         monitor_end_call(call->ticket);
+    if (!atomic_load_explicit(&launches_expect_waits, memory_order_relaxed) && call->is_programs &&
+        call->kind >= GE_PROF_CALL_WAIT_STREAM && call->kind <= GE_PROF_CALL_RECORD)
+        launches_expect_waits = true;
     if (call->is_programs && (!code || (is_a_wait(call) && !errors_is_one(code))))
         note_success(call);
     else if (code && call->kind == GE_PROF_CALL_FREE)
         note_allocation(call->first, call->second, (unsigned)call->answer, 0);
-    else if (call->until && is_a_wait(call))
-        launches_give_up(awaited_by(call));
+    else if (call->until)
+        launches_go_on(awaited_by(call), is_a_wait(call), 0, NULL);
 }
 
 void calls_note_closed_devices(bool all)

@@ -97,9 +97,10 @@ void device_uses_clear(void)
     uses.count = 0;
 }
 
-void device_uses_select(uint64_t context)
+bool device_uses_select(uint64_t context)
 {
     HOLD(&devices_lock);
     const struct context *found = find(context);
     devices_set_threads_own(found ? (int32_t)found->device : -1);
+    return found;
 }

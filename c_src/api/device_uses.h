@@ -15,7 +15,7 @@ void device_uses_reset(uint32_t device, bool by_force);
 void device_uses_destroy(uint64_t context);
 void device_uses_clear(void);
 
-/* Makes the context's device this thread's. */
-void device_uses_select(uint64_t context);
+/* Makes the context's device this thread's. Returns whether the program created it. */
+bool device_uses_select(uint64_t context);
 
 #endif

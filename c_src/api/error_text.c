@@ -20,6 +20,8 @@ static pthread_key_t key;
 static bool has_key;
 static atomic_bool is_shared; /* CANN keeps one text for all threads */
 
+static __thread bool has_unread; /* CANN has the text of a hooked call's failure */
+
 static void free_texts(void *own)
 {
     struct texts *texts = own;
@@ -77,9 +79,17 @@ void error_text_hold(const char *fresh)
     buffer_add_text(&texts->held, fresh);
 }
 
+bool error_text_follows_unread(const char *fresh)
+{
+    bool had_unread = has_unread;
+    has_unread = !fresh;
+    return had_unread;
+}
+
 const char *error_text_give(const char *fresh)
 {
     KEEP_ERRNO;
+    has_unread = false;
     struct texts *texts = has_key ? pthread_getspecific(key) : NULL;
     if (!texts || !texts->held.size)
         return fresh;

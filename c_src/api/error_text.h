@@ -10,6 +10,8 @@ bool error_text_is_wanted(void);
 
 /* Holds what CANN has just given. */
 void error_text_hold(const char *fresh);
+/* For each failure, with its text if that was read: whether it may begin with an earlier one's. */
+bool error_text_follows_unread(const char *fresh);
 const char *error_text_give(const char *fresh);
 
 #endif

@@ -1,6 +1,7 @@
 """The monitor sees pyACL's errors, waits, memory and shapes, with no capture."""
 
 import contextlib
+import contextvars
 import json
 import os
 import runpy
@@ -20,11 +21,12 @@ from ge_prof.analysis._output.memory import growth_of
 from ge_prof.cli._views.words import describe_part, why
 from helpers import EXAMPLES, LOADERS, OFF, ON, executions, logged, report, wait_until
 from isolation import in_fork
-from monitored import kept, metrics, served, totals
+from monitored import kept, metrics, served, slow, totals
 from om_files import write_om
 
 isolated = pytest.mark.isolated
 MINUTE_NS, MB = 60 * 10**9, 10**6
+TIMED_OUT = 507046
 
 
 @contextlib.contextmanager
@@ -140,6 +142,91 @@ def test_launches_with_no_wait_are_counted_and_said_to_be_so(ending):
     assert (served()["det"], runs()["asynchronous"]) == ((1500, 0), "launch only")
 
 
+@isolated
+def test_a_default_stream_is_its_contexts():
+    with serving() as acl:
+        (first, _), (second, _) = acl.rt.create_context(0), acl.rt.create_context(0)
+        infer(acl), acl.mdl.execute_async(1, 0, 0, 0)
+        for context, count in ((first, 1), (12345, 1), (second, 2)):
+            acl.rt.set_context(context), acl.rt.synchronize_stream(0)
+            assert runs()["count"] == count
+
+
+@isolated
+def test_a_timeout_fails_only_a_launch_that_its_own_request_gives_up_on():
+    def wait(code):
+        acl.scene.code = code
+        acl.rt.synchronize_stream(7)
+
+    def check_health():
+        with ge_prof.request("/health"):
+            wait(TIMED_OUT)
+
+    with serving() as acl:
+        with ge_prof.request("/slices"):
+            acl.mdl.execute_async(1, 0, 0, 7), wait(TIMED_OUT), wait(0)
+        with ge_prof.request("/patient", "patient"):
+            acl.mdl.execute_async(1, 0, 0, 7), contextvars.Context().run(check_health), wait(0)
+        assert served()["det"] == (2, 0) and not kept("patient")["acl_errors"]
+        with ge_prof.request("/impatient"):
+            acl.mdl.execute_async(1, 0, 0, 7), wait(TIMED_OUT)
+        wait(0)
+        assert served()["det"] == (3, 1)
+        acl.mdl.execute_async(1, 0, 0, 7), wait(TIMED_OUT)
+    assert served()["det"] == (4, 2)
+    assert any(why(x).startswith("failed in det: acl.rt.synchronize_stream gave") for x in slow())
+
+
+@isolated
+def test_a_wait_for_two_models_gives_its_text_to_neither():
+    with serving() as acl:
+        acl.mdl.load_from_file(str(write_om(Path("other.om"))))
+        acl.scene.code = 507011
+        acl.mdl.execute_async(2, 0, 0, 7), infer(acl)
+    has_text = {x["kind"]: bool(x["acl_errors"][0]["message"]) for x in slow()}
+    assert has_text == {"execution": False, "device": True}
+
+
+@isolated
+def test_an_earlier_error_that_was_never_read_is_not_the_cause():
+    with serving() as acl, ge_prof.request("/a", "a"):
+        for _ in range(4):
+            acl.rt.malloc(1 << 40, 0)
+        acl.scene.code = 507011
+        infer(acl)
+    assert [x["cause"] for x in kept("a")["acl_errors"]] == ["there is no room", None]
+
+
+@isolated
+def test_a_batchers_failure_is_named_in_the_request_that_failed():
+    with serving() as acl, contextlib.suppress(OSError), ge_prof.request("/a", "a"):
+        acl.scene.code = 507011
+        contextvars.Context().run(infer, acl)
+        raise OSError
+    assert why(kept("a")).endswith("det failed meanwhile, as shared work")
+    assert "" not in why(kept("a")).split("; ")
+
+
+@isolated
+def test_a_wait_has_its_launchs_shape_and_an_average_has_none():
+    with serving() as acl:
+        infer(acl)
+        acl.scene.seconds = 0.3
+        with ge_prof.request("/a", "a"):
+            acl.mdl.set_dynamic_batch_size(1, 0x55, 0, 4), acl.mdl.execute_async(1, 0x55, 0, 7)
+            acl.rt.synchronize_stream(7)
+        acl.mdl.execute_async(1, 0x55, 0, 7), infer(acl)
+    assert "running det on batch 4, its first of that shape" in why(kept("a"))
+    shared = [why(x) for x in slow() if x["kind"] == "execution" and x["duration_ns"] > 1e8]
+    assert shared and all(x.endswith("on average, among several before one wait") for x in shared)
+
+
+def launch_alone(folder):
+    with serving({"profiler": {"switch": "off", "output": folder}}) as acl:
+        for _ in range(5):
+            acl.mdl.execute_async(1, 0, 0, 7)
+
+
 def take_time(folder, seconds):
     with serving({"profiler": {"switch": "on", "output": folder}}) as acl:
         acl.scene.seconds = seconds
@@ -151,6 +238,10 @@ def test_a_slower_asynchronous_model_fails_the_gate_though_a_capture_was_on(isol
     isolated(take_time, "old", 0.01), isolated(take_time, "new", 0.1)
     assert cli("diff", "old", "new", "--fail-over", "20%").returncode == 1
     assert "at most" in cli("report", "new").stdout
+    isolated(launch_alone, "unseen")
+    result = json.loads(cli("diff", "old", "unseen", "--json").stdout)
+    assert {x["verdict"] for x in result["changes"] if x["measure"] != "load"} == {"inconclusive"}
+    assert any("by its launch alone" in warning for warning in result["warnings"])
 
 
 @isolated
@@ -170,6 +261,7 @@ def test_only_what_a_request_never_frees_is_left_behind():
             acl.rt.malloc(5000 * MB, 0)
         assert metrics()["ge_prof_device_allocated_bytes", "0"] == 40 * MB
         wait_until(lambda: metrics()["ge_prof_resident_memory_bytes",] > MB)
+        acl.rt.reset_device(0)
     assert report()["left_behind"] == [{"route": "/leak", "requests": 10, "bytes": 30 * MB}]
     assert "for 5.00 GB, with 40.0 MB held" in why(kept("refused"))
 

@@ -37,11 +37,12 @@ bool errors_is_among_first(const char *call, int32_t code)
     return number != NO_SERIES && series_at(number)->minute.count < KEPT_EACH;
 }
 
-struct error errors_count(const char *call, int32_t code, const char *text)
+struct error errors_count(const char *call, int32_t code, const char *text, bool is_mixed)
 {
     char kernel[FAULT_NAME_SIZE], both[STACK_SIZE];
     faults_take(code, kernel);
-    (void)snprintf(both, sizeof both, "%s\n%s", kernel, text ? text : "");
+    (void)snprintf(both, sizeof both, "%s\n%s\n%s", kernel, text && is_mixed ? "mixed" : "",
+                   text ? text : "");
     HOLD_QUICK(&monitor_lock);
     struct error error = {.series = find(call, code)};
     if (error.series == NO_SERIES)
@@ -50,7 +51,7 @@ struct error errors_count(const char *call, int32_t code, const char *text)
     own->last_ns = clock_raw_ns();
     own->first_ns = own->first_ns ? own->first_ns : own->last_ns;
     error.count = 1;
-    error.text = both[1] ? samples_intern((struct ge_prof_private_text){both, strlen(both)}) : 0;
+    error.text = both[2] ? samples_intern((struct ge_prof_private_text){both, strlen(both)}) : 0;
     return error;
 }
 

@@ -10,8 +10,9 @@ bool errors_is_one(int32_t code);
 /* Whether few like it have been counted this minute, so that CANN's text is worth reading. */
 bool errors_is_among_first(const char *call, int32_t code);
 
-/* Counts one, and describes it. `text` may be NULL. Its `count` is 0 if the monitor has no room. */
-struct error errors_count(const char *call, int32_t code, const char *text);
+/* Counts one, and describes it. `text` may be NULL, or be mixed with that of earlier ones. Its
+ * `count` is 0 if the monitor has no room. */
+struct error errors_count(const char *call, int32_t code, const char *text, bool is_mixed);
 
 /* Under the monitor's lock. Returns false if `flight` is NULL. */
 bool errors_attach(struct flight *flight, const struct error *error);

@@ -3,34 +3,52 @@
 #include "core/base/clocks.h"
 #include "core/devices.h"
 #include "recorder/acl/errors.h"
+#include "recorder/loads/failure.h"
 #include "recorder/loads/loads.h"
 #include "recorder/monitor/monitor.h"
 
 #include <string.h>
 
-#define PATIENCE_NS (10 * NS_PER_S)
-#define FIRST_PATIENCE_NS NS_PER_S /* for a model that has never been waited for */
+#define PATIENCE_NS (20 * NS_PER_S)
+#define SHORT_PATIENCE_NS NS_PER_S /* where no wait is to be expected */
 enum { MAX_PENDING = 1024, EVENTS_EACH = 3, MODELS_NAMED = 4 };
 
 struct run {
     uint32_t ticket, model_id;
+    int32_t timed_out; /* the code of a wait that has given up on it; or 0 */
+    uint64_t known_ns; /* how long it is known to have taken: its launch, or until that wait */
+};
+
+/* A default stream, and a wait for a device, are a context's. A device's own context is 0. */
+struct place {
+    int32_t device;
+    uint64_t context;
 };
 
 struct launch {
     struct run run; /* its ticket is 0 once it has been taken */
-    int32_t device;
+    struct place place;
+    unsigned waits;
+    uint64_t asked_ns; /* when it was last waited or asked for */
     uint64_t stream;
     uint64_t follower;            /* a stream that waits for it, or else its own */
     uint64_t events[EVENTS_EACH]; /* the first that were recorded after it, and the latest */
 };
 
 atomic_uint launches_pending;
+atomic_bool launches_expect_waits;
+FAST_THREAD_LOCAL uint64_t launches_context;
 
 /* Under the monitor's lock. A launch's number gives its place. */
 static struct {
     uint64_t oldest, next;
     struct launch ring[MAX_PENDING];
 } launches;
+
+static struct place here(void)
+{
+    return (struct place){devices_current(), launches_context};
+}
 
 /* The next that is pending from *number on, and before `until`; or NULL. */
 static struct launch *next_before(uint64_t *number, uint64_t until)
@@ -52,29 +70,29 @@ static struct run take(struct launch *launch)
     return run;
 }
 
-static void end(struct run run, const char *failure, uint64_t timed_ns)
+static void end(struct run run, int32_t code, uint16_t flags)
 {
     KEEP_ERRNO;
-    struct ended ended =
-        monitor_end(run.ticket, (struct ending){NO_SERIES, 1, failure, .timed_ns = timed_ns});
+    char text[32];
+    const char *failure = failure_describe(text, sizeof text, code, NULL) ? text : NULL;
+    struct ended ended = monitor_end(
+        run.ticket, (struct ending){NO_SERIES, 1, failure, flags, .timed_ns = run.known_ns});
     if (ended.flags & WORK_IS_FIRST && !failure)
-        loads_journal_first_run(run.model_id, timed_ns);
+        loads_journal_first_run(run.model_id, run.known_ns);
 }
 
-static void end_unawaited(struct run run)
+static void end_unseen(struct run run)
 {
     quick_lock_take(&monitor_lock);
-    struct flight *flight = own_flight(run.ticket);
-    uint64_t launch_ns = flight ? flight->work.amount : 0;
-    if (flight)
-        flight->work.flags &= (uint16_t)~WORK_IS_AWAITED;
+    if (own_flight(run.ticket))
+        own_flight(run.ticket)->work.flags &= (uint16_t)~WORK_IS_AWAITED;
     quick_lock_release(&monitor_lock);
-    end(run, NULL, launch_ns);
+    end(run, run.timed_out, 0);
 }
 
 void launches_add(uint32_t ticket, uint32_t model_id, uint64_t stream)
 {
-    int32_t device = devices_current();
+    struct place place = here();
     uint64_t now_ns = clock_raw_ns();
     quick_lock_take(&monitor_lock);
     struct flight *flight = own_flight(ticket);
@@ -83,17 +101,21 @@ void launches_add(uint32_t ticket, uint32_t model_id, uint64_t stream)
     if (flight) {
         flight->work.amount = (now_ns - flight->work.start_ns) | 1;
         flight->work.flags |= WORK_IS_LAUNCH;
-        *launch = (struct launch){{ticket, model_id}, device, stream, .follower = stream};
+        *launch = (struct launch){{ticket, model_id, .known_ns = flight->work.amount},
+                                  place,
+                                  .asked_ns = now_ns,
+                                  .stream = stream,
+                                  .follower = stream};
         launches.next++;
         launches_pending++;
     }
     quick_lock_release(&monitor_lock);
     if (oldest.ticket)
-        end_unawaited(oldest);
+        end_unseen(oldest);
 }
 
-/* Each device has a default stream, whose handle is 0. */
-static bool is_covered(const struct launch *launch, struct awaited awaited, int32_t device)
+/* A default stream's handle is 0. */
+static bool is_covered(const struct launch *launch, struct awaited awaited, struct place place)
 {
     if (awaited.kind == AWAITS_EVENT) {
         for (int i = 0; awaited.handle && i < EVENTS_EACH; i++)
@@ -101,24 +123,30 @@ static bool is_covered(const struct launch *launch, struct awaited awaited, int3
                 return true;
         return false;
     }
+    bool is_here = launch->place.device == place.device && launch->place.context == place.context;
     bool is_on_stream = launch->stream == awaited.handle || launch->follower == awaited.handle;
-    return awaited.kind == AWAITS_DEVICE
-               ? launch->device == device
-               : is_on_stream && (awaited.handle || launch->device == device);
+    return awaited.kind == AWAITS_DEVICE ? is_here : is_on_stream && (awaited.handle || is_here);
 }
+
+/* Runs what follows for each `launch` that is covered, and its `flight`. */
+#define FOR_EACH_COVERED(awaited, place)                                                           \
+    uint64_t number = launches.oldest;                                                             \
+    struct flight *flight;                                                                         \
+    for (struct launch * launch; (launch = next_before(&number, (awaited).until));)                \
+        if (is_covered(launch, awaited, place) && (flight = own_flight(launch->run.ticket)))
 
 void launches_note_event(uint64_t event, uint64_t stream)
 {
-    int32_t device = devices_current();
+    struct place place = here();
     HOLD_QUICK(&monitor_lock);
     uint64_t number = launches.oldest;
     for (struct launch *launch; (launch = next_before(&number, launches.next));) {
-        uint64_t *last = &launch->events[EVENTS_EACH - 1], *place = last;
+        uint64_t *last = &launch->events[EVENTS_EACH - 1], *room = last;
         for (uint64_t *one = last + 1; one-- > launch->events;)
             if (!*one || *one == event) /* an event forgets where it was before */
-                *(place = one) = 0;
-        if (is_covered(launch, (struct awaited){AWAITS_STREAM, .handle = stream}, device))
-            *place = event;
+                *(room = one) = 0;
+        if (is_covered(launch, (struct awaited){AWAITS_STREAM, .handle = stream}, place))
+            *room = event;
     }
 }
 
@@ -127,7 +155,7 @@ void launches_note_follower(uint64_t event, uint64_t stream)
     HOLD_QUICK(&monitor_lock);
     uint64_t number = launches.oldest;
     for (struct launch *launch; (launch = next_before(&number, launches.next));)
-        if (is_covered(launch, (struct awaited){AWAITS_EVENT, .handle = event}, 0))
+        if (is_covered(launch, (struct awaited){AWAITS_EVENT, .handle = event}, launch->place))
             launch->follower = stream;
 }
 
@@ -148,28 +176,36 @@ static void name_model(char *text, unsigned series)
 
 void launches_await(struct awaited *awaited, char *text)
 {
-    int32_t device = devices_current();
+    struct place place = here();
     HOLD_QUICK(&monitor_lock);
     awaited->until = launches.next;
-    uint64_t number = launches.oldest;
-    for (struct launch *launch; (launch = next_before(&number, launches.next));) {
-        struct flight *flight =
-            is_covered(launch, *awaited, device) ? own_flight(launch->run.ticket) : NULL;
-        if (flight) {
-            flight->work.flags |= WORK_IS_AWAITED;
-            name_model(text, flight->work.series);
-        }
+    FOR_EACH_COVERED (*awaited, place) {
+        launch->waits++;
+        flight->work.flags |= WORK_IS_AWAITED;
+        name_model(text, flight->work.series);
     }
 }
 
-void launches_give_up(struct awaited awaited)
+bool launches_go_on(struct awaited awaited, bool has_waited, int32_t code,
+                    const struct error *error)
 {
-    int32_t device = devices_current();
+    struct place place = here();
+    uint64_t now_ns = clock_raw_ns();
+    bool were_any = false;
     HOLD_QUICK(&monitor_lock);
-    uint64_t number = launches.oldest;
-    for (struct launch *launch; (launch = next_before(&number, awaited.until));)
-        if (is_covered(launch, awaited, device) && own_flight(launch->run.ticket))
-            own_flight(launch->run.ticket)->work.flags &= (uint16_t)~WORK_IS_AWAITED;
+    FOR_EACH_COVERED (awaited, place) {
+        launch->asked_ns = now_ns;
+        if ((launch->waits -= has_waited && launch->waits))
+            continue;
+        flight->work.flags &= (uint16_t)~WORK_IS_AWAITED;
+        if (!error || (own_flight(monitor_request) && flight->work.request != monitor_request))
+            continue;
+        launch->run.timed_out = code;
+        launch->run.known_ns = now_ns - flight->work.start_ns;
+        flight->work.flags |= WORK_TIMED_OUT;
+        were_any |= errors_attach(flight, error) && !flight->work.request;
+    }
+    return were_any;
 }
 
 /* The launches of one model on one stream. They ran in turn, and so share their time. */
@@ -181,23 +217,22 @@ struct group {
 
 static bool take_group(struct group *group, struct awaited awaited, const struct error *error)
 {
-    int32_t device = devices_current();
+    struct place place = here();
     uint64_t stream = 0;
     unsigned series = 0;
     group->start_ns = group->count = 0;
     HOLD_QUICK(&monitor_lock);
-    uint64_t number = launches.oldest;
-    for (struct launch *launch; (launch = next_before(&number, awaited.until));) {
-        struct flight *flight =
-            is_covered(launch, awaited, device) ? own_flight(launch->run.ticket) : NULL;
-        if (!flight ||
-            (group->count && (launch->stream != stream || flight->work.series != series)))
+    FOR_EACH_COVERED (awaited, place) {
+        if (group->count && (launch->stream != stream || flight->work.series != series))
             continue;
         if (!group->count)
             group->start_ns = flight->work.start_ns;
         stream = launch->stream;
         series = flight->work.series;
-        flight->work.flags |= WORK_IS_AWAITED;
+        if (!flight->work.request || own_flight(flight->work.request))
+            launch->run.timed_out = 0; /* it was still wanted */
+        if (!launch->run.timed_out)
+            flight->work.flags = (flight->work.flags & ~WORK_TIMED_OUT) | WORK_IS_AWAITED;
         if (error)
             errors_attach(flight, error);
         if (error && flight->work.request != monitor_request)
@@ -207,27 +242,51 @@ static bool take_group(struct group *group, struct awaited awaited, const struct
     return group->count;
 }
 
-bool launches_finish(struct awaited awaited, const char *failure, const struct error *error)
+static bool covers_one_model(struct awaited awaited)
+{
+    struct place place = here();
+    const struct work *first = NULL;
+    HOLD_QUICK(&monitor_lock);
+    FOR_EACH_COVERED (awaited, place) {
+        first = first ? first : &flight->work;
+        if (first->series != flight->work.series)
+            return false;
+    }
+    return first;
+}
+
+bool launches_finish(struct awaited awaited, int32_t code, const struct error *error)
 {
     struct group group;
-    bool were_any = false;
-    for (; launches_pending && take_group(&group, awaited, error); were_any = true) {
+    bool is_whole = error && covers_one_model(awaited);
+    struct error bare = error ? *error : (struct error){0};
+    bare.text = is_whole ? bare.text : 0; /* whose kernel it names is not known */
+    while (launches_pending && take_group(&group, awaited, error ? &bare : NULL)) {
         uint64_t each_ns = (clock_raw_ns() - group.start_ns) / group.count | 1;
-        for (unsigned i = 0; i < group.count; i++)
-            end(group.runs[i], failure, each_ns);
+        for (struct run *run = group.runs; run < group.runs + group.count; run++) {
+            if (run->timed_out) {
+                end_unseen(*run);
+                continue;
+            }
+            run->known_ns = each_ns;
+            end(*run, code, group.count > 1 ? WORK_IS_AVERAGE : 0);
+        }
     }
-    return were_any;
+    return is_whole;
 }
 
-static bool is_abandoned(const struct flight *flight, uint64_t now_ns)
+static bool is_abandoned(const struct launch *launch, uint64_t now_ns, bool is_last)
 {
-    const struct series *model = series_at(flight->work.series);
-    uint64_t patience_ns = model && model->timed & TIMED_TO_WAIT ? PATIENCE_NS : FIRST_PATIENCE_NS;
-    return !(flight->work.flags & WORK_IS_AWAITED) &&
-           flight->work.start_ns + flight->work.amount + patience_ns < now_ns;
+    const struct flight *flight = own_flight(launch->run.ticket);
+    if (!flight || launch->waits)
+        return !flight;
+    if (launch->run.timed_out && (is_last || flight->work.request))
+        return is_last || !own_flight(flight->work.request);
+    bool is_expected = launches_expect_waits && !launch->run.timed_out;
+    return launch->asked_ns + (is_expected ? PATIENCE_NS : SHORT_PATIENCE_NS) < now_ns;
 }
 
-void launches_sweep(void)
+void launches_sweep(bool is_last)
 {
     struct group group;
     uint64_t now_ns = clock_raw_ns();
@@ -235,11 +294,11 @@ void launches_sweep(void)
     quick_lock_take(&monitor_lock);
     uint64_t number = launches.oldest;
     for (struct launch *launch; (launch = next_before(&number, launches.next));)
-        if (!own_flight(launch->run.ticket) || is_abandoned(own_flight(launch->run.ticket), now_ns))
+        if (is_abandoned(launch, now_ns, is_last))
             group.runs[group.count++] = take(launch);
     quick_lock_release(&monitor_lock);
     for (unsigned i = 0; i < group.count; i++)
-        end_unawaited(group.runs[i]);
+        end_unseen(group.runs[i]);
 }
 
 void launches_forget(void)

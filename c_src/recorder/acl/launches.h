@@ -13,6 +13,10 @@ struct awaited {
 };
 
 extern atomic_uint launches_pending __attribute__((visibility("hidden")));
+/* Whether the program has been seen to wait, to ask or to record an event. */
+extern atomic_bool launches_expect_waits __attribute__((visibility("hidden")));
+/* This thread's, if the program has created it; or 0. */
+extern FAST_THREAD_LOCAL uint64_t launches_context __attribute__((visibility("hidden")));
 
 /* Each takes over an execution's flight, as its call returns; or notes a call that orders it. */
 void launches_add(uint32_t ticket, uint32_t model_id, uint64_t stream);
@@ -25,14 +29,18 @@ uint64_t launches_next(void);
 /* Sets `until`, and appends the models' series to `text`, which has TEXT_SIZE bytes. */
 void launches_await(struct awaited *awaited, char *text);
 
-/* Ends them, as failures if `failure` is not NULL. If `error` is not NULL, it goes to each, and to
- * its request unless that is this thread's. Returns whether there were any. */
-bool launches_finish(struct awaited awaited, const char *failure, const struct error *error);
-/* For a wait that has ended and seen nothing. */
-void launches_give_up(struct awaited awaited);
+/* Ends them, as failures if `code` is not 0. Its `error` goes to each, and to its request unless
+ * that is this thread's. Returns whether they have it whole. */
+bool launches_finish(struct awaited awaited, int32_t code, const struct error *error);
 
-/* For the keeper: ends those that have had no wait for long. */
-void launches_sweep(void);
+/* For a wait or a query that has not seen them finish. With an `error` it has timed out: those that
+ * were its own then fail, unless another wait soon sees them finish. Returns whether the error is
+ * kept with them. */
+bool launches_go_on(struct awaited awaited, bool has_waited, int32_t code,
+                    const struct error *error);
+
+/* For the keeper: ends those that no wait is likely to see. */
+void launches_sweep(bool is_last);
 void launches_forget(void);
 
 #endif

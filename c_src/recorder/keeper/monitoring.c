@@ -55,6 +55,7 @@ void monitoring_end(void)
     gate_set_monitor(false);
     if (!lock_take_within(&turn, TURN_WAIT_NS))
         return;
+    launches_sweep(true);
     store_finish(session_config() != NULL);
     monitoring.is_on = monitoring.samples = false;
     stack_thread_stop();
@@ -90,7 +91,7 @@ static bool tend(bool at_once)
     if (!monitoring.is_on || !session_is_initialised())
         return false;
     struct store_place where = place(session_config());
-    launches_sweep();
+    launches_sweep(false);
     store_tend(&where, at_once);
     return clock_raw_ns() >= monitoring.next_rescue_ns;
 }

@@ -16,7 +16,7 @@ static uint64_t owner_of(const struct flight *request)
     return request->number << SLOT_BITS | request->ticket % MAX_FLIGHTS;
 }
 
-static void release(uint64_t owner, uint64_t size)
+static void release(uint64_t owner, uint64_t size, bool is_freed)
 {
     struct address_entry *ended = address_map_find(&owners, owner);
     struct flight *request = own_flight_at(owner % MAX_FLIGHTS);
@@ -26,14 +26,15 @@ static void release(uint64_t owner, uint64_t size)
         return;
     }
     struct series *route = series_at((unsigned)ended->second);
-    route->left_bytes -= size;
+    route->left_bytes -= is_freed ? size : 0;
     if (!(ended->first -= size)) {
-        route->left_by--;
+        route->left_by -= is_freed;
         address_map_remove(&owners, ended);
     }
 }
 
-uint64_t allocations_remove(uint64_t address, unsigned *device)
+/* What goes with its device was left behind all the same. */
+static uint64_t drop(uint64_t address, unsigned *device, bool is_freed)
 {
     struct address_entry *entry = address_map_find(&allocations, address);
     if (!entry)
@@ -42,9 +43,14 @@ uint64_t allocations_remove(uint64_t address, unsigned *device)
     *device = (unsigned)(entry->first >> SIZE_BITS);
     own->device_bytes[*device] -= size;
     if (entry->second)
-        release(entry->second, size);
+        release(entry->second, size, is_freed);
     address_map_remove(&allocations, entry);
     return size;
+}
+
+uint64_t allocations_remove(uint64_t address, unsigned *device)
+{
+    return drop(address, device, true);
 }
 
 bool allocations_add(uint64_t address, uint64_t size, unsigned device, struct flight *request)
@@ -69,7 +75,7 @@ void allocations_remove_all(unsigned device)
     for (unsigned at = 0; at < allocations.room; at++) {
         const struct address_entry *entry = &allocations.entries[at];
         while (entry->key && entry->first >> SIZE_BITS == device)
-            allocations_remove(entry->key, &device);
+            drop(entry->key, &device, false);
     }
 }
 

@@ -166,7 +166,8 @@ static ALWAYS_INLINE bool count(struct series *series, struct flight *flight, st
     else if (stands_alone)
         own->shared_ns = work->start_ns;
     if (ending.timed_ns) {
-        series->timed |= work->flags & WORK_IS_AWAITED ? TIMED_TO_WAIT : TIMED_BY_LAUNCH;
+        series->timed |=
+            work->flags & (WORK_IS_AWAITED | WORK_TIMED_OUT) ? TIMED_TO_WAIT : TIMED_BY_LAUNCH;
         if (!(work->flags & WORK_IS_AWAITED))
             work->end_ns = work->start_ns + duration_ns;
         else if (stands_alone)

@@ -123,8 +123,10 @@ typedef struct MinuteRecord {
 #define WORK_IS_AWAITED 512
 #define WORK_IS_NEW_SHAPE 1024
 #define WORK_HAS_ERRORS 2048
-#define WORK_USES_SHARED                                                                           \
-    4096 /* most requests of its route enclose an execution that is no request's */
+/* Most requests of its route enclose an execution that is no request's. */
+#define WORK_USES_SHARED 4096
+#define WORK_IS_AVERAGE 8192 /* its time is an equal share of several launches' */
+#define WORK_TIMED_OUT 16384 /* a launch whose wait gave up */
 
 #define NO_SERIES 0xFFFF
 #define TRACE_SIZE 24 /* the trace's id and then the parent span's */

@@ -220,7 +220,7 @@ static bool take_flight(const struct live *live, unsigned *slot, struct flight *
 
 static bool is_unawaited(const struct work *work)
 {
-    return (work->flags & (WORK_IS_LAUNCH | WORK_IS_AWAITED)) == WORK_IS_LAUNCH;
+    return (work->flags & (WORK_IS_LAUNCH | WORK_IS_AWAITED | WORK_TIMED_OUT)) == WORK_IS_LAUNCH;
 }
 
 static void count_last_launches(struct snapshot *snapshot, uint16_t number)
@@ -294,7 +294,9 @@ static void add_flights(struct snapshot *snapshot, bool is_final)
         struct parts *parts = examines ? &snapshot->taken.kept->parts : NULL;
         if (parts)
             parts_gather(parts, &snapshot->recent, work, snapshot->now_ns);
-        if (work->kind != WORK_RANGE && !(work->flags & WORK_IS_LAUNCH)) /* its wait names it */
+        bool has_no_wait = is_final && !work->request &&
+                           (work->flags & (WORK_TIMED_OUT | WORK_IS_AWAITED)) == WORK_TIMED_OUT;
+        if (work->kind != WORK_RANGE && (!(work->flags & WORK_IS_LAUNCH) || has_no_wait))
             add_work(snapshot, &flight, "", parts, 0);
     }
 }

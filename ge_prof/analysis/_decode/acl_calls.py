@@ -36,7 +36,7 @@ def errors_of(work: Entry) -> list[Entry]:
         "start_ns": work["start_ns"] - slack_ns,
         "duration_ns": work["duration_ns"] + slack_ns,
     }
-    return [
-        error | known_of(error["code"]) | {"cause": cause_in(error["message"] or "", during)}
-        for error in work.get("acl_errors", ())
-    ]
+    errors = [error | known_of(error["code"]) for error in work.get("acl_errors", ())]
+    for error in errors:
+        error["cause"] = None if error.pop("is_mixed") else cause_in(error["message"] or "", during)
+    return errors

@@ -47,6 +47,8 @@ def _verdict(measure: str, old: list[Sample], new: list[Sample], limit: float) -
     verdict = judge_times(
         before, after, limit, NOISY_MARGIN if is_tail or measure == LOAD else wobble
     )
+    if len({sample.is_launch_only for sample in old + new}) > 1:
+        return INCONCLUSIVE
     is_thin = False
     if is_tail:
         is_thin = (

@@ -26,6 +26,7 @@ class Sample(NamedTuple):
     ns: int
     count_behind: int
     tail_ns: int = 0  # of a p50, the same run's p99
+    is_launch_only: bool = False
 
 
 def _name(entry: Entry) -> str:
@@ -61,11 +62,13 @@ def _served(sources: Sources) -> Iterator[Entry]:
     )
     for (kind, name, process), one in add_series(items, sources.warn).items():
         whose = {"kind": kind, "model": name, "process": process}
-        yield (
-            whose
-            | one.figures()
-            | {"error": "see ge-prof slow", "is_to_wait": one.timed & abi.TIMED_TO_WAIT}
-        )
+        timing = {"is_to_wait": one.timed & abi.TIMED_TO_WAIT}
+        timing["is_launch_only"] = one.timed == abi.TIMED_BY_LAUNCH
+        if one.timed:
+            how = "to its wait, with whatever came before that"
+            how = "by its launch alone, since no wait was seen" if timing["is_launch_only"] else how
+            sources.warn(f"{name} is asynchronous, and is timed {how}")
+        yield whose | one.figures() | timing | {"error": "see ge-prof slow"}
 
 
 class Runs:
@@ -115,10 +118,10 @@ class Runs:
             if entry["failed"]:
                 self.errors.setdefault(model, entry["error"])
             if successes := entry["count"] - entry["failed"]:
-                self.samples[model, f"{kind} p50"].append(
-                    Sample(entry["p50_ns"], successes, entry["p99_ns"])
-                )
-                self.samples[model, f"{kind} p99"].append(Sample(entry["p99_ns"], successes))
+                p99 = Sample(entry["p99_ns"], successes, 0, entry.get("is_launch_only", False))
+                p50 = p99._replace(ns=entry["p50_ns"], tail_ns=p99.ns)
+                self.samples[model, f"{kind} p50"].append(p50)
+                self.samples[model, f"{kind} p99"].append(p99)
 
     def _take_operators(self, operators: list[Entry], runs: WholeRuns) -> None:
         for op in operators:

@@ -7,6 +7,7 @@ from typing import Any
 from ge_prof.cli._views.plain import minute_of, size
 
 CANN, CPU = "CANNExecutionProvider", "CPUExecutionProvider"
+MOST_COUNTED = 0xFFFF  # in one request
 ASYNCHRONOUS = {
     "to the wait": "at most: asynchronous, timed to its wait",
     "launch only": "launch only: no wait for it was ever seen",
@@ -24,6 +25,7 @@ def code_words(error: Entry) -> str:
 def error_words(error: Entry) -> str:
     words: str = f"{error['call']} gave {code_words(error)}"
     words += f" {error['count']:,} times" if error["count"] > 1 else ""
+    words += " or more" if error["count"] == MOST_COUNTED else ""
     words += f" in kernel {error['kernel']}" * bool(error["kernel"])
     if error["asked_bytes"]:
         words += f" for {size(error['asked_bytes'])}, with {size(error['held_bytes'])} held"

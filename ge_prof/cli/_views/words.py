@@ -32,6 +32,11 @@ def _shapes(part: Entry) -> str:
     return f" on {', '.join(shapes)}" if part["shapes"] else ""
 
 
+def _shapes_and_news(part: Entry) -> str:
+    new = ", its first of that shape" if part.get("new_shape") else ""
+    return _shapes(part) + (", its first run" if part["first"] else new)
+
+
 def _execution(part: Entry, time: str) -> str:
     name = part["name"] or UNKNOWN_MODEL
     ran = f"ran {part['count']:,} times, {time} in all," if part["count"] > 1 else f"ran {time}"
@@ -40,11 +45,10 @@ def _execution(part: Entry, time: str) -> str:
         return f"{name} {ran} as shared work"
     if part["count"] > 1:
         new = f", the longest{_shapes(part)}, a new shape" * part["new_shape"]
+    elif part["is_average"]:
+        new = " on average, among several before one wait"
     else:
-        new = (
-            ", its first run" if part["first"] else ", its first of that shape" * part["new_shape"]
-        )
-        new = _shapes(part) + new
+        new = _shapes_and_news(part)
     return (
         f"launching {name} took {time}{new}"
         if part["is_launch"]
@@ -56,7 +60,10 @@ def _device_call(part: Entry) -> str:
     models = " and ".join(name or UNKNOWN_MODEL for name in part["models"])
     times = f", {part['count']:,} times" * (part["count"] > 1 and not part["open"])
     amount = f" of {size(part['bytes'])}" if part["bytes"] else ""
-    return f"{part['name']}{amount}{f' that was running {models}' * bool(models)}{times}"
+    if amount and times:
+        amount, times = "", f"{times},{amount[3:]} in all"
+    running = f" that was running {models}{_shapes_and_news(part)}" if models else ""
+    return f"{part['name']}{amount}{running}{times}"
 
 
 def _holder(part: Entry) -> str:
@@ -206,6 +213,8 @@ def why(request: Entry) -> str:
         stuck = [x for x in request["operators"] if x["unfinished"]][:1]
         words = outcome + (words if is_late and not is_told else list(map(operator_words, stuck)))
         words = [x for x in words if not (errors and x.endswith("not explained"))]
+        if request["failed_meanwhile"]:
+            words.append(f"{request['failed_meanwhile']} failed meanwhile, as shared work")
         if request["left_out"] and "burst" not in request:
             which = "of several kinds" if request["left_out_is_mixed"] else "like it"
             words.append(f"{request['left_out']:,} more {which} that minute were left out")

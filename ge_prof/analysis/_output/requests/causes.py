@@ -118,6 +118,7 @@ def _part(spans: Weighed, name_of: NameOf) -> Entry:
             "is_launch": span.get("is_launch", False) and span["whose"] == "own",
         }
         part["is_upper_bound"] = span.get("is_awaited_launch", False) and not part["is_launch"]
+        part["is_average"] = span.get("is_average", False) and part["is_upper_bound"]
     if span["kind"] == "device":
         part["bytes"] = sum(one.get("amount", 0) for one in distinct.values()) or None
         part["models"] = [name_of({"kind": "execution", "series": n}) for n in span["models"]]
@@ -149,6 +150,12 @@ def _to_blame(parts: list[Entry], usual_ns: int) -> Entry | None:
     )
 
 
+def _give_waits_shapes(parts: list[Entry]) -> None:
+    launches = {x["name"]: x for x in parts if x.get("is_launch") and x["count"] == 1}
+    for wait in (x for x in parts if len(x.get("models", ())) == 1 and x["models"][0] in launches):
+        wait |= {key: launches[wait["models"][0]][key] for key in ("shapes", "new_shape", "first")}
+
+
 def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
     """The one to blame first, and then the longest."""
     duration_ns, spans = work["duration_ns"], spans_of(work)
@@ -169,6 +176,7 @@ def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
         is_still_in = part["open"] and not any(x is group[0][0] and ns for _, ns, x in claimed)
         if part["duration_ns"] or is_still_in:
             parts.append(part | _code_within(seen, name_of))
+    _give_waits_shapes(parts)
     if rest := duration_ns - sum(part["duration_ns"] for part in parts):
         parts.append({"kind": "unknown", "name": None, "duration_ns": rest})
     parts.sort(key=lambda part: -part["duration_ns"])
@@ -199,3 +207,10 @@ def busy_meanwhile(work: Entry, name_of: NameOf) -> str | None:
         if busy > LEAST_SHARE_OF_HINT * work["duration_ns"]:
             return name_of(span)
     return None
+
+
+def failed_meanwhile(work: Entry, name_of: NameOf) -> str | None:
+    """For a failed request, a model that failed as shared work, such as a batcher's."""
+    runs = (x for x in work["spans"] if x["kind"] == "execution" and x["whose"] == "shared")
+    found = (name_of(span) for span in runs if span.get("failed"))
+    return next(found, None) if work["result"] == "failed" else None

@@ -11,7 +11,12 @@ from typing import Any, NamedTuple
 
 from ge_prof.analysis._decode.acl_calls import errors_of
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.analysis._output.requests.causes import busy_meanwhile, parts_of, stuck_in
+from ge_prof.analysis._output.requests.causes import (
+    busy_meanwhile,
+    failed_meanwhile,
+    parts_of,
+    stuck_in,
+)
 from ge_prof.analysis._output.requests.device_logs import DeviceLogs
 from ge_prof.analysis._output.requests.operators import Explainer
 from ge_prof.analysis._output.served import Key, Sum, add_series, all_sums, name_of_work
@@ -137,6 +142,7 @@ def _explained(sources: Sources, usual: _Usual, found: Found) -> Entry:
         "parts": parts,
         "examined": work["kind"] != "request" or work.get("examined") is not False,
         "meanwhile": busy_meanwhile(work, name_of) if cause == "unknown" else None,
+        "failed_meanwhile": failed_meanwhile(work, name_of),
     }
 
 

@@ -51,7 +51,8 @@ KINDS = dict(
 KINDS[abi.WORK_DEVICE] = "device"
 SERIES_KINDS = {abi.SERIES_OF_MODEL: "execution", abi.SERIES_OF_ROUTE: "request"}
 FLAGS = {"failed": abi.WORK_FAILED, "first": abi.WORK_IS_FIRST, "open": abi.WORK_IS_OPEN}
-FLAGS |= {"is_launch": abi.WORK_IS_LAUNCH, "is_awaited_launch": abi.WORK_IS_AWAITED}
+FLAGS |= {"is_launch": abi.WORK_IS_LAUNCH, "is_average": abi.WORK_IS_AVERAGE}
+FLAGS |= {"is_awaited_launch": abi.WORK_IS_AWAITED | abi.WORK_TIMED_OUT}
 FLAGS |= {"new_shape": abi.WORK_IS_NEW_SHAPE, "uses_shared": abi.WORK_USES_SHARED}
 TRACE_ID_SIZE = 16
 
@@ -162,8 +163,8 @@ def _named(data: bytes, at: int, one: abi.WorkRecord | abi.PartRecord) -> tuple[
 
 def _error(data: bytes, at: int, part: abi.PartRecord) -> Entry:
     one = abi.ErrorRecord.from_buffer_copy(data, at + part.name_size)
-    call, kernel, message = [*_text(data, at, part.name_size).split("\n", 2), "", ""][:3]
-    error = {"call": call, "code": one.code, "count": part.count}
+    call, kernel, mixed, message = [*_text(data, at, part.name_size).split("\n", 3), *[""] * 3][:4]
+    error = {"call": call, "code": one.code, "count": part.count, "is_mixed": bool(mixed)}
     error |= {"kernel": kernel or None, "message": message or None}
     return error | {
         "asked_bytes": one.asked_bytes or None,
