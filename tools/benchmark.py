@@ -18,6 +18,7 @@ BENCHMARKS = [
     "native",
     "server",
     "direct",
+    "history",
     "analysis",
     "scale",
 ]

@@ -30,7 +30,7 @@ def events(kind):
 
 class Server:
     def __init__(self, libraries, config=OFF, is_dynamic=False, **options):
-        self.machine = Machine(libraries)
+        self.machine = Machine(libraries, late_bytes=0)
         self.machine.acl_init(False), self.machine.open_device(0, True)
         ge_prof.init(config, monitor=True, **options)
         ge_prof.set_device(0), ge_prof.report_model_load(1, "det")
@@ -249,15 +249,17 @@ def test_one_worker_takes_it_and_slow_points_to_it(isolated, cli, tmp_path):
 
 
 @isolated
-@pytest.mark.parametrize(
-    ("age", "pause", "next_pause"), [(70, 60, 120), (100, 120, None), (9000, 3600, 60)]
-)
-def test_the_pause_grows_and_is_forgotten_after_a_quiet_hour(age, pause, next_pause):
-    Path("prof").mkdir()
-    Path("prof/ge_prof_slow_host.turn").write_text(f"{int(time.time()) - age} {pause}")
-    slow_down()
-    assert len(captures()) == bool(next_pause)
-    assert int(Path("prof/ge_prof_slow_host.turn").read_text().split()[1]) == (next_pause or pause)
+def test_the_pause_grows_and_is_forgotten_after_a_quiet_hour():
+    cases, children = [(70, 60, 120), (100, 120, None), (9000, 3600, 60)], []
+    for age, pause, _ in cases:
+        (folder := Path(str(age), "prof")).mkdir(parents=True)
+        (folder / "ge_prof_slow_host.turn").write_text(f"{int(time.time()) - age} {pause}")
+        children.append(os.fork() or os._exit(os.chdir(str(age)) or slow_down() or 0))
+    for pid, (age, pause, next_pause) in zip(children, cases):
+        assert os.waitpid(pid, 0)[1] == 0
+        assert len(captures(folder := Path(str(age), "prof"))) == bool(next_pause)
+        turn = (folder / "ge_prof_slow_host.turn").read_text()
+        assert int(turn.split()[1]) == (next_pause or pause)
 
 
 @isolated
@@ -265,14 +267,10 @@ def test_noise_and_mixed_work_take_none():
     chance = random.Random(1)
     ge_prof.init(OFF, monitor=True, capture_when_slow=True)
     for number in range(700):
-        (
-            pretend("/noisy", chance.lognormvariate(-4, 0.8)),
-            pretend("/mixed", chance.choice([0.01, 0.1])),
-        )
-        (
-            pretend("/burst", 0.1 if 300 < number < 450 else 0.01),
-            pretend("/tiny", 1e-4 * (1 + 4 * (number > 100))),
-        )
+        pretend("/noisy", chance.lognormvariate(-4, 0.8))
+        pretend("/mixed", chance.choice([0.01, 0.1]))
+        pretend("/burst", 0.1 if 300 < number < 450 else 0.01)
+        pretend("/tiny", 1e-4 * (1 + 4 * (number > 100)))
         number % 50 or pretend("/rare", chance.choice([0.01, 0.1]))
         time.sleep(0.01)
     assert not captures()

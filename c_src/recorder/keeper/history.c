@@ -12,9 +12,7 @@
 
 #include <string.h>
 
-#define LONGEST_NS                                                                                 \
-    (3600 * NS_PER_S) /* of one folder, which can be pruned only once it is closed                 \
-                       */
+#define LONGEST_NS (3600 * NS_PER_S) /* of one folder, since only a closed one is pruned */
 #define FIRST_RETRY_NS NS_PER_S
 #define LONGEST_RETRY_NS (60 * NS_PER_S)
 #define MARGIN_NS NS_PER_MS

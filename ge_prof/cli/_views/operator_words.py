@@ -16,8 +16,10 @@ def operator_words(operator: Entry) -> str:
         f" ({operator['type']})" if operator["type"] not in (None, operator["name"]) else ""
     )
     where = " on the AI CPU" * (operator["engine"] == "AI_CPU")
-    if operator["unfinished"]:
+    if operator["stuck"]:
         return f"{name} began{where} and never ended"
+    if operator["unfinished"]:  # the log may lack only its last records
+        return f"{name} was the last to begin{where}"
     times = f" in {operator['count']:,} runs" * (operator["count"] > 1)
     usually = f", usually {duration(operator['usual_ns'])}" if operator["usual_ns"] else ""
     return f"{name} took {duration(operator['duration_ns'])}{times}{where}{usually}"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ge_prof.analysis._columns.table import Array, Table, text
-from ge_prof.analysis._decode.unfinished import ENDED
+from ge_prof.analysis._decode.unfinished import ENDED, STUCK
 from ge_prof.analysis._output.requests.device_logs import DeviceLog, DeviceLogs
 from ge_prof.analysis._store.window import Window
 
@@ -103,6 +103,7 @@ def _by_operator(tasks: Table) -> list[Entry]:
         one["count"] += 1
         one["duration_ns"] += task["duration_ns"]
         one["unfinished"] |= task["fate"] != ENDED
+        one["stuck"] = one.get("stuck") or task["fate"] == STUCK
     return list(found.values())
 
 
