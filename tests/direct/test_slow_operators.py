@@ -257,7 +257,8 @@ def test_the_pause_grows_and_is_forgotten_after_a_quiet_hour():
         children.append(os.fork() or os._exit(os.chdir(str(age)) or slow_down() or 0))
     for pid, (age, pause, next_pause) in zip(children, cases):
         assert os.waitpid(pid, 0)[1] == 0
-        assert len(captures(folder := Path(str(age), "prof"))) == bool(next_pause)
+        folder = Path(str(age), "prof")
+        assert len(captures(folder)) == bool(next_pause)
         turn = (folder / "ge_prof_slow_host.turn").read_text()
         assert int(turn.split()[1]) == (next_pause or pause)
 

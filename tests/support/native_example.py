@@ -112,7 +112,7 @@ def main(command):
             sent += 20
             assert sent < 10**5, example.log()
         example.stop()
-    assert sum(numbers(folder, COUNTS, COUNT_AT)) == sent
+    assert sum(numbers(folder, COUNTS, COUNT_AT)) == sent + 2  # and each failed load's code
     assert list(numbers(folder, STATE, FAILED_LOADS_AT)) == [1, 1]
     assert "Sanitizer" not in example.log() and "ge_prof" not in example.log(), example.log()
 
