@@ -47,6 +47,9 @@ void ge_prof_private_turnstile_leave(void);
 void ge_prof_private_note_open(uint64_t began_ns, int32_t device, bool with_context,
                                uint64_t context, int64_t code);
 
+/* A part of the start-up that is no load, and has just ended. */
+void ge_prof_private_note_start_step(const char *name, uint64_t duration_ns);
+
 /* For ge_prof.direct: the extension's `steer`. */
 ge_prof_result ge_prof_private_direct(uint32_t action, uint32_t device, uint32_t kinds);
 
@@ -66,6 +69,17 @@ void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, c
 
 /* For a hook: unlike the program's own beginning, this does not stand for a later call to ACL. */
 ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes);
+
+/* Of an execution that has begun: the hashes of the ids that it serves; that it only queues work.
+ */
+enum { GE_PROF_MAX_BATCH = 512 };
+uint32_t ge_prof_private_id_hash(const char *id, size_t size);
+void ge_prof_private_execute_for(ge_prof_span span, const uint32_t *hashes, uint32_t count);
+void ge_prof_private_execute_queues(ge_prof_span span);
+
+/* A model that other processes have loaded, and that this one has them run. */
+enum { GE_PROF_REMOTE_MODEL_ID = 0x3FFFFFFF };
+void ge_prof_private_name_remote_model(const char *name);
 
 /* With 1 before a hooked call that is reported, and -1 after it: the preloaded library then leaves
  * out this thread's executions, and with `on_any_thread` that model's too. */
@@ -102,6 +116,12 @@ bool ge_prof_private_is_monitoring(void);
 uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64_t ago_ns);
 bool ge_prof_private_request_name(uint64_t request, const char *route, const char *id);
 void ge_prof_private_request_end(uint64_t request, const char *failure);
+/* Begins one that is not counted if another process has its id in flight. It needs the GIL. */
+uint64_t ge_prof_private_request_join(const char *route, const char *id);
+/* A chunk of a streamed response was sent `ago_ns` before now. */
+void ge_prof_private_request_chunk(uint64_t request, uint64_t ago_ns);
+/* Up to 64 bytes, which are stored with it for the reader. */
+void ge_prof_private_request_note(uint64_t request, const char *note, size_t size);
 /* The 16 bytes of its trace's id, and then the 8 of its parent span's. */
 void ge_prof_private_request_trace(uint64_t request, const char *ids, size_t size);
 

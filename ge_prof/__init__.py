@@ -55,8 +55,9 @@ __all__ = [
 
 
 def instrument() -> None:
-    """Reports the loads, executions and unloads of pyACL, ais_bench and ONNX Runtime; and
-    with the monitor on, the requests of ASGI, WSGI and gRPC servers.
+    """Reports the loads, executions and unloads of pyACL, ais_bench, ONNX Runtime, MindSpore
+    Lite, transformers and vLLM; and with the monitor on, the requests of ASGI, WSGI and gRPC
+    servers.
 
     They may be imported before this or after it. It does not call `init`. A second call does
     nothing.

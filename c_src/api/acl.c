@@ -108,6 +108,18 @@ void ge_prof_private_note_open(uint64_t began_ns, int32_t device, bool with_cont
     }
 }
 
+void ge_prof_private_note_start_step(const char *name, uint64_t duration_ns)
+{
+    FLUSH_JOURNAL;
+    struct instant now = clock_now();
+    struct buffer members = {0};
+    buffer_add_member(&members, "name", name);
+    buffer_format(&members, ",\"duration_ns\":%" PRIu64, duration_ns);
+    loads_journal_other("start_step",
+                        (struct instant){now.wall_ns - duration_ns, now.raw_ns - duration_ns},
+                        &members);
+}
+
 static void after_open(uint64_t began_ns, int32_t device, bool with_context, uint64_t context,
                        int64_t code)
 {

@@ -8,11 +8,14 @@
 #include "recorder/acl/launches.h"
 #include "recorder/loads/failure.h"
 #include "recorder/loads/loads.h"
+#include "recorder/monitor/details.h"
 #include "recorder/monitor/monitor.h"
 
 #include <string.h>
 
-static uint16_t learn_series(uint32_t model_id, uint16_t *flags)
+static char *_Atomic remote_name; /* of GE_PROF_REMOTE_MODEL_ID; it is never freed */
+
+static uint16_t learn_series(uint32_t model_id, uint32_t *flags)
 {
     KEEP_ERRNO;
     ge_prof_model model = {0};
@@ -20,15 +23,16 @@ static uint16_t learn_series(uint32_t model_id, uint16_t *flags)
     char number[16] = "(no model)";
     if (model_id != GE_PROF_NO_MODEL_ID)
         (void)snprintf(number, sizeof number, "%u", model_id);
-    uint16_t series = monitor_series(&(struct series_key){
-        SERIES_OF_MODEL, model.name ? model.name : number, model.path, facts.digest});
+    const char *name = model_id == GE_PROF_REMOTE_MODEL_ID ? remote_name : model.name;
+    uint16_t series = monitor_series(
+        &(struct series_key){SERIES_OF_MODEL, name ? name : number, model.path, facts.digest});
     model_clear(&model);
     monitor_set_model(model_id, series);
     *flags = facts.is_first_run ? WORK_IS_FIRST : 0;
     return series;
 }
 
-static inline uint16_t series_of(uint32_t model_id, uint16_t *flags)
+static inline uint16_t series_of(uint32_t model_id, uint32_t *flags)
 {
     uint16_t series = monitor_series_of_model(model_id);
     return series == NO_SERIES ? learn_series(model_id, flags) : series;
@@ -36,7 +40,8 @@ static inline uint16_t series_of(uint32_t model_id, uint16_t *flags)
 
 static __attribute__((noinline)) uint32_t begin_unusual(uint32_t model_id, const char *shapes)
 {
-    struct beginning run = {WORK_EXECUTION, .text = shapes, .size = shapes ? strlen(shapes) : 0};
+    struct beginning run = {WORK_EXECUTION, .model_id = model_id, .text = shapes,
+                            .size = shapes ? strlen(shapes) : 0};
     run.series = series_of(model_id, &run.flags);
     return monitor_begin(&run);
 }
@@ -53,6 +58,23 @@ static inline ge_prof_span begin(uint32_t model_id, const char *shapes)
 ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes)
 {
     return begin(model_id, shapes);
+}
+
+void ge_prof_private_execute_for(ge_prof_span span, const uint32_t *hashes, uint32_t count)
+{
+    _Static_assert((int)GE_PROF_MAX_BATCH == MAX_BATCH, "the monitor keeps them all");
+    details_set_batch(span_ticket(span), hashes, count);
+}
+
+void ge_prof_private_execute_queues(ge_prof_span span)
+{
+    details_set_queued(span_ticket(span));
+}
+
+void ge_prof_private_name_remote_model(const char *name)
+{
+    remote_name = strdup(name);
+    monitor_set_model(GE_PROF_REMOTE_MODEL_ID, NO_SERIES);
 }
 
 ge_prof_span ge_prof_execute_begin_with(uint32_t model_id, const char *shapes)

@@ -4,7 +4,10 @@
 #include "markers/open_ranges.h"
 #include "private.h"
 #include "recorder/loads/failure.h"
+#include "recorder/monitor/details.h"
+#include "recorder/monitor/ids.h"
 #include "recorder/monitor/monitor.h"
+#include "recorder/monitor/peers.h"
 
 #include <string.h>
 
@@ -18,17 +21,17 @@ static const ge_prof_domain *domain_of_requests(void)
     return domain;
 }
 
-static uint16_t series_of(const char *route)
+static uint16_t series_of(uint8_t kind, const char *route)
 {
     char name[MAX_ROUTE + 1];
     route = route ? route : NO_ROUTE;
     size_t size = strnlen(route, MAX_ROUTE + UTF8_MAX_BYTES);
     name[utf8_copy_clean(name, MAX_ROUTE, &route, &size)] = '\0';
-    return monitor_series(&(struct series_key){.kind = SERIES_OF_ROUTE, .name = name});
+    return monitor_series(&(struct series_key){.kind = kind, .name = name});
 }
 
 /* With no monitor, a request is only a range, and its handle is that range's id. */
-uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64_t ago_ns)
+static inline uint64_t begin(const char *route, const char *id, uint64_t ago_ns, bool continues)
 {
     if (!may_record(GATE_MONITOR))
         return ge_prof_range_start(domain_of_requests(), route ? route : NO_ROUTE);
@@ -36,13 +39,25 @@ uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64
         gate_allows(GATE_MARKERS) && ge_prof_private_domain_is_enabled(domain_of_requests());
     return monitor_begin(&(struct beginning){
         .kind = WORK_REQUEST,
-        .series = series_of(route),
+        .series = series_of(continues ? SERIES_OF_CONTINUATIONS : SERIES_OF_ROUTE, route),
         .text = id,
         .size = id ? strnlen(id, TEXT_SIZE) : 0,
         .ago_ns = ago_ns,
-        .flags = ago_ns ? WORK_IS_FIRST : 0,
+        .flags = continues ? WORK_IS_JOINED
+                 : ago_ns  ? WORK_IS_FIRST
+                           : 0,
         .range = span_begin(is_marked ? GATE_MARKERS : 0, 0),
     });
+}
+
+uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64_t ago_ns)
+{
+    return begin(route, id, ago_ns, false);
+}
+
+uint64_t ge_prof_private_request_join(const char *route, const char *id)
+{
+    return begin(route, id, 0, id && gate_allows(GATE_MONITOR) && peers_have_request(id));
 }
 
 static uint32_t ticket_of(uint64_t request)
@@ -52,13 +67,31 @@ static uint32_t ticket_of(uint64_t request)
 
 bool ge_prof_private_request_name(uint64_t request, const char *route, const char *id)
 {
-    return ticket_of(request) && monitor_name_request(ticket_of(request), series_of(route), id);
+    return ticket_of(request) &&
+           monitor_name_request(ticket_of(request), series_of(SERIES_OF_ROUTE, route), id);
 }
 
 void ge_prof_private_request_trace(uint64_t request, const char *ids, size_t size)
 {
     if (size == TRACE_SIZE)
         monitor_trace_request(ticket_of(request), (const uint8_t *)ids);
+}
+
+void ge_prof_private_request_chunk(uint64_t request, uint64_t ago_ns)
+{
+    if (gate_allows(GATE_MONITOR))
+        details_note_chunk(ticket_of(request), ago_ns);
+}
+
+void ge_prof_private_request_note(uint64_t request, const char *note, size_t size)
+{
+    if (gate_allows(GATE_MONITOR))
+        details_set_note(ticket_of(request), note, size);
+}
+
+uint32_t ge_prof_private_id_hash(const char *id, size_t size)
+{
+    return ids_hash(id, size);
 }
 
 void ge_prof_private_request_end(uint64_t request, const char *failure)

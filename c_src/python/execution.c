@@ -22,12 +22,36 @@ void execution_begin(struct span_object *self, bool encloses, PyObject *inputs,
     bool has_shapes = inputs && ge_prof_private_is_monitoring();
     if (has_shapes && PyLong_CheckExact(inputs))
         ge_prof_private_acl.get_shapes(PyLong_AsUnsignedLongLongMask(inputs), shapes);
+    else if (has_shapes && PyUnicode_CheckExact(inputs))
+        (void)snprintf(shapes, sizeof shapes, "%s", text_read(inputs).data);
     else if (has_shapes)
         shapes_describe(inputs, shapes);
     uint64_t before = requests_adopt_current();
     self->span = begin_span(self->model_id, has_shapes && *shapes ? shapes : NULL);
     requests_restore(before);
+    if (self->ids)
+        ge_prof_private_execute_for(self->span, (const uint32_t *)PyBytes_AsString(self->ids),
+                                    (uint32_t)PyBytes_Size(self->ids) / sizeof(uint32_t));
     thread_name_for(self->span);
+}
+
+bool execution_set_requests(struct span_object *self, PyObject *requests)
+{
+    if (!requests || requests == Py_None)
+        return true;
+    if (PyUnicode_Check(requests) || PyBytes_Check(requests))
+        return PyErr_Format(PyExc_TypeError, "requests must be a list of ids, not one id");
+    uint32_t hashes[GE_PROF_MAX_BATCH], count = 0;
+    PyObject *items = PyObject_GetIter(requests);
+    for (PyObject *id;
+         items && count < GE_PROF_MAX_BATCH && !PyErr_Occurred() && (id = PyIter_Next(items));) {
+        count += id != Py_None && requests_hash(id, &hashes[count]);
+        Py_DECREF(id);
+    }
+    Py_XDECREF(items);
+    if (!PyErr_Occurred())
+        self->ids = PyBytes_FromStringAndSize((char *)hashes, count * (Py_ssize_t)sizeof *hashes);
+    return self->ids;
 }
 
 void execution_end(struct span_object *self, ge_prof_span span, PyObject *error)

@@ -14,15 +14,19 @@ struct span_object {
 
     /* The rest is an execution's. */
     uint32_t model_id;
+    PyObject *ids; /* bytes with the hashes of its requests' ids; or NULL */
     struct ge_prof_private_run run;
     PyObject *code, *failure; /* as the program set it; the text of a hooked call's. Or NULL */
 };
 
 /* Where `encloses` is true, a hooked call within it may count as this same execution. `inputs` is a
- * dict or a list of arrays, the handle of a dataset, or NULL. */
+ * dict or a list of arrays, the handle of a dataset, the shapes as text, or NULL. */
 void execution_begin(struct span_object *self, bool encloses, PyObject *inputs,
                      ge_prof_span (*begin_span)(uint32_t, const char *));
 void execution_end(struct span_object *self, ge_prof_span span, PyObject *error);
+
+/* From an iterable of ids, or None. Returns false with an exception set. */
+bool execution_set_requests(struct span_object *self, PyObject *requests);
 
 /* A new reference to the latest execution that encloses the running code, or NULL. */
 struct span_object *execution_enclosing(void);

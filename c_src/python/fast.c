@@ -12,16 +12,20 @@
 static PyObject *fast_execute(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                               Py_ssize_t count, PyObject *keywords)
 {
-    static const char *const names[] = {"model_id", NULL};
-    PyObject *id = count == 1 && !keywords ? arguments[0] : NULL;
-    if (!id && !arguments_sort("execute", names, arguments, count, keywords, &id))
+    static const char *const names[] = {"model_id", "requests", NULL};
+    PyObject *given[] = {count == 1 && !keywords ? arguments[0] : NULL, NULL};
+    if (!*given && !arguments_sort("execute", names, arguments, count, keywords, given))
         return NULL;
+    PyObject *id = *given;
     int overflow = 0;
     long long number =
         id == Py_None ? GE_PROF_NO_MODEL_ID : PyLong_AsLongLongAndOverflow(id, &overflow);
     if (number == -1 && PyErr_Occurred())
         return NULL;
-    return span_new_execution(to_model_id(number));
+    PyObject *span = span_new_execution(to_model_id(number));
+    if (span && given[1] && !execution_set_requests((struct span_object *)span, given[1]))
+        Py_CLEAR(span);
+    return span;
 }
 
 struct marker_call {
@@ -148,9 +152,10 @@ static PyMethodDef functions[] = {
      "Ends a range, on any thread, and returns whether it was recorded. An unknown id is "
      "harmless."},
     {"execute", FAST_CALL(fast_execute), KEYWORDS,
-     "execute(model_id)\n--\n\n"
+     "execute(model_id, requests=None)\n--\n\n"
      "Times one execution of a model, in host time: `with execute(id) as run`. It has failed if "
-     "it raises, or if `run.code` is set and is not 0."},
+     "it raises, or if `run.code` is set and is not 0. `requests` are the ids of those that a "
+     "batch serves, in any process."},
     {"domain", FAST_CALL(domain_get), KEYWORDS, "domain(name)\n--\n\nThe Domain of that name."},
     {"call_in_turnstile", FAST_CALL(fast_call_in_turnstile), METH_FASTCALL, NULL},
     {"keep_forever", fast_keep_forever, METH_O, "Adds a reference that is never released."},

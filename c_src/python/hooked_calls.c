@@ -52,7 +52,7 @@ static struct span_object *begin_hooked(uint32_t model_id, uint32_t count, bool 
 }
 
 /* The last two are pyACL's, and have its hook as the fifth argument. */
-enum how { RAISES, ENCLOSES, RETURNS_CODE, LAUNCHES };
+enum how { RAISES, ENCLOSES, QUEUES, RETURNS_CODE, LAUNCHES };
 enum { INPUTS_PLACE = 1, STREAM_PLACE = 3 };
 
 /* What an extension asks of ACL meanwhile belongs to this context's request. */
@@ -75,8 +75,10 @@ static PyObject *call(PyObject *const *arguments, PyObject *inputs, uint32_t cou
     if (GE_PROF_MAY_RECORD()) {
         uint32_t model_id = lenient_id(arguments[0]);
         if (!(span = claim_enclosing(model_id, count)))
-            span = own = begin_hooked(model_id, count, how == ENCLOSES, inputs);
+            span = own = begin_hooked(model_id, count, how == ENCLOSES || how == QUEUES, inputs);
     }
+    if (own && how == QUEUES)
+        ge_prof_private_execute_queues(own->span);
     if (!span)
         return PyObject_Call(arguments[1], arguments[2], arguments[3]);
     uint32_t hooked_id = span->run.model_id;
@@ -131,6 +133,27 @@ static PyObject *call_timed_enclosing(PyObject *Py_UNUSED(module), PyObject *con
     return PyErr_Occurred() ? NULL : call(arguments, arguments[4], (uint32_t)executions, ENCLOSES);
 }
 
+static PyObject *call_timed_queueing(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                     Py_ssize_t count)
+{
+    NEEDS(5);
+    return call(arguments, arguments[4], 1, QUEUES);
+}
+
+static PyObject *begin_batch(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                             Py_ssize_t count)
+{
+    NEEDS(3);
+    struct span_object *span = (struct span_object *)span_new_execution(lenient_id(arguments[0]));
+    if (span && !execution_set_requests(span, arguments[2]))
+        Py_CLEAR(span);
+    if (span) {
+        execution_begin(span, false, arguments[1], ge_prof_private_execute_begin);
+        span->run.is_hooks = true;
+    }
+    return (PyObject *)span;
+}
+
 static PyObject *begin_execution(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                                  Py_ssize_t count)
 {
@@ -150,6 +173,8 @@ bool hooked_calls_add_functions(PyObject *module)
         {"call_timed", FAST_CALL(call_timed), METH_FASTCALL, NULL},
         {"call_timed_for_code", FAST_CALL(call_timed_for_code), METH_FASTCALL, NULL},
         {"call_timed_enclosing", FAST_CALL(call_timed_enclosing), METH_FASTCALL, NULL},
+        {"call_timed_queueing", FAST_CALL(call_timed_queueing), METH_FASTCALL, NULL},
+        {"begin_batch", FAST_CALL(begin_batch), METH_FASTCALL, NULL},
         {"begin_execution", FAST_CALL(begin_execution), METH_FASTCALL, NULL},
         {"expect_hooked_calls", execution_expect_hooked_calls, METH_O, NULL},
         {0},

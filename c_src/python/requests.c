@@ -23,6 +23,19 @@ uint64_t requests_adopt_current(void)
     return request ? ge_prof_private_request_lend(request) : UINT64_MAX;
 }
 
+bool requests_hash(PyObject *id, uint32_t *hash)
+{
+    PyObject *made =
+        PyUnicode_CheckExact(id) || PyBytes_Check(id) ? new_reference(id) : PyObject_Str(id);
+    if (!made)
+        return false;
+    struct text text = text_read(made);
+    *hash = ge_prof_private_id_hash(text.data, text.size);
+    text_release(text);
+    Py_DECREF(made);
+    return true;
+}
+
 /* From checked text, or None. */
 static struct text text_or_none(PyObject *text)
 {
@@ -56,6 +69,34 @@ static PyObject *begin(PyObject *Py_UNUSED(module), PyObject *const *arguments, 
     return PyLong_FromUnsignedLongLong(request);
 }
 
+static PyObject *join(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(2);
+    if (!check_texts(arguments, 2))
+        return NULL;
+    struct text route = text_or_none(arguments[0]), id = text_or_none(arguments[1]);
+    uint64_t request = ge_prof_private_request_join(route.data, id.data);
+    text_release(route);
+    text_release(id);
+    return PyLong_FromUnsignedLongLong(request);
+}
+
+static PyObject *chunk(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(2);
+    uint64_t request = PyLong_AsUnsignedLongLong(arguments[0]), ago_ns = ns_of(arguments[1]);
+    if (PyErr_Occurred())
+        return NULL;
+    ge_prof_private_request_chunk(request, ago_ns);
+    Py_RETURN_NONE;
+}
+
+static PyObject *id_hash(PyObject *Py_UNUSED(module), PyObject *id)
+{
+    uint32_t hash = 0;
+    return requests_hash(id, &hash) ? PyLong_FromUnsignedLong(hash) : NULL;
+}
+
 static PyObject *name(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
 {
     NEEDS(3);
@@ -69,16 +110,27 @@ static PyObject *name(PyObject *Py_UNUSED(module), PyObject *const *arguments, P
     return PyBool_FromLong(is_open);
 }
 
-static PyObject *trace(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+static PyObject *give(void (*take)(uint64_t, const char *, size_t), PyObject *const *arguments)
 {
-    NEEDS(2);
     uint64_t request = PyLong_AsUnsignedLongLong(arguments[0]);
     if (PyErr_Occurred() || !text_check(arguments[1]))
         return NULL;
-    struct text ids = text_read(arguments[1]);
-    ge_prof_private_request_trace(request, ids.data, ids.size);
-    text_release(ids);
+    struct text bytes = text_read(arguments[1]);
+    take(request, bytes.data, bytes.size);
+    text_release(bytes);
     Py_RETURN_NONE;
+}
+
+static PyObject *trace(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(2);
+    return give(ge_prof_private_request_trace, arguments);
+}
+
+static PyObject *set_note(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    NEEDS(2);
+    return give(ge_prof_private_request_note, arguments);
 }
 
 static PyObject *end(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
@@ -146,6 +198,10 @@ bool requests_add_functions(PyObject *module)
 {
     static PyMethodDef functions[] = {
         {"request_begin", FAST_CALL(begin), METH_FASTCALL, NULL},
+        {"request_join", FAST_CALL(join), METH_FASTCALL, NULL},
+        {"request_chunk", FAST_CALL(chunk), METH_FASTCALL, NULL},
+        {"request_note", FAST_CALL(set_note), METH_FASTCALL, NULL},
+        {"id_hash", id_hash, METH_O, NULL},
         {"request_name", FAST_CALL(name), METH_FASTCALL, NULL},
         {"request_trace", FAST_CALL(trace), METH_FASTCALL, NULL},
         {"request_end", FAST_CALL(end), METH_FASTCALL, NULL},

@@ -15,6 +15,9 @@ static inline void requests_restore(uint64_t before)
 
 /* The request that the running code works for, or 0. */
 uint64_t requests_current(void);
+/* Of an id as `request` takes it. Returns false with an exception set. */
+bool requests_hash(PyObject *id, uint32_t *hash);
+
 bool requests_add_functions(PyObject *module);
 
 #endif

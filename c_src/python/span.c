@@ -35,7 +35,7 @@ static PyObject *make(PyObject *text, ge_prof_domain *domain, void *stream, uint
     self->model_id = model_id;
     self->span = (ge_prof_span){0};
     self->outer = NULL;
-    self->code = self->failure = NULL;
+    self->ids = self->code = self->failure = NULL;
     return (PyObject *)self;
 }
 
@@ -66,6 +66,7 @@ static void destroy(PyObject *object)
         if (!self->stream)
             ge_prof_private_span_abandon(self->span);
     Py_XDECREF(self->text);
+    Py_XDECREF(self->ids);
     Py_XDECREF(self->code);
     Py_XDECREF(self->failure);
     PyObject_Free(self);
@@ -125,7 +126,10 @@ static PyObject *leave(PyObject *object, PyObject *const *exception, Py_ssize_t 
 static PyObject *fresh(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     struct span_object *self = (struct span_object *)object;
-    return make(self->text, self->domain, self->stream, self->model_id);
+    PyObject *another = make(self->text, self->domain, self->stream, self->model_id);
+    if (another)
+        ((struct span_object *)another)->ids = new_reference(self->ids);
+    return another;
 }
 
 /* A stream's handle means nothing in another process, so a pickle leaves it out. */

@@ -65,6 +65,7 @@ class _Finder:
 
 
 _finder = _Finder()
+patches = _finder.patches
 
 
 def install(hooks: dict[str, str]) -> None:

@@ -45,14 +45,20 @@ class Patches:
         original = getattr(owner, name, None)
         if not callable(original) or (id(owner), name) in self._made:
             return
+        before = vars(owner).get(name, _ABSENT)
+        if isinstance(before, classmethod):
+            original = before.__func__
         wrapper: Any = functools.wraps(original)(wrapper_of(original))
         if isinstance(owner, ModuleType) and isinstance(original, BuiltinFunctionType):
             wrapper.__module__ = owner.__name__  # where pickle looks for it
-        before = vars(owner).get(name, _ABSENT)
-        if isinstance(before, staticmethod):
-            wrapper = staticmethod(wrapper)
-        self._made[id(owner), name] = owner, before, wrapper
-        setattr(owner, name, wrapper)
+        if isinstance(before, (staticmethod, classmethod)):
+            wrapper = type(before)(wrapper)
+        self.put(owner, name, wrapper)
+
+    def put(self, owner: object, name: str, value: Any) -> None:
+        if (id(owner), name) not in self._made:
+            self._made[id(owner), name] = owner, vars(owner).get(name, _ABSENT), value
+            setattr(owner, name, value)
 
     def undo(self) -> None:
         """A wrapper that someone else has since wrapped has to stay."""
@@ -65,6 +71,23 @@ class Patches:
                 delattr(owner, name)
             else:
                 setattr(owner, name, before)
+
+
+class Guard(_Quietly):
+    """For hooks into a package's internals: one warning, however many of them do not fit."""
+
+    def __init__(self, package: str) -> None:
+        super().__init__()
+        self._package, self._has_warned = package, False
+        self._warn = self._differs
+
+    def _differs(self, message: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warn_once(
+                f"this version of {self._package} is not as ge_prof expects, so some of its work "
+                f"goes unreported: {message.partition(': ')[2]}"
+            )
 
 
 def argument(args: tuple[Any, ...], kwargs: dict[str, Any], place: int, name: str = "") -> Any:

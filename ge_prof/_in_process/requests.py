@@ -6,7 +6,7 @@ import sys
 from time import monotonic
 
 from ge_prof._in_process import process
-from ge_prof._in_process._fast import is_monitoring, request_begin, request_end, request_name
+from ge_prof._in_process._fast import is_monitoring, request_end, request_join, request_name
 from ge_prof._in_process.current import current, homes, settle, unclaimed
 from ge_prof._in_process.late_imports import importing, late
 
@@ -32,7 +32,8 @@ class request:
 
     `route` is a template, with none of a user's data. With no `id` it gets one of ours. The loads,
     executions and ranges within belong to it. Within a request that a server's hook has begun, it
-    names that one. As a decorator, it makes each call a request.
+    names that one. If another process has that id in flight, this is a part of its request, and is
+    not counted again. As a decorator, it makes each call a request.
     """
 
     def __init__(self, route: str, id: object = None) -> None:  # noqa: A002
@@ -49,7 +50,7 @@ class request:
             unclaimed.discard(outer)
         else:
             task = pulse.task() if (pulse := _feel_pulse()) else None
-            current.set(handle := request_begin(self._route, self._id, 0))
+            current.set(handle := request_join(self._route, self._id))
             if task is None and sys._getframe(1).f_code.co_flags & IS_ASYNC:
                 homes[handle] = None  # as under trio, where its thread's stack may be another's
             elif handle:

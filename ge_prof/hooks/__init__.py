@@ -1,5 +1,5 @@
-"""Start-up hooks for servers."""
+"""One-line hooks for servers and models."""
 
-from ge_prof.hooks._adapters import gunicorn, lifespan
+from ge_prof.hooks._adapters import gunicorn, lifespan, torch_model
 
-__all__ = ["gunicorn", "lifespan"]
+__all__ = ["gunicorn", "lifespan", "torch_model"]

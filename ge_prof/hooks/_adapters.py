@@ -11,11 +11,12 @@ from ge_prof._in_process.process import end_for_exit, end_without_waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, TypeVar
 
     from ge_prof._in_process.session import Config
 
     Lifespan = Callable[[Any], contextlib.AbstractAsyncContextManager[Any]]
+    Module = TypeVar("Module")
     Hook = Callable[[Any, Any], None]
 
 
@@ -57,3 +58,18 @@ def gunicorn(config: Config = None, **options: Any) -> tuple[Hook, Hook]:
         end_for_exit()
 
     return post_fork, worker_exit
+
+
+def torch_model(module: Module, name: str | None = None) -> Module:
+    """`model = ge_prof.hooks.torch_model(model, "ranker")`: each call of it is then an execution.
+
+    It is reported as loaded now; or inside a `model_load` block, as that load.
+    """
+    from ge_prof.hooks._loaders.reporting import reported
+    from ge_prof.hooks._loaders.torch import follow
+
+    if not hasattr(module, "_call_impl"):
+        raise TypeError(f"torch_model takes a torch.nn.Module, not {type(module).__name__}")
+    with reported(ge_prof.model_load(name=name or type(module).__name__)) as load:
+        follow(module, load)
+    return module

@@ -14,6 +14,7 @@ import pytest
 import ge_prof
 from browser import opened
 from ge_prof.analysis import read
+from ge_prof.analysis._output.requests.causes import parts_of
 from ge_prof.cli._views.words import why
 from helpers import LOADERS, OFF, ON, captures, journal_events, logged, report, wait_until
 from monitored import kept, metrics, pretend, slow
@@ -96,6 +97,55 @@ def test_an_execution_that_only_the_capture_saw_and_one_with_no_request(librarie
         [("conv", 300, 2)],
     )
     assert [slower(x) for x in slow() if x["kind"] == "execution"] == [[("relu", 200, 1)]]
+
+
+@isolated
+def test_a_request_gets_no_run_of_another_or_of_another_load_of_its_file(libraries):
+    server = Server(libraries, ON, collector="direct")
+    ge_prof.report_model_load(2, "det")
+    twin = Model(server.machine, 2, OPERATORS)
+    server.warm(), twin.run(), twin.run()
+
+    def meanwhile(model):
+        thread = threading.Timer(0.05, model.run, kwargs={"CpuNms": 0.15})
+        thread.start(), time.sleep(0.3), thread.join()
+
+    with ge_prof.request("/detect", "same"), ge_prof.execute(1):
+        server.model.run(), meanwhile(server.model)
+    with ge_prof.request("/detect", "twin"), ge_prof.execute(1):
+        meanwhile(twin), server.model.run(conv=0.2), time.sleep(0.01)
+    ge_prof.deinit()
+    assert (kept("same")["operators"], slower(kept("twin"))) == ([], [("conv", 200, 2)])
+
+
+@isolated
+def test_after_a_swap_the_old_models_times_are_not_the_usual_ones(libraries):
+    server = Server(libraries, ON, collector="direct")
+    server.warm(20), ge_prof.report_model_unload(1), ge_prof.report_model_load(1, "det")
+    server.model = Model(server.machine, 1, OPERATORS | {"conv": 0.03})
+    server.warm(4), server.ask("new", before=0.15), ge_prof.deinit()
+    assert "conv took 30.0 ms, usually 2" not in why(kept("new")) and "host time" in why(
+        kept("new")
+    )
+
+
+def test_having_no_core_while_the_device_works_is_no_cause():
+    times = dict.fromkeys(
+        ("ran", "locked", "slept", "disk", "paging", "gil", "throttled", "unknown"), 0
+    )
+    sample = {"at_ns": 0, "for_ns": 1000, "times": times | {"no_core": 900}, "place": "thread"}
+    sample |= {
+        "stack": [],
+        "holder": None,
+        "gil_thread": None,
+        "is_inside": True,
+        "faults": 0,
+        "system_ns": 0,
+    }
+    work = {"kind": "execution", "duration_ns": 1000, "result": "ok", "usual_ns": None}
+    work |= {"spans": [], "samples": [sample]}
+    on_device = {"on_device": {"device_ns": 950, "waiting_ns": 0}}
+    assert [parts_of(x, str)[0]["kind"] for x in (work, work | on_device)] == ["cpu", "execution"]
 
 
 def serve_with_history(libraries, is_dynamic=False):

@@ -70,7 +70,7 @@ static struct run take(struct launch *launch)
     return run;
 }
 
-static void end(struct run run, int32_t code, uint16_t flags)
+static void end(struct run run, int32_t code, uint32_t flags)
 {
     KEEP_ERRNO;
     char text[32];
@@ -85,7 +85,7 @@ static void end_unseen(struct run run)
 {
     quick_lock_take(&monitor_lock);
     if (own_flight(run.ticket))
-        own_flight(run.ticket)->work.flags &= (uint16_t)~WORK_IS_AWAITED;
+        own_flight(run.ticket)->work.flags &= ~WORK_IS_AWAITED;
     quick_lock_release(&monitor_lock);
     end(run, run.timed_out, 0);
 }
@@ -197,7 +197,7 @@ bool launches_go_on(struct awaited awaited, bool has_waited, int32_t code,
         launch->asked_ns = now_ns;
         if ((launch->waits -= has_waited && launch->waits))
             continue;
-        flight->work.flags &= (uint16_t)~WORK_IS_AWAITED;
+        flight->work.flags &= ~WORK_IS_AWAITED;
         if (!error || (own_flight(monitor_request) && flight->work.request != monitor_request))
             continue;
         launch->run.timed_out = code;

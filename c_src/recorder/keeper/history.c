@@ -16,7 +16,6 @@
 #define FIRST_RETRY_NS NS_PER_S
 #define LONGEST_RETRY_NS (60 * NS_PER_S)
 #define MARGIN_NS NS_PER_MS
-#define AHEAD_NS (300 * NS_PER_MS) /* past the keeper's next turn */
 #define MOST_BEFORE_NS (50 * NS_PER_MS)
 #define LONG_WAIT_NS (500 * NS_PER_MS)
 enum { RUNS_BEFORE = 3, FOLDERS_IN_LIMIT = 4, MAX_IN_FLIGHT = 8, FLUSH = 1, KERNELS = 1 };
@@ -89,7 +88,7 @@ static void keep_overdue(void)
     }
     quick_lock_release(&monitor_lock);
     for (struct work *work = found; work < found + count; work++) {
-        work->end_ns = now_ns + AHEAD_NS;
+        work->end_ns = now_ns;
         keep(work, now_ns - work->start_ns, work);
     }
 }

@@ -13,9 +13,10 @@
 
 enum { LIVE_ROOM = 48 << 20, TEXT_SIZE = 68, ERROR_SIZE = 64, MAX_NAME = 4096 };
 enum { SLOT_BITS = 14, MAX_FLIGHTS = 1 << SLOT_BITS, FLIGHTS_IN_PAGE = 64 };
-enum { MAX_SERIES = 1024, SERIES_ROOM = MAX_SERIES + 4, KEPT_EACH = 3, FAILURE_KINDS = 12 };
+enum { MAX_SERIES = 1024, SERIES_ROOM = MAX_SERIES + 6, KEPT_EACH = 3, FAILURE_KINDS = 12 };
 enum { MAX_STACKS = 1024, STACK_SIZE = 2048, MAX_SAMPLES_EACH = 64 };
 enum { ERRORS_EACH = 3, DEVICE_ROOM = UNKNOWN_DEVICE + 1 };
+enum { MOST_SLOWEST = 32, NOTE_SIZE = 64, MAX_BATCH = 512, BATCH_RING = 32768, ID_COUNTS = 16384 };
 enum { RINGS = 3, RING_SPANS = 2048, MAX_PARTS = 32 };
 enum { BUCKETS = HISTOGRAM_OCTAVES * HISTOGRAM_PER_OCTAVE };
 
@@ -25,12 +26,16 @@ struct work {
     uint64_t start_ns, end_ns; /* the second is 0 while it lasts */
     uint32_t request;          /* the ticket of the request that it belongs to or is; or 0 */
     uint32_t thread;
-    uint16_t series, flags;
+    uint32_t flags, model_id; /* the second is an execution's */
+    uint16_t series;
     uint8_t kind;
     char text[TEXT_SIZE];
     union { /* as in PartRecord */
         struct {
             uint32_t stack, holder; /* of a stall of the event loop */
+        };
+        struct {
+            uint32_t ids_at, id_count; /* of a batch, in their ring */
         };
         uint64_t amount; /* of any other work */
     };
@@ -53,7 +58,11 @@ struct flight {
     uint64_t pthread;
     uint32_t worker; /* the thread that is on it now, or 0 */
     cell samples;
-    uint64_t held_bytes;              /* on devices, by a request */
+    uint64_t held_bytes; /* on devices, by a request */
+    uint32_t ids; /* a request's hash, if it is in `id_counts`; or a kept batch's `struct stack` */
+    uint32_t note_size;
+    StreamRecord stream;
+    char note[NOTE_SIZE];
     struct error errors[ERRORS_EACH]; /* only with WORK_HAS_ERRORS */
 };
 
@@ -114,7 +123,7 @@ struct series {
     uint8_t kind, has_queued, timed;
     uint8_t samples_wanted; /* of its work that begins after `captured_ns` */
     uint8_t first_runs;     /* so that shapes are new again after a load */
-    cell octaves[HISTOGRAM_OCTAVES], slowest[KEPT_EACH];
+    cell octaves[HISTOGRAM_OCTAVES], slowest[MOST_SLOWEST];
     /* By their errors. The last is shared by all that come later. */
     struct failures {
         cell first[KEPT_EACH];
@@ -139,6 +148,9 @@ struct live {
     uint64_t first_ns, last_ns;         /* the ends of this minute's first and last work; or 0 */
     uint32_t minute, size;              /* the second is of all that is in use */
     uint32_t series_count, flight_count;
+    uint32_t next_id; /* in the ring of batches' ids, which has BATCH_RING hashes */
+    cell batch_ids;
+    uint8_t id_counts[ID_COUNTS]; /* of the requests in flight, by their ids' hashes */
     cell series[SERIES_ROOM], pages[MAX_FLIGHTS / FLIGHTS_IN_PAGE], stacks[MAX_STACKS];
     /* Work that has lately ended. There is a ring for each order of length, so that a flood of
      * short work cannot push out the one long piece that explains a request. */
@@ -146,9 +158,9 @@ struct live {
     struct work rings[RINGS][RING_SPANS];
 };
 
-_Static_assert(sizeof(struct work) == 112 && sizeof(struct flight) == 264 &&
-                   sizeof(struct part) == 128 && sizeof(struct kept) == 336 &&
-                   sizeof(struct series) == 528 && sizeof(struct live) == 702288 &&
+_Static_assert(sizeof(struct work) == 112 && sizeof(struct flight) == 376 &&
+                   sizeof(struct part) == 128 && sizeof(struct kept) == 448 &&
+                   sizeof(struct series) == 648 && sizeof(struct live) == 718688 &&
                    sizeof(struct samples) == 104,
                "the layout of LIVE_VERSION 1");
 
@@ -166,6 +178,23 @@ static inline struct series *live_series(const struct live *live, unsigned numbe
         number < SERIES_ROOM ? live_cell(live, live->series[number], sizeof *series) : NULL;
     size_t size = series ? sizeof *series + series->name_size + series->path_size + 2 : 0;
     return series ? live_cell(live, live->series[number], size) : NULL;
+}
+
+/* As much of a text as `struct work` keeps: whole characters, and room for a terminator. */
+static inline size_t live_text_size(const char *text, size_t size)
+{
+    if (size >= TEXT_SIZE)
+        for (size = TEXT_SIZE - 1; size && (text[size] & 0xC0) == 0x80;)
+            size--;
+    return size;
+}
+
+static inline uint64_t flight_rank_ns(const struct flight *flight, uint64_t end_ns)
+{
+    const StreamRecord *stream = &flight->stream;
+    if (!stream->first_ns)
+        return end_ns > flight->work.start_ns ? end_ns - flight->work.start_ns : 0;
+    return stream->first_ns > stream->pause_ns ? stream->first_ns : stream->pause_ns;
 }
 
 /* On all devices; or -1 if there has been no allocation. */

@@ -4,6 +4,8 @@
 #include "core/gate.h"
 #include "core/status.h"
 #include "recorder/monitor/allocations.h"
+#include "recorder/monitor/details.h"
+#include "recorder/monitor/ids.h"
 #include "recorder/monitor/notable.h"
 #include "recorder/monitor/samples.h"
 
@@ -50,10 +52,7 @@ static ALWAYS_INLINE uint32_t take_slot(bool *dropped)
 
 static void set_text(struct work *work, const char *text, size_t size)
 {
-    if (size >= TEXT_SIZE)
-        for (size = TEXT_SIZE - 1; size && (text[size] & 0xC0) == 0x80;)
-            size--;
-    if (size)
+    if ((size = live_text_size(text, size)))
         memcpy(work->text, text, size);
     work->text[size] = '\0';
 }
@@ -97,14 +96,17 @@ static ALWAYS_INLINE uint32_t open_flight(uint32_t slot, const struct beginning 
     flight->worker = work->thread = thread;
     flight->pthread = (uintptr_t)gate_thread.pthread;
     flight->samples = 0;
-    flight->held_bytes = 0;
+    flight->held_bytes = flight->stream.first_ns = flight->ids = flight->note_size = 0;
     work->amount = beginning->amount;
     work->kind = beginning->kind;
     work->flags = beginning->flags;
+    work->model_id = beginning->model_id;
     set_series(flight, beginning->series);
     set_text(work, beginning->text, beginning->size);
     if (beginning->kind == WORK_EXECUTION && (beginning->size || beginning->flags))
         work->flags |= flag_of_shapes(work);
+    if (is_request && beginning->size)
+        ids_count(flight, true);
     flight->number = own->requests += is_request;
     flight->range = beginning->range;
     live_in_order();
@@ -173,8 +175,14 @@ static ALWAYS_INLINE bool count(struct series *series, struct flight *flight, st
         else if (stands_alone)
             work->start_ns = work->end_ns - duration_ns;
     }
-    bool is_notable = ending.failure || duration_ns > series->to_beat_ns ||
-                      work->flags & WORK_HAS_ERRORS || series->samples_wanted;
+    bool is_faulty = ending.failure || work->flags & WORK_HAS_ERRORS;
+    if (__builtin_expect(flight->stream.first_ns, 0)) {
+        details_end_pause(&flight->stream, duration_ns);
+        duration_ns = flight_rank_ns(flight, work->end_ns);
+        series = is_faulty ? series : series_at(flight->stream.series);
+    }
+    bool is_notable = is_faulty || duration_ns > series->to_beat_ns || series->samples_wanted ||
+                      (work->flags & WORK_IS_JOINED && duration_ns > series_overdue_ns(series));
     return stands_alone && is_notable && notable_offer(series, flight, ending.failure);
 }
 
@@ -210,6 +218,8 @@ static ALWAYS_INLINE bool close_flight(struct flight *flight, struct ending endi
         (own->requests || work->kind != WORK_EXECUTION) &&
         (!ending.timed_ns || work->flags & WORK_IS_AWAITED))
         remember(work);
+    if (flight->ids)
+        ids_count(flight, false);
     if (flight->held_bytes)
         allocations_leave_behind(flight);
     if (ending.route && series && flight->range.capture)
@@ -308,8 +318,10 @@ bool monitor_name_request(uint32_t ticket, uint16_t series, const char *id)
     struct flight *flight = own_flight(ticket);
     if (flight)
         set_series(flight, series);
-    if (flight && id)
+    if (flight && id) {
         set_text(&flight->work, id, strlen(id));
+        ids_count(flight, true);
+    }
     return flight;
 }
 
@@ -344,7 +356,9 @@ uint16_t monitor_series_of_model(uint32_t model_id)
 uint32_t monitor_begin_usual(uint32_t model_id)
 {
     uint16_t series = monitor_series_of_model(model_id);
-    return series == NO_SERIES ? 0 : begin(&(struct beginning){WORK_EXECUTION, .series = series});
+    return series == NO_SERIES
+               ? 0
+               : begin(&(struct beginning){WORK_EXECUTION, series, .model_id = model_id});
 }
 
 uint64_t monitor_end_usual(uint32_t ticket)

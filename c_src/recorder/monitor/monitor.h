@@ -11,7 +11,7 @@ extern FAST_THREAD_LOCAL uint32_t monitor_request __attribute__((visibility("hid
 struct beginning {
     uint8_t kind;
     uint16_t series;
-    uint16_t flags;
+    uint32_t flags, model_id;
     const char *text; /* of `size` bytes, or NULL */
     size_t size;
     uint64_t ago_ns, amount;
@@ -24,7 +24,7 @@ struct ending {
     uint16_t series;     /* in place of the one that it began with, or NO_SERIES */
     uint32_t count;      /* of executions that shared its time equally; 0 counts nothing */
     const char *failure; /* or NULL */
-    uint16_t flags;
+    uint32_t flags;
     /* For a request that has a range, this gets its name; of MAX_ROUTE bytes and one more. */
     char *route;
     uint64_t timed_ns; /* of a launch, in place of its duration */
@@ -35,7 +35,7 @@ enum { MAX_ROUTE = 200 };
 /* What a caller may need of work that has ended. */
 struct ended {
     uint64_t duration_ns;
-    uint16_t flags;
+    uint32_t flags;
     ge_prof_span range;
 };
 

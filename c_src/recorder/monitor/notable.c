@@ -1,13 +1,14 @@
 #include "recorder/monitor/notable.h"
 
 #include "core/base/clocks.h"
+#include "recorder/monitor/ids.h"
 #include "recorder/monitor/samples.h"
 #include "recorder/monitor/series.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ALL_PARTS = 8192, FEW_PARTS = 2, PLACES = KEPT_EACH * (1 + FAILURE_KINDS) };
+enum { MAX_ALL_PARTS = 8192, FEW_PARTS = 2, PLACES = MOST_SLOWEST + KEPT_EACH * FAILURE_KINDS };
 
 wakeup notable_queued;
 
@@ -18,19 +19,35 @@ static struct {
     unsigned part_count; /* past MAX_ALL_PARTS, each has only FEW_PARTS */
 } notable;
 
-static uint64_t duration_of(cell offset)
+static uint64_t rank_of(cell offset)
 {
-    const struct work *work = offset ? &((struct kept *)own_cell(offset))->flight.work : NULL;
-    return work && work->end_ns ? work->end_ns - work->start_ns : 0;
+    const struct flight *flight = offset ? &((struct kept *)own_cell(offset))->flight : NULL;
+    return flight && flight->work.end_ns ? flight_rank_ns(flight, flight->work.end_ns) : 0;
 }
 
-static cell *fastest(struct series *series)
+static cell *fastest(struct series *series, unsigned room)
 {
     cell *place = series->slowest;
-    for (cell *other = place + 1; other < series->slowest + KEPT_EACH; other++)
-        if (duration_of(*other) < duration_of(*place))
+    for (cell *other = place + 1; other < series->slowest + room; other++)
+        if (rank_of(*other) < rank_of(*place))
             place = other;
     return place;
+}
+
+/* More is kept of what another process's requests may need, since which of those are is not known.
+ */
+static cell *place_among_slowest(struct series *series, const struct flight *flight)
+{
+    uint64_t rank_ns = flight_rank_ns(flight, flight->work.end_ns);
+    bool is_needed = flight->work.flags & WORK_IS_JOINED && rank_ns > series_overdue_ns(series);
+    cell *place = fastest(series, is_needed ? MOST_SLOWEST : KEPT_EACH);
+    return rank_ns > rank_of(*place) ? place : NULL;
+}
+
+static uint32_t keep_ids(const struct work *work)
+{
+    uint32_t hashes[MAX_BATCH], count = ids_of_batch(own, work, hashes);
+    return samples_intern((struct ge_prof_private_text){(char *)hashes, count * sizeof *hashes});
 }
 
 static unsigned first_error(const struct flight *flight)
@@ -72,17 +89,17 @@ bool notable_offer(struct series *series, const struct flight *flight, const cha
         !is_faulty && series->samples_wanted && flight->work.start_ns > own->captured_ns;
     series->samples_wanted -= is_sample;
     cell *place = is_faulty || is_sample ? place_of_failure(series, flight, error) : NULL;
-    if (!place && flight->work.end_ns - flight->work.start_ns > series->to_beat_ns)
-        place = fastest(series);
+    place = place ? place : place_among_slowest(series, flight);
     if (!place || (!*place && !(*place = live_add(sizeof(struct kept)))))
         return false;
     struct kept *kept = own_cell(*place);
     kept->has_parts = false;
     samples_keep(&kept->flight, false);
     kept->flight = *flight;
+    kept->flight.ids = keep_ids(&flight->work);
     samples_keep(&kept->flight, true);
     memcpy(kept->error, error, sizeof error);
-    series->to_beat_ns = duration_of(*fastest(series));
+    series->to_beat_ns = rank_of(*fastest(series, KEPT_EACH));
     bool was_queued = notable.is_queued;
     series->has_queued = notable.is_queued = true;
     return !was_queued;
@@ -90,9 +107,11 @@ bool notable_offer(struct series *series, const struct flight *flight, const cha
 
 static struct kept *kept_at(const struct series *series, unsigned place)
 {
-    const cell *cells =
-        place < KEPT_EACH ? series->slowest : series->failures[place / KEPT_EACH - 1].first;
-    return cells[place % KEPT_EACH] ? own_cell(cells[place % KEPT_EACH]) : NULL;
+    unsigned later = place - MOST_SLOWEST;
+    cell found = place < MOST_SLOWEST
+                     ? series->slowest[place]
+                     : series->failures[later / KEPT_EACH].first[later % KEPT_EACH];
+    return found ? own_cell(found) : NULL;
 }
 
 static void drop_parts(struct kept *kept)

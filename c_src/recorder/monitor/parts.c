@@ -1,6 +1,6 @@
 #include "recorder/monitor/parts.h"
 
-#include "recorder/monitor/live.h"
+#include "recorder/monitor/ids.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -127,6 +127,16 @@ static void add(struct parts *parts, struct part fresh, const struct work *subje
         replace_shortest(parts, fresh);
 }
 
+static bool serves(const struct live *live, const struct work *batch, const struct work *request)
+{
+    uint32_t hashes[MAX_BATCH], hash = ids_hash(request->text, strnlen(request->text, TEXT_SIZE));
+    HOLD_QUICK(&monitor_lock);
+    for (uint32_t left = ids_of_batch(live, batch, hashes); left--;)
+        if (hashes[left] == hash)
+            return true;
+    return false;
+}
+
 void parts_gather(struct parts *parts, struct recent *recent, const struct work *subject,
                   uint64_t now_ns)
 {
@@ -140,7 +150,10 @@ void parts_gather(struct parts *parts, struct recent *recent, const struct work 
             work.flags = (work.flags & ~WORK_FAILED) | WORK_IS_OPEN;
         }
         uint64_t start_ns = work.start_ns > subject->start_ns ? work.start_ns : subject->start_ns;
-        if (work.end_ns > start_ns && is_of_interest(&work, subject))
-            add(parts, (struct part){work, work.end_ns - start_ns, .count = 1}, subject);
+        if (work.end_ns <= start_ns || !is_of_interest(&work, subject))
+            continue;
+        if (work.flags & WORK_IS_JOINED && *subject->text && serves(recent->live, &work, subject))
+            work.request = subject->request;
+        add(parts, (struct part){work, work.end_ns - start_ns, .count = 1}, subject);
     }
 }

@@ -57,10 +57,14 @@ typedef struct StateRecord {
 #define SERIES_OF_ROUTE 1
 #define SERIES_OF_LOADS 2  /* it counts nothing, and keeps the slowest loads */
 #define SERIES_OF_ERRORS 3 /* its name is a call to ACL, and its digest the code that that gave */
+/* These have a route's name. */
+#define SERIES_OF_FIRST_CHUNKS 4  /* the times to them; it keeps the streamed requests */
+#define SERIES_OF_CONTINUATIONS 5 /* requests that another process has, and counts */
 
 /* How a model's asynchronous executions have been timed. */
 #define TIMED_TO_WAIT 1
 #define TIMED_BY_LAUNCH 2 /* since no wait for them was seen */
+#define TIMED_AS_QUEUED 4 /* the call only queued its operators */
 
 /* A route or a model. The name and the path follow, and then the buckets of each octave that has
  * its bit set, in `width` bytes each. `count` includes the failures, and the rest do not. */
@@ -106,6 +110,9 @@ typedef struct MinuteRecord {
 #define WORK_STACK 9     /* a part whose name is the text of the stack with its number */
 #define WORK_DEVICE 10   /* a wait or a copy; or on its own, a call to ACL that failed */
 #define WORK_ERROR 11    /* a part whose text is an ErrorRecord */
+#define WORK_STREAM 12   /* a part whose text is a StreamRecord */
+#define WORK_IDS 13      /* a part whose name has the 32-bit hashes of a batch's requests' ids */
+#define WORK_NOTE 14     /* a part whose text is a hook's note; see _in_process/generation.py */
 
 /* Work is overdue after one and a half times its series' median, and this. */
 #define OVERDUE_MARGIN_NS 15000000
@@ -127,6 +134,8 @@ typedef struct MinuteRecord {
 #define WORK_USES_SHARED 4096
 #define WORK_IS_AVERAGE 8192 /* its time is an equal share of several launches' */
 #define WORK_TIMED_OUT 16384 /* a launch whose wait gave up */
+#define WORK_IS_JOINED 32768 /* a batch with ids, or a request that another process has */
+#define WORK_IS_QUEUED 65536 /* as TIMED_AS_QUEUED */
 
 #define NO_SERIES 0xFFFF
 #define TRACE_SIZE 24 /* the trace's id and then the parent span's */
@@ -138,11 +147,13 @@ typedef struct MinuteRecord {
 typedef struct WorkRecord {
     RecordHead head;
     uint64_t start_ns, duration_ns;
-    uint64_t raw_ns; /* its start on CLOCK_MONOTONIC_RAW, which a capture's times rest on */
+    uint64_t rank_ns; /* by which it is slow: its duration, or if it is streamed its longest wait */
+    uint64_t raw_ns;  /* its start on CLOCK_MONOTONIC_RAW, which a capture's times rest on */
     uint32_t thread;
     uint32_t left_out;     /* failures like it in its minute that were not kept */
     uint16_t usual_bucket; /* of its series' median when it began; or 0 */
-    uint16_t series, name_size, flags;
+    uint32_t flags, model_id;
+    uint16_t series, name_size;
     uint8_t kind, error_size, text_size;
 } WorkRecord;
 
@@ -154,15 +165,25 @@ typedef struct PartRecord {
     uint32_t count, thread;
     uint32_t stack, holder; /* its own, and that of the thread that had the GIL; or 0 */
     uint64_t amount;        /* the bytes of a copy, or the time of a launch's own call */
-    uint16_t series, name_size, flags;
+    uint32_t flags, model_id;
+    uint16_t series, name_size;
     uint8_t kind, text_size;
 } PartRecord;
 
-/* Its part's name has the call, a line with the faulted kernel, and then CANN's text. */
+/* Its part's name has the call, a line with the faulted kernel, one that is empty unless an earlier
+ * error's text may come first, and then CANN's text. */
 typedef struct ErrorRecord {
     uint64_t asked_bytes, held_bytes; /* of an allocation; or 0 */
     uint32_t code;
 } ErrorRecord;
+
+/* Of a streamed response, from the request's start. */
+typedef struct StreamRecord {
+    uint64_t first_ns, last_ns;     /* its chunks; the first is 0 if there has been none */
+    uint64_t pause_at_ns, pause_ns; /* the longest after the first */
+    uint32_t usual_bucket;          /* of its route's first chunks */
+    uint32_t series;                /* of those */
+} StreamRecord;
 
 /* What a thread did. The first nine add up to the time that was sampled. */
 #define TIME_RAN 0

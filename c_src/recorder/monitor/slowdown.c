@@ -7,12 +7,11 @@
 
 #define LEAST_SPELL_NS (4 * NS_PER_S)
 #define LEAST_EXCESS_NS NS_PER_MS
-#define MOSTLY 0.6
 #define LEAST_CHANCE 0.05
 enum { LEAST_BEFORE = 20, LEAST_IN_SPELL = 6, DEVIATIONS = 6 };
 
-/* A spell is a run of looks, in each of which most work was late. Until it ends, the line between
- * late and not stays where it was. */
+/* A spell is a run of looks, over which most work was late, and a quarter in each. Until it ends,
+ * the line between late and not stays where it was. */
 static struct watched {
     uint64_t count, late;                   /* in all, at the last look */
     uint64_t before, late_before, began_ns; /* the same, before the spell */
@@ -58,7 +57,8 @@ static bool has_slowed(struct watched *one, const struct series *series)
         return false;
     uint64_t late = count_from(series, one->late_bucket);
     if (one->before < LEAST_BEFORE || count < one->count ||
-        (double)(late - one->late) <= MOSTLY * (double)(count - one->count)) {
+        2 * (late - one->late_before) <= count - one->before ||
+        4 * (late - one->late) < count - one->count) {
         start_anew(one, series, count);
         return false;
     }

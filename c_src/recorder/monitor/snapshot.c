@@ -1,6 +1,7 @@
 #include "recorder/monitor/snapshot.h"
 
 #include "core/base/clocks.h"
+#include "recorder/monitor/details.h"
 #include "recorder/monitor/errors_writer.h"
 #include "recorder/monitor/monitor.h"
 #include "recorder/monitor/notable.h"
@@ -14,7 +15,7 @@
 #define LONG_IN_FLIGHT_NS (250 * NS_PER_MS)
 /* In totals that may be a second old, younger work has most likely ended since. */
 #define LEAST_HANG_NS (500 * NS_PER_MS)
-enum { MAX_EXAMINED = 64, MAX_KEPT = KEPT_EACH * (1 + FAILURE_KINDS) };
+enum { MAX_EXAMINED = 64, MAX_KEPT = MOST_SLOWEST + KEPT_EACH * FAILURE_KINDS };
 
 /* All of one series, as it stood at one moment. */
 struct taken {
@@ -63,6 +64,7 @@ static void add_part(struct snapshot *snapshot, const struct part *part, const s
         .busy_ns = part->busy_ns,
         .count = part->count,
         .thread = work->thread,
+        .model_id = work->model_id,
         .stack = is_stall ? work->stack : 0,
         .holder = is_stall ? work->holder : 0,
         .amount = is_stall ? 0 : work->amount,
@@ -93,8 +95,10 @@ static void add_work(struct snapshot *snapshot, const struct flight *flight, con
     WorkRecord record = {
         .start_ns = work->start_ns + snapshot->facts.to_wall_ns,
         .duration_ns = end_ns > work->start_ns ? end_ns - work->start_ns : 0,
+        .rank_ns = flight_rank_ns(flight, end_ns),
         .raw_ns = work->start_ns,
         .thread = work->thread,
+        .model_id = work->model_id,
         .left_out = left_out,
         .usual_bucket = flight->usual_bucket,
         .series = work->series,
@@ -112,6 +116,7 @@ static void add_work(struct snapshot *snapshot, const struct flight *flight, con
     buffer_add(&snapshot->work, flight->trace, work->flags & WORK_HAS_TRACE ? TRACE_SIZE : 0);
     for (unsigned i = 0; parts && i < parts->count; i++)
         add_part(snapshot, &parts->items[i], work);
+    details_write(&snapshot->work, snapshot->live, flight);
     errors_write(&snapshot->work, snapshot->live, flight);
     if (parts)
         stacks_write(&snapshot->work, snapshot->live, flight, parts);
@@ -170,7 +175,7 @@ static bool take_series(const struct live *live, unsigned number, enum ends ends
         }
     }
     taken->count = 0;
-    for (unsigned i = 0; i < KEPT_EACH; i++)
+    for (unsigned i = 0; i < MOST_SLOWEST; i++)
         take_kept(live, series->slowest[i], taken);
     for (unsigned kind = 0, slowest = taken->count; kind < FAILURE_KINDS; kind++)
         take_failures(live, &series->failures[kind], slowest, taken);

@@ -21,6 +21,18 @@ static uint64_t allowed_ns(const struct flight *flight)
     return series_overdue_ns(series_at(flight->work.series));
 }
 
+/* A stream is overdue only while its next chunk is. */
+static uint64_t due_time(const struct flight *flight, const struct sampled *sampled)
+{
+    const StreamRecord *stream = &flight->stream;
+    uint64_t due_ns = sampled ? sampled->next_ns : flight->work.start_ns + allowed_ns(flight);
+    if (!stream->first_ns)
+        return due_ns;
+    uint64_t late_ns =
+        flight->work.start_ns + stream->last_ns + series_overdue_ns(series_at(stream->series));
+    return sampled && due_ns > late_ns ? due_ns : late_ns;
+}
+
 static bool is_a_requests(const struct flight *flight)
 {
     return flight->work.kind == WORK_RANGE ||
@@ -40,7 +52,7 @@ static bool scan(unsigned *slot, uint64_t now_ns, struct found *found, uint64_t 
             continue;
         found->seen++;
         const struct sampled *sampled = flight->samples ? own_cell(flight->samples) : NULL;
-        uint64_t due_ns = sampled ? sampled->next_ns : work->start_ns + allowed_ns(flight);
+        uint64_t due_ns = due_time(flight, sampled);
         *next_ns = due_ns < *next_ns ? due_ns : *next_ns;
         if ((sampled || due_ns <= now_ns) && found->count < found->room)
             found->items[found->count++] = (struct overdue){

@@ -35,22 +35,36 @@ COUNTERS = {
 Entry = dict[str, Any]
 
 
-def _durations(sums: dict[Key, Sum]) -> Iterator[Metric]:
+def _histogram(metric: str, meaning: str, label: str, sums: dict[str, Sum]) -> Metric:
     ends = np.searchsorted(MIDDLES, np.array(BOUNDS) * 1e9, "right") - 1
+    family = HistogramMetricFamily(metric, meaning, labels=[label])
+    for name, one in sums.items():
+        reached = np.cumsum(one.buckets)
+        buckets = [*zip(map(str, BOUNDS), reached[ends].tolist()), ("+Inf", int(reached[-1]))]
+        family.add_metric([name], buckets, one.total_ns / 1e9)
+    return family
+
+
+def _durations(sums: dict[Key, Sum]) -> Iterator[Metric]:
+    def of_kind(kind: str) -> dict[str, Sum]:
+        return {name: sums[kind, name] for name in sorted(str(x) for own, x in sums if own == kind)}
+
     for kind, label in LABELS.items():
-        durations = HistogramMetricFamily(
-            f"ge_prof_{kind}_duration_seconds", f"The {kind}s that succeeded.", labels=[label]
+        yield _histogram(
+            f"ge_prof_{kind}_duration_seconds", f"The {kind}s that succeeded.", label, of_kind(kind)
         )
         failures = CounterMetricFamily(
             f"ge_prof_{kind}_failures", f"The {kind}s that failed.", labels=[label]
         )
-        for name in sorted(str(name) for own, name in sums if own == kind):
-            one = sums[kind, name]
-            reached = np.cumsum(one.buckets)
-            buckets = [*zip(map(str, BOUNDS), reached[ends].tolist()), ("+Inf", int(reached[-1]))]
-            durations.add_metric([name], buckets, one.total_ns / 1e9)
+        for name, one in of_kind(kind).items():
             failures.add_metric([name], one.failed)
-        yield from (durations, failures)
+        yield failures
+    yield _histogram(
+        "ge_prof_first_chunk_seconds",
+        "Until a streamed response's first chunk.",
+        "route",
+        of_kind("first_chunk"),
+    )
 
 
 def _in_flight(sources: Sources) -> Iterator[Metric]:

@@ -63,7 +63,7 @@ def _served(sources: Sources) -> Iterator[Entry]:
     for (kind, name, process), one in add_series(items, sources.warn).items():
         whose = {"kind": kind, "model": name, "process": process}
         timing = {"is_to_wait": one.timed & abi.TIMED_TO_WAIT}
-        timing["is_launch_only"] = one.timed == abi.TIMED_BY_LAUNCH
+        timing["is_launch_only"] = one.timed and not timing["is_to_wait"]
         if one.timed:
             how = "to its wait, with whatever came before that"
             how = "by its launch alone, since no wait was seen" if timing["is_launch_only"] else how
@@ -118,7 +118,7 @@ class Runs:
             if entry["failed"]:
                 self.errors.setdefault(model, entry["error"])
             if successes := entry["count"] - entry["failed"]:
-                p99 = Sample(entry["p99_ns"], successes, 0, entry.get("is_launch_only", False))
+                p99 = Sample(entry["p99_ns"], successes, 0, bool(entry.get("is_launch_only")))
                 p50 = p99._replace(ns=entry["p50_ns"], tail_ns=p99.ns)
                 self.samples[model, f"{kind} p50"].append(p50)
                 self.samples[model, f"{kind} p99"].append(p99)

@@ -9,6 +9,7 @@ from ge_prof.analysis._columns.histograms import add_up, percentile
 from ge_prof.analysis._columns.table import Array
 from ge_prof.analysis._decode.acl_calls import device_call_name
 from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.monitor.files import MonitorFiles
 from ge_prof.analysis._store.window import ALWAYS, Window
 
@@ -74,7 +75,7 @@ def _chosen(
             # A minute's series leave out the path.
             name = sources.name_of(series) if is_whole else sources.name_in(monitor, series)
             is_wanted = sources.has_model(name) if is_model else not sources.selection.models
-            is_wanted &= series["kind"] != "acl_error"
+            is_wanted &= series["kind"] in ("request", "execution")
             known[number] = (series["kind"], name) if is_wanted else None
         return known[number]
 
@@ -114,11 +115,15 @@ def all_sums(sources: Sources) -> dict[Key, Sum]:
     return add_series(items, sources.warn)
 
 
+def _timing(timed: int) -> str | None:
+    return "only queued" if timed & abi.TIMED_AS_QUEUED else TIMED[timed & 3]
+
+
 def served(sources: Sources) -> list[Entry]:
     """Routes and then models, each the busiest first."""
     found = sums(sources, sources.selection.window)
     entries = [
-        {"kind": kind, "name": name, "asynchronous": TIMED[one.timed & 3]} | one.figures()
+        {"kind": kind, "name": name, "asynchronous": _timing(one.timed)} | one.figures()
         for (kind, name), one in found.items()
     ]
     return sorted(entries, key=lambda x: (x["kind"] != "request", -x["count"], str(x["name"])))
@@ -136,6 +141,8 @@ def running(sources: Sources, with_dead: bool = True) -> list[Entry]:
     for monitor in sources.monitors:
         for work in monitor.running if with_dead or monitor.is_alive else ():
             name = name_of_work(sources, monitor, work)
+            if work["kind"] == "request" and work.get("is_joined"):
+                continue
             if sources.selection.window.holds(work["start_ns"]) and (
                 not sources.selection.models
                 or (work["kind"] != "request" and sources.has_model(name))

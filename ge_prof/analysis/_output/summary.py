@@ -20,7 +20,7 @@ from ge_prof.analysis._output.memory import memory_sections
 from ge_prof.analysis._output.pipes import Pipes, Sums, pipe_sums
 from ge_prof.analysis._output.served import running, served, times_of
 from ge_prof.analysis._output.shifts import shifts
-from ge_prof.analysis._output.start_ups import start_ups
+from ge_prof.analysis._output.start_ups import other_steps, start_ups
 from ge_prof.analysis._output.whole_runs import WholeRuns
 from ge_prof.analysis._profile import Profile, reader_of
 from ge_prof.analysis._store.window import ALWAYS
@@ -206,7 +206,8 @@ class Figures:
         for name, rows in self._rows.items():
             summary[name] = [{k: v for k, v in row.items() if k != "capture"} for row in rows]
         is_whole = not self.sources.selection.models and self.sources.selection.window == ALWAYS
-        summary["start_ups"] = start_ups(summary["loads"], summary["device_opens"]) * is_whole
+        steps = summary["loads"], summary["device_opens"], other_steps(self.sources.journals)
+        summary["start_ups"] = start_ups(*steps) * is_whole
         entries["ops"] = [op | self._pipes.of(op) for op in entries["ops"]]
         summary |= entries | {"models": _models(entries["ops"], runs)} | self.devices.sections()
         for model in summary["models"]:

@@ -93,8 +93,11 @@ SERIES_OF_MODEL = 0
 SERIES_OF_ROUTE = 1
 SERIES_OF_LOADS = 2
 SERIES_OF_ERRORS = 3
+SERIES_OF_FIRST_CHUNKS = 4
+SERIES_OF_CONTINUATIONS = 5
 TIMED_TO_WAIT = 1
 TIMED_BY_LAUNCH = 2
+TIMED_AS_QUEUED = 4
 UNKNOWN_DEVICE = 64
 WORK_REQUEST = 0
 WORK_EXECUTION = 1
@@ -108,6 +111,9 @@ WORK_SAMPLE = 8
 WORK_STACK = 9
 WORK_DEVICE = 10
 WORK_ERROR = 11
+WORK_STREAM = 12
+WORK_IDS = 13
+WORK_NOTE = 14
 OVERDUE_MARGIN_NS = 15000000
 OVERDUE_IF_UNKNOWN_NS = 100000000
 WORK_FAILED = 1
@@ -125,6 +131,8 @@ WORK_HAS_ERRORS = 2048
 WORK_USES_SHARED = 4096
 WORK_IS_AVERAGE = 8192
 WORK_TIMED_OUT = 16384
+WORK_IS_JOINED = 32768
+WORK_IS_QUEUED = 65536
 NO_SERIES = 0xFFFF
 TRACE_SIZE = 24
 TIME_RAN = 0
@@ -430,13 +438,15 @@ class WorkRecord(ctypes.Structure):
         ("head", RecordHead),
         ("start_ns", ctypes.c_uint64),
         ("duration_ns", ctypes.c_uint64),
+        ("rank_ns", ctypes.c_uint64),
         ("raw_ns", ctypes.c_uint64),
         ("thread", ctypes.c_uint32),
         ("left_out", ctypes.c_uint32),
         ("usual_bucket", ctypes.c_uint16),
+        ("flags", ctypes.c_uint32),
+        ("model_id", ctypes.c_uint32),
         ("series", ctypes.c_uint16),
         ("name_size", ctypes.c_uint16),
-        ("flags", ctypes.c_uint16),
         ("kind", ctypes.c_uint8),
         ("error_size", ctypes.c_uint8),
         ("text_size", ctypes.c_uint8),
@@ -455,9 +465,10 @@ class PartRecord(ctypes.Structure):
         ("stack", ctypes.c_uint32),
         ("holder", ctypes.c_uint32),
         ("amount", ctypes.c_uint64),
+        ("flags", ctypes.c_uint32),
+        ("model_id", ctypes.c_uint32),
         ("series", ctypes.c_uint16),
         ("name_size", ctypes.c_uint16),
-        ("flags", ctypes.c_uint16),
         ("kind", ctypes.c_uint8),
         ("text_size", ctypes.c_uint8),
     )
@@ -470,6 +481,19 @@ class ErrorRecord(ctypes.Structure):
         ("asked_bytes", ctypes.c_uint64),
         ("held_bytes", ctypes.c_uint64),
         ("code", ctypes.c_uint32),
+    )
+
+
+class StreamRecord(ctypes.Structure):
+    _layout_ = "ms"
+    _pack_ = 1
+    _fields_ = (
+        ("first_ns", ctypes.c_uint64),
+        ("last_ns", ctypes.c_uint64),
+        ("pause_at_ns", ctypes.c_uint64),
+        ("pause_ns", ctypes.c_uint64),
+        ("usual_bucket", ctypes.c_uint32),
+        ("series", ctypes.c_uint32),
     )
 
 

@@ -11,6 +11,7 @@ MOST_COUNTED = 0xFFFF  # in one request
 ASYNCHRONOUS = {
     "to the wait": "at most: asynchronous, timed to its wait",
     "launch only": "launch only: no wait for it was ever seen",
+    "only queued": "host time: the call only queues its operators",
     "some launch only": "asynchronous; no wait was seen for some, so those are launch only",
 }
 

@@ -11,6 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from ge_prof.analysis._output.requests.stacks import frame_words
 from ge_prof.cli._views.acl_words import error_words
 from ge_prof.cli._views.operator_words import operator_words, split_words
+from ge_prof.cli._views.phase_words import token_words
 from ge_prof.cli._views.plain import UNKNOWN, duration, printable
 from ge_prof.cli._views.words import burst_words, describe_part, how_long, whose, why
 
@@ -94,6 +95,11 @@ def in_full(request: Entry) -> Iterator[str]:
     yield from rows([request])
     trace = f", trace {request['trace_id']}" if request["trace_id"] else ""
     yield printable(f"  In pid {request['pid']} on {request['host']}{trace}")
+    if request["first_chunk_ns"]:
+        first, pause = (duration(request[key]) for key in ("first_chunk_ns", "longest_pause_ns"))
+        yield f"  Its first chunk came after {first}, and its longest pause was {pause}"
+    if request["prompt_tokens"] is not None:
+        yield f"  {token_words(request)}"
     if request["capture"]:
         yield printable(f"  Its tasks are in {request['capture']}")
     yield from (printable(line) for error in request["acl_errors"] for line in _error(error))

@@ -71,6 +71,7 @@ START_UPS = [
     Column("Ready after", "duration_ns", duration),
     Column("Loads and devices", "inside_ns", duration),
     Column("Outside them", "outside_ns", duration),
+    Column("Besides loads", "other_steps"),
 ]
 DEVICE_OPENS = [PID, DEVICE, Column("Call", "call"), TIME, Column("Result", "result")]
 FAILED = Column("Failed", "failed", "{:,}".format)
@@ -159,6 +160,14 @@ def start_up_rows(workers: list[Row]) -> list[Row]:
         row
         | {"host": row["host"] if many_hosts else None}
         | {"inside_ns": row["duration_ns"] - row["outside_ns"]}
+        | {
+            "other_steps": "; ".join(
+                f"{x['name']} {duration(x['duration_ns'])}"
+                for x in row["steps"]
+                if x["result"] == "step"
+            )
+            or None
+        }
         for row in workers
         if row["is_from_process_start"]
     ]

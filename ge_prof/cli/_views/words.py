@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ge_prof.analysis._output.requests.causes import stuck_in
+from ge_prof.analysis._output.requests.causes import PHASES, stuck_in
 from ge_prof.analysis._output.requests.stacks import called_from, line_of
 from ge_prof.cli._views.acl_words import error_words
 from ge_prof.cli._views.operator_words import in_brief, operator_words
+from ge_prof.cli._views.phase_words import phase_now, phase_words
 from ge_prof.cli._views.plain import duration, minute_of, size, time_of_day
 
 LEAST_SHARE, MOST_PARTS = 0.1, 2  # of the parts that are worth a mention
@@ -42,13 +43,15 @@ def _execution(part: Entry, time: str) -> str:
     ran = f"ran {part['count']:,} times, {time} in all," if part["count"] > 1 else f"ran {time}"
     ran = ran.replace(time, f"at most {time}") if part["is_upper_bound"] else ran
     if part["whose"] != "own":
-        return f"{name} {ran} as shared work"
+        return f"{name} {ran} {'for other requests' if part['is_batch'] else 'as shared work'}"
     if part["count"] > 1:
         new = f", the longest{_shapes(part)}, a new shape" * part["new_shape"]
     elif part["is_average"]:
         new = " on average, among several before one wait"
     else:
         new = _shapes_and_news(part)
+    if part["is_queued"]:
+        return f"queueing the operators of {name} took {time}{new}"
     return (
         f"launching {name} took {time}{new}"
         if part["is_launch"]
@@ -113,8 +116,18 @@ def _gil(part: Entry) -> str:
     return f"for the GIL, which {part['name'] or thread or 'another thread'} held{request}"
 
 
+def _elsewhere(part: Entry) -> str:
+    return f"in pid {part['pid']}{', which died' * part['has_died']}: " if "pid" in part else ""
+
+
 def describe_part(part: Entry) -> str:
+    return _elsewhere(part) + _describe(part)
+
+
+def _describe(part: Entry) -> str:
     kind, name, time = part["kind"], part["name"], duration(part["duration_ns"])
+    if kind in PHASES:
+        return phase_words(part, _describe)
     if kind == "execution":
         waiting = part["whose"] != "own" and line_of(part.get("stack"))
         return _execution(part, time) + (f", while it waited in {waiting}" if waiting else "")
@@ -147,6 +160,8 @@ def describe_part(part: Entry) -> str:
 
 def _where_now(part: Entry, time: str) -> str:
     kind = part["kind"]
+    if kind in PHASES:
+        return phase_now(part, time)
     if kind == "code":
         verb = "running" if part["state"] == "ran" else "waiting"
         return f"{verb}{_in_line(part)}{time}"
@@ -171,7 +186,7 @@ def _unfinished(request: Entry) -> str:
     more = ""
     if part:
         time = f" for {duration(part['open_ns'])}" * (part["open_ns"] >= least_ns)
-        where, code = _where_now(part, time), part.get("code", {})
+        where, code = _elsewhere(part) + _where_now(part, time), part.get("code", {})
         is_placed = code.get("open") and _in_line(code)
         more = f"; {_where_now(code, '')}{_beside(code)}" if is_placed else _beside(part)
         more = "".join(f"; {operator_words(x)}" for x in part.get("operators", ())[:1]) + more
@@ -226,8 +241,15 @@ def how_long(request: Entry) -> str:
         return "unfinished"
     if request["kind"] == "device":
         return "failed"
-    usually = f", usually {duration(request['usual_ns'])}" if request["usual_ns"] else ""
-    return duration(request["duration_ns"]) + usually
+    words, usual_ns = duration(request["duration_ns"]), request["usual_ns"]
+    if first_ns := request["first_chunk_ns"]:
+        if request["longest_pause_ns"] > first_ns:
+            return f"{words}, a pause of {duration(request['longest_pause_ns'])}"
+        words, usual_ns = (
+            f"{words}, first chunk {duration(first_ns)}",
+            request["usual_first_chunk_ns"],
+        )
+    return words + (f", usually {duration(usual_ns)}" if usual_ns else "")
 
 
 def burst_words(request: Entry) -> str:

@@ -17,23 +17,23 @@ def count_each_call_once() -> None:
 
 class Sessions:
     def __init__(self) -> None:
-        self._loads: dict[int, ModelLoad] = {}
+        self.loads: dict[int, ModelLoad] = {}
 
     def add(self, session: object, load: ModelLoad) -> None:
         with quietly:
             self.remove(id(session))
             weakref.finalize(session, self.remove, id(session)).atexit = False
-            self._loads[id(session)] = load
+            self.loads[id(session)] = load
 
     def remove(self, key: int) -> None:
         with quietly:
-            if load := self._loads.pop(key, None):
+            if load := self.loads.pop(key, None):
                 report_model_unload(load.model_id)
 
     def remove_all(self) -> None:
-        for key in list(self._loads):
+        for key in list(self.loads):
             self.remove(key)
 
     def id_of(self, session: object) -> int | None:
-        load = self._loads.get(id(session))
+        load = self.loads.get(id(session))
         return load.model_id if load else None

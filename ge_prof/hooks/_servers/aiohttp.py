@@ -6,7 +6,7 @@ from typing import Any
 
 from ge_prof._in_process.patching import Function, Patches, argument, quietly
 from ge_prof.hooks._servers.exchange import exchange_now
-from ge_prof.hooks._servers.on_loop import begin_on_loop, serving
+from ge_prof.hooks._servers.on_loop import begin_on_loop, note_chunk, serving
 
 
 def _has_gone(connection: Any) -> bool:
@@ -55,9 +55,21 @@ def _matched(original: Function) -> Function:
     return wrapper
 
 
+def _write(original: Function) -> Function:
+    async def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with quietly:
+            if self.content_length is None:
+                note_chunk()
+        return await original(self, *args, **kwargs)
+
+    return wrapper
+
+
 def patch(module: Any, patches: Patches) -> None:
     if module.__name__ == "aiohttp.web_protocol":
         patches.wrap(module.RequestHandler, "_handle_request", _handle)
         patches.wrap(module.RequestHandler, "handle_error", _error)
+    elif module.__name__ == "aiohttp.web_response":
+        patches.wrap(module.StreamResponse, "write", _write)
     else:
         patches.wrap(module.UrlMappingMatchInfo, "freeze", _matched)

@@ -10,6 +10,7 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
+from ge_prof._in_process._fast import request_chunk
 from ge_prof._in_process.current import current
 from ge_prof._in_process.event_loop import LEAST_STALL, pulse
 from ge_prof._in_process.patching import Function, Patches, quietly
@@ -23,6 +24,9 @@ LAST_DATA_RECEIVED = struct.Struct("52xI")  # of TCP_INFO, in ms ago
 BODIES = frozenset(f"http.response.{kind}" for kind in ("body", "pathsend", "zerocopysend"))
 
 Scope = dict[str, Any]
+
+# How a chunk begins that tells of an error, in the servers that are known to send such.
+error_marks: tuple[bytes, ...] = ()
 
 
 def _waited_unread(send: Function) -> float:
@@ -44,7 +48,7 @@ def _may_be_servers_doing() -> bool:
 
 
 class _Exchange(LoopExchange):
-    __slots__ = ("_has_gone", "_receive", "_send", "scope")
+    __slots__ = ("_has_gone", "_headers", "_is_stream", "_receive", "_send", "scope")
 
     def __init__(self, scope: Scope, receive: Function, send: Function) -> None:
         given = parent = None
@@ -59,6 +63,7 @@ class _Exchange(LoopExchange):
         if loop and now - loop.stall_ended < JUST_AFTER:
             ago = min(_waited_unread(send), now - loop.stall_began)
         self._receive, self._send, self._has_gone = receive, send, False
+        self._is_stream: bool | None = None
         Exchange.__init__(self, scope.get("method", ""), given, parent, ago)
 
     async def receive(self) -> Any:
@@ -66,10 +71,25 @@ class _Exchange(LoopExchange):
         self._has_gone = self._has_gone or message.get("type") == "http.disconnect"
         return message
 
+    def _note_chunk(self, body: Any) -> None:
+        """Middleware sends a whole response in pieces too, but with its length."""
+        if self._is_stream is None:
+            self._is_stream = False
+            with quietly:
+                self._is_stream = isinstance(self._headers, (list, tuple)) and not any(
+                    name.lower() == b"content-length" for name, _ in self._headers
+                )
+        if self._is_stream and body:
+            request_chunk(self.request, 0)
+            if error_marks and isinstance(body, bytes) and body.startswith(error_marks):
+                self.fail("an error in its stream")
+
     async def send(self, message: dict[str, Any]) -> None:
         kind = message.get("type")
         if kind == "http.response.start":
-            self.status = message.get("status", 0)
+            self.status, self._headers = message.get("status", 0), message.get("headers", ())
+        elif self.status and (self._is_stream or message.get("more_body")):
+            self._note_chunk(message.get("body"))
         # Background tasks come after this. An exception comes after the page that is sent for it.
         is_last = (
             kind in BODIES

@@ -30,6 +30,7 @@ CLIENT_HAS_GONE = frozenset(
 )
 
 _in_flight: dict[int, Exchange] = {}
+exchange_of = _in_flight.get
 
 
 def begin(route: str | None, given: str | bytes | None, traceparent: str | None, ago: float) -> int:
@@ -68,6 +69,10 @@ class Exchange(Stepper):
             method = self.method if self.method in METHODS else "OTHER"
             request_name(self.request, f"{method} {self.prefix}{template}", None)
             self.is_routed = is_final
+
+    def fail(self, failure: str) -> None:
+        """Whatever its status has been."""
+        self.handled, self.status = self.handled or failure, FIRST_SERVER_ERROR
 
     def _failure(self, error: BaseException | None, client_has_gone: bool) -> str | None:
         if error is not None:

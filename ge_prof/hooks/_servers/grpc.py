@@ -10,7 +10,7 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from ge_prof._in_process._fast import note_wait, request_end
+from ge_prof._in_process._fast import note_wait, request_chunk, request_end
 from ge_prof._in_process.current import current, homes, settle, unclaimed
 from ge_prof._in_process.event_loop import pulse
 from ge_prof._in_process.patching import Function, Patches, argument, quietly
@@ -193,6 +193,8 @@ class Arrival:
         result = ready[1] if ready and ready[0] is response else self._serialized(response)
         if self.call and self.call.cannot_answer:
             self.call.end()
+        elif self.call and not self._answers_once:
+            request_chunk(self.call.request, 0)
         if isinstance(result, Exception) and result is not response:
             raise result
         return result

@@ -9,15 +9,15 @@ from typing import Any
 from ge_prof._in_process.current import current
 from ge_prof._in_process.patching import Function, Patches, quietly
 from ge_prof._in_process.process import start_if_monitored
-from ge_prof.hooks._servers.exchange import Exchange, exchange_now
-from ge_prof.hooks._servers.wsgi import ids_of, status_of
+from ge_prof.hooks._servers.exchange import exchange_now
+from ge_prof.hooks._servers.wsgi import WsgiExchange, ids_of, status_of
 
 SERVERS = ("gunicorn.", "gevent.pywsgi")
 BELOW_SERVERS = ("socket", "ssl", "gevent.", "eventlet.")
 WORKERS = ("SyncWorker", "ThreadWorker", "AsyncWorker")
 
 
-class _Exchange(Exchange):
+class _Exchange(WsgiExchange):
     response: Any = None  # the server's object, which has the status
 
     def run(self, work: Function) -> Any:
@@ -78,6 +78,17 @@ def _create(original: Function) -> Function:
     return wrapper
 
 
+def _write(length: str, original: Function) -> Function:
+    def wrapper(self: Any, data: bytes) -> Any:
+        result = original(self, data)
+        is_open_ended = data and getattr(self, length, 0) is None
+        if is_open_ended and isinstance(exchange := exchange_now(), _Exchange):
+            exchange.wrote()
+        return result
+
+    return wrapper
+
+
 def _run_in_gevent(original: Function) -> Function:
     def wrapper(self: Any) -> Any:
         if not start_if_monitored():
@@ -92,7 +103,10 @@ def _run_in_gevent(original: Function) -> Function:
 def patch(module: Any, patches: Patches) -> None:
     if module.__name__ == "gunicorn.http.wsgi":
         patches.wrap(module, "create", _create)
-    patches.wrap(getattr(module, "WSGIHandler", None), "run_application", _run_in_gevent)
+        patches.wrap(module.Response, "write", partial(_write, "response_length"))
+    if handler := getattr(module, "WSGIHandler", None):
+        patches.wrap(handler, "run_application", _run_in_gevent)
+        patches.wrap(handler, "write", partial(_write, "provided_content_length"))
     for name in filter(vars(module).__contains__, WORKERS):
         for method in ("handle_request", "handle_http2_request"):
             place = 1 if name == "ThreadWorker" else 2  # of the request

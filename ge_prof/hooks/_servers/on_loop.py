@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any
 from weakref import ref
 
+from ge_prof._in_process._fast import request_chunk
 from ge_prof._in_process.current import current, homes
 from ge_prof._in_process.event_loop import Pulse, note_step, pulse
 from ge_prof._in_process.patching import Function
@@ -71,3 +72,8 @@ def in_steps(original: Function) -> Function:
         return await (stepping(exchange, work) if exchange and is_unwatched else work)
 
     return wrapper
+
+
+def note_chunk() -> None:
+    if exchange := exchange_now():
+        request_chunk(exchange.request, 0)

@@ -6,9 +6,9 @@ import contextlib
 from functools import partial
 from typing import Any
 
-from ge_prof._in_process.patching import Function, Patches, quietly
+from ge_prof._in_process.patching import Function, Patches, argument, quietly
 from ge_prof.hooks._servers.exchange import FIRST_SERVER_ERROR, Exchange, exchange_now
-from ge_prof.hooks._servers.on_loop import begin_on_loop, serving
+from ge_prof.hooks._servers.on_loop import begin_on_loop, note_chunk, serving
 
 
 def _name(exchange: Exchange, request: Any) -> None:
@@ -72,9 +72,20 @@ def _respond_to_error(original: Function) -> Function:
     return wrapper
 
 
+def _send(original: Function) -> Function:
+    async def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if argument(args, kwargs, 0, "data") and "content-length" not in self.headers:
+            note_chunk()
+        return await original(self, *args, **kwargs)
+
+    return wrapper
+
+
 def patch(module: Any, patches: Patches) -> None:
     if module.__name__ == "sanic.asgi":
         patches.wrap(module.ASGIApp, "__call__", _under_asgi)
+    elif module.__name__ == "sanic.response":
+        patches.wrap(module.BaseHTTPResponse, "send", _send)
     elif module.__name__ == "sanic.handlers":
         patches.wrap(module.ErrorHandler, "_lookup", _error)
         patches.wrap(module.ErrorHandler, "response", _respond_to_error)

@@ -6,6 +6,7 @@ import sys
 from contextvars import ContextVar
 from typing import Any
 
+from ge_prof._in_process._fast import request_chunk
 from ge_prof._in_process.patching import Function, Patches, quietly
 from ge_prof._in_process.process import start_if_monitored
 from ge_prof.hooks._servers.exchange import Exchange, exchange_now
@@ -96,6 +97,17 @@ def _finish(original: Function) -> Function:
     return wrapper
 
 
+def _flush(original: Function) -> Function:
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if exchange := _exchanges.get(id(self)):
+            with quietly:
+                if any(self._write_buffer) and "Content-Length" not in self._headers:
+                    request_chunk(exchange.request, 0)
+        return original(self, *args, **kwargs)
+
+    return wrapper
+
+
 def patch(module: Any, patches: Patches) -> None:
     if module.__name__ == "tornado.routing":
         patches.wrap(module.PathMatches, "match", _match)
@@ -107,3 +119,4 @@ def patch(module: Any, patches: Patches) -> None:
     patches.wrap(module.RequestHandler, "_execute", _execute)
     patches.wrap(module.RequestHandler, "_handle_request_exception", _exception)
     patches.wrap(module.RequestHandler, "finish", _finish)
+    patches.wrap(module.RequestHandler, "flush", _flush)

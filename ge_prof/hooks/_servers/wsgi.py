@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from time import monotonic
 from typing import Any
 
+from ge_prof._in_process._fast import request_chunk
 from ge_prof._in_process.current import current
-from ge_prof._in_process.patching import Function
+from ge_prof._in_process.patching import Function, quietly
 from ge_prof._in_process.process import start_if_monitored
 from ge_prof.hooks._servers.exchange import Exchange, exchange_now
 
@@ -29,14 +31,39 @@ def ids_of(environ: Environ) -> tuple[str, bytes | None, str | None]:
     )
 
 
-class _Exchange(Exchange):
+class WsgiExchange(Exchange):
+    first_written = 0.0
+
+    def wrote(self) -> None:
+        """For a WSGI body of no stated length. Only a second piece shows that it is a stream."""
+        if not self.first_written:
+            self.first_written = monotonic()
+            return
+        if self.first_written > 0:
+            request_chunk(self.request, monotonic() - self.first_written)
+            self.first_written = -1
+        request_chunk(self.request, 0)
+
+
+class _Exchange(WsgiExchange):
+    headers: Any = ()
+    has_length: bool | None = None
+
     def __init__(self, environ: Environ, start_response: Function) -> None:
         super().__init__(*ids_of(environ))
         self._start_response = start_response
 
     def start_response(self, status: str, *more: Any, **named: Any) -> Any:
-        self.status = status_of(status)
+        self.status, self.headers = status_of(status), more[0] if more else ()
         return self._start_response(status, *more, **named)
+
+    def note_piece(self) -> None:
+        if self.has_length is None:
+            self.has_length = True
+            with quietly:
+                self.has_length = any(x[0].lower() == "content-length" for x in self.headers)
+        if not self.has_length:
+            self.wrote()
 
     def call(self, function: Function, *args: Any) -> Any:
         token = current.set(self.request)
@@ -65,7 +92,9 @@ class _Body:
     def __next__(self) -> Any:
         if self._items is None:
             self._items = self._exchange.call(iter, self._body)
-        return self._exchange.call(next, self._items)
+        if piece := self._exchange.call(next, self._items):
+            self._exchange.note_piece()
+        return piece
 
     def close(self) -> None:
         self._exchange.end(client_has_gone=True)  # if it has not been read, that is why

@@ -19,7 +19,15 @@ OF_WHOLE_PROCESS = ("gc", "gil", "cpu", "event_loop")  # these reach across rout
 Entry = dict[str, Any]
 
 
+def slowness(request: Entry) -> int:
+    """A long answer that flowed well is not slow."""
+    waits = request["first_chunk_ns"], request["longest_pause_ns"]
+    return int(max(waits) if waits[0] else request["duration_ns"])
+
+
 def is_overdue(request: Entry) -> bool:
+    if request["first_chunk_ns"]:
+        return slowness(request) > overdue_ns(request["usual_first_chunk_ns"])
     is_sampled = any(part["kind"] in ("code", "gil") for part in request["parts"])
     return bool(is_sampled or request["duration_ns"] > overdue_ns(request["usual_ns"]))
 
@@ -72,6 +80,8 @@ def _count_slow(sources: Sources, bursts: list[Entry]) -> None:
 def _burst(group: list[Entry]) -> Entry:
     least_ns: dict[tuple[str, str], int] = {}
     for one in (x for x in group if x["usual_ns"] and x["result"] == "ok" and is_overdue(x)):
+        if one["first_chunk_ns"]:
+            continue
         key, ns = (one["kind"], one["route"]), overdue_ns(one["usual_ns"])
         least_ns[key] = min(least_ns.get(key, ns), ns)
     return {
@@ -99,13 +109,13 @@ def in_bursts(sources: Sources, requests: list[Entry], most: int) -> list[Entry]
             len(group) >= LEAST_IN_BURST if is_notable else len(requests) > most and len(group) > 1
         )
         rows[_result(first)] += [first | {"burst": _burst(group)}] if joins else group
-    rows["ok"].sort(key=lambda row: (not is_overdue(row), -row["duration_ns"]))
+    rows["ok"].sort(key=lambda row: (not is_overdue(row), -slowness(row)))
     rows["failed"].sort(key=lambda row: -row.get("burst", {}).get("last_ns", row["start_ns"]))
     shown = [row for some in rows.values() for row in some[:most]]
     bursts = (row["burst"] for row in shown if row.get("burst", {}).get("least_ns"))
     if counted := [x for x in bursts if x["last_ns"] - x["first_ns"] <= LONGEST_COUNTED_NS]:
         _count_slow(sources, counted)
-    return sorted(shown, key=lambda row: -row["duration_ns"])
+    return sorted(shown, key=lambda row: -slowness(row))
 
 
 def by_cause(requests: list[Entry]) -> list[Entry]:

@@ -13,6 +13,10 @@ from ge_prof.analysis._output.requests.timeline import CALLS, claims, density
 
 LEAST_SHARE_OF_HINT, LEAST_THROTTLED = 0.5, 0.25
 FLAGS = ("first", "failed", "open")
+PHASES, OF_A_STEP = (
+    ("queue", "prefill", "decode"),
+    ("model", "pid", "shapes", "duration_ns", "part"),
+)
 
 Entry = dict[str, Any]
 NameOf = Callable[[Entry], "str | None"]
@@ -29,6 +33,8 @@ def _identity(span: Entry, name_of: NameOf) -> tuple[Any, ...]:
         return kind, function_of(span["holder"] and span["holder"]["stack"])
     if kind == "cpu":
         return kind, span["text"] == "stopped"
+    if kind == "elsewhere":
+        return kind, id(span)
     if kind == "device":
         return kind, span["text"], tuple(span["models"])
     return kind, span["whose"], name_of(span) if kind == "execution" else span.get("text")
@@ -119,6 +125,11 @@ def _part(spans: Weighed, name_of: NameOf) -> Entry:
         }
         part["is_upper_bound"] = span.get("is_awaited_launch", False) and not part["is_launch"]
         part["is_average"] = span.get("is_average", False) and part["is_upper_bound"]
+        part["is_queued"] = span.get("is_queued", False)
+        part["is_batch"] = span.get("is_joined", False)
+    if span["kind"] in PHASES:
+        part["tokens"] = sum(one.get("tokens", 0) for one in distinct.values()) or None
+        part["step"] = span.get("step") and {key: span["step"][key] for key in OF_A_STEP}
     if span["kind"] == "device":
         part["bytes"] = sum(one.get("amount", 0) for one in distinct.values()) or None
         part["models"] = [name_of({"kind": "execution", "series": n}) for n in span["models"]]
@@ -137,7 +148,9 @@ def _code_within(seen: Weighed, name_of: NameOf) -> Entry:
 
 def _is_unusual(part: Entry, usual_ns: int) -> bool:
     """Whether it cannot be only a piece of the ordinary work."""
-    if part["kind"] == "code":
+    if part["kind"] == "code" or (
+        part["kind"] in PHASES and part["name"] not in ("prefill", "decode")
+    ):
         return bool(part["duration_ns"] > usual_ns)
     return part["kind"] in ("cpu", "gil", "gc") or part.get("whose") == "other"
 
@@ -150,10 +163,104 @@ def _to_blame(parts: list[Entry], usual_ns: int) -> Entry | None:
     )
 
 
+def _its_share(span: Entry, ns: float) -> list[Entry]:
+    """Of the parts of work in another process."""
+    share = min(ns / max(span["for_ns"], 1), 1)
+    return [
+        part
+        | span["where"]
+        | {
+            "duration_ns": int(part["duration_ns"] * share),
+            "offset_ns": max(span["at_ns"] + part.get("offset_ns", 0), 0),
+        }
+        for part in span["parts"]
+    ]
+
+
+def _added_up(parts: list[Entry]) -> list[Entry]:
+    """Those that are alike, as of several batches."""
+    groups = _grouped(
+        ((x, x["duration_ns"]) for x in parts),
+        lambda x: (x["kind"], x["name"], x["pid"], x.get("open")),
+    )
+    return [
+        group[0][0]
+        | {key: sum(x.get(key, 0) for x, _ in group) for key in ("duration_ns", "count")}
+        for group in groups
+    ]
+
+
+def _worst_wait(work: Entry) -> Entry:
+    """Of a streamed response: for its first chunk, or between two."""
+    stream = work["stream"]
+    if stream["first_ns"] >= stream["pause_ns"]:
+        return {"at_ns": 0, "for_ns": stream["first_ns"]}
+    return {"at_ns": stream["pause_at_ns"], "for_ns": stream["pause_ns"]}
+
+
+def _blame_for_wait(parts: list[Entry], work: Entry, spans: list[Entry], name_of: NameOf) -> None:
+    """Puts first the part that had most of a stream's worst wait, however long the rest took."""
+    wait = _worst_wait(work)
+    cut = [
+        x
+        | {"at_ns": x["at_ns"] - wait["at_ns"]}
+        | (
+            {"busy_ns": density(x, work["duration_ns"]) * overlap(x, wait)}
+            if "busy_ns" in x
+            else {}
+        )
+        for x in spans
+        if overlap(x, wait) > 0
+    ]
+    worst = max(_parts(cut, wait["for_ns"], name_of), key=lambda part: part["duration_ns"])
+    parts.sort(
+        key=lambda part: any(part.get(key) != worst.get(key) for key in ("kind", "name", "pid"))
+    )
+
+
 def _give_waits_shapes(parts: list[Entry]) -> None:
     launches = {x["name"]: x for x in parts if x.get("is_launch") and x["count"] == 1}
     for wait in (x for x in parts if len(x.get("models", ())) == 1 and x["models"][0] in launches):
         wait |= {key: launches[wait["models"][0]][key] for key in ("shapes", "new_shape", "first")}
+
+
+def _less_device_time(spans: list[Entry]) -> list[Entry]:
+    """A thread that lacked a core or the GIL while the device was still at work lost nothing."""
+    for call in [x for x in spans if "device_ns" in x.get("on_device", ())]:
+        host_ns = call["for_ns"] - call["on_device"]["device_ns"] - call["on_device"]["waiting_ns"]
+        hindered = {
+            id(x): x["busy_ns"]
+            for x in spans
+            if x["kind"] in ("cpu", "gil") and x.get("is_inside") and overlap(x, call) > 0
+        }
+        share = min(max(host_ns, 0) / max(sum(hindered.values()), 1), 1)
+        spans = [
+            x | {"busy_ns": int(x["busy_ns"] * share)} if id(x) in hindered else x for x in spans
+        ]
+    return spans
+
+
+def _parts(spans: list[Entry], duration_ns: int, name_of: NameOf) -> list[Entry]:
+    claimed = claims(spans, duration_ns)
+    inside = [span for span in spans if span["kind"] == "code" and span["is_inside"]]
+    parts, elsewhere = [], []
+    for group in _grouped(((x, ns) for x, ns, _ in claimed), lambda x: _identity(x, name_of)):
+        if group[0][0]["kind"] == "elsewhere":
+            elsewhere += _its_share(group[0][0], sum(ns for _, ns in group))
+            continue
+        part, own = _part(group, name_of), {id(span) for span, _ in group}
+        seen = [(sample, ns) for span, ns, sample in claimed if sample and id(span) in own and ns]
+        if part["kind"] in CALLS and part["whose"] == "own":
+            seen += [(x, x["busy_ns"]) for x in inside if any(overlap(x, y) > 0 for y, _ in group)]
+        is_still_in = part["open"] and not any(x is group[0][0] and ns for _, ns, x in claimed)
+        if part["duration_ns"] or is_still_in:
+            parts.append(part | _code_within(seen, name_of))
+    _give_waits_shapes(parts)
+    parts += _added_up(elsewhere)
+    if rest := duration_ns - sum(part["duration_ns"] for part in parts):
+        parts.append({"kind": "unknown", "name": None, "duration_ns": rest})
+    parts.sort(key=lambda part: -part["duration_ns"])
+    return parts
 
 
 def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
@@ -165,23 +272,11 @@ def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
         itself["is_launch"] = bool(work.get("is_launch") and not work.get("is_awaited_launch"))
         spans = [] if work.get("is_launch") else spans  # its thread was free meanwhile
         spans.append(work | itself | {"open": work["result"] == "unfinished"})
-    claimed = claims(spans, duration_ns)
-    inside = [span for span in spans if span["kind"] == "code" and span["is_inside"]]
-    parts = []
-    for group in _grouped(((x, ns) for x, ns, _ in claimed), lambda x: _identity(x, name_of)):
-        part, own = _part(group, name_of), {id(span) for span, _ in group}
-        seen = [(sample, ns) for span, ns, sample in claimed if sample and id(span) in own and ns]
-        if part["kind"] in CALLS and part["whose"] == "own":
-            seen += [(x, x["busy_ns"]) for x in inside if any(overlap(x, y) > 0 for y, _ in group)]
-        is_still_in = part["open"] and not any(x is group[0][0] and ns for _, ns, x in claimed)
-        if part["duration_ns"] or is_still_in:
-            parts.append(part | _code_within(seen, name_of))
-    _give_waits_shapes(parts)
-    if rest := duration_ns - sum(part["duration_ns"] for part in parts):
-        parts.append({"kind": "unknown", "name": None, "duration_ns": rest})
-    parts.sort(key=lambda part: -part["duration_ns"])
-    usual_ns = work.get("usual_ns")
-    if usual_ns and work.get("samples") and (blamed := _to_blame(parts, usual_ns)):
+    spans = _less_device_time(spans)
+    parts, usual_ns = _parts(spans, duration_ns, name_of), work.get("usual_ns")
+    if "stream" in work:
+        _blame_for_wait(parts, work, spans, name_of)
+    elif usual_ns and work.get("samples") and (blamed := _to_blame(parts, usual_ns)):
         parts.sort(key=lambda part: part is not blamed)
     return parts
 
@@ -189,6 +284,7 @@ def parts_of(work: Entry, name_of: NameOf) -> list[Entry]:
 def stuck_in(parts: list[Entry]) -> Entry | None:
     """Of the work that is still open, the innermost that is its own; or else another's."""
     found = [part for part in parts if part.get("open")]
+    found = [part for part in found if "pid" in part] or found
     hosts = [
         part
         for part in found

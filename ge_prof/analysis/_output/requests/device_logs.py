@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Table, concat, stored, text
+from ge_prof.analysis._columns.table import Array, Table, concat, stored, text
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.operators import KERNEL, UNFINISHED
 from ge_prof.analysis._decode.sources import Sources
@@ -20,8 +20,12 @@ from ge_prof.analysis._store.window import LATEST, Window
 from ge_prof.analysis._tables import executions
 
 AROUND_NS, LONGEST_NS = 3 * 10**9, 30 * 10**9
+OPENING_NS = 2 * 10**8  # from a capture's start until its channels surely run
+LONGEST_WHEN_SLOW_NS = 4 * 10**9  # past that, the program has taken such a capture over
 MOST_LOGS, MOST_LENDERS, LEAST_FOR_USUAL = 12, 2, 2
-COLUMNS = "device stream task context model op_name op_type kernel_name task_type duration_ns"
+COLUMNS = (
+    "device stream task context model model_id op_name op_type kernel_name task_type duration_ns"
+)
 COLUMNS += " thread time in_load whole_run fate"
 
 Entry = dict[str, Any]
@@ -41,7 +45,8 @@ def slow_captures(sources: Sources) -> list[Entry]:
 
 def _was_taken_when_slow(capture: Capture) -> bool:
     events = capture.journal.events if capture.journal else ()
-    return any(
+    since_ns, until_ns = _extent(capture)
+    return not LONGEST_WHEN_SLOW_NS < until_ns - since_ns < LATEST - since_ns and any(
         x["event"] == "slow_capture" and Path(str(x.get("folder"))).name == capture.path.name
         for x in events
     )
@@ -76,20 +81,45 @@ class DeviceLog:
         return tasks and tasks[np.argsort(tasks["start_ns"], kind="stable")]
 
     @cached_property
+    def model_ids(self) -> Array:
+        return np.unique(self.tasks["model_id"] if self.tasks is not None else [])
+
+    @cached_property
     def executions(self) -> list[Table]:
         return list(executions.TABLE.batches(self.capture))
 
     def is_whole(self, since_ns: int, until_ns: int) -> bool:
         """Whether no task of that time is missing, or is yet to be logged."""
-        has_ended = self.capture.is_closed and until_ns <= self.to_wall(_extent(self.capture)[1])
-        has_gone_on = self.tasks is not None and self.tasks["start_ns"][-1] > until_ns
-        return bool(has_ended or has_gone_on) and not self.capture.lacks(since_ns, until_ns)
+        opened_ns, closed_ns = _extent(self.capture)
+        starts = () if self.tasks is None else self.tasks["start_ns"]
+        has_begun = since_ns > self.to_wall(opened_ns) + OPENING_NS or any(
+            x < since_ns for x in starts[:1]
+        )
+        has_ended = self.capture.is_closed and until_ns <= self.to_wall(closed_ns)
+        has_gone_on = any(x > until_ns for x in starts[-1:])
+        return (
+            has_begun and (has_ended or has_gone_on) and not self.capture.lacks(since_ns, until_ns)
+        )
 
-    def times_by_operator(self, model: str | None, but: Window) -> dict[str, int]:
-        """The median of each, leaving out the tasks that began in that window."""
+    def while_loaded(self, model_id: int, at_ns: int) -> Window:
+        """Ids and names are used again, as in a hot swap."""
+        loads = self.capture.journal.loads.values() if self.capture.journal else ()
+        starts = [x["start_ns"] for x in loads if x.get("model_id") == model_id and "start_ns" in x]
+        return Window(
+            max((x for x in starts if x <= at_ns), default=0),
+            min((x for x in starts if x > at_ns), default=LATEST),
+        )
+
+    def times_by_operator(
+        self, model: str | None, but: Window, load: tuple[int, Window] | None
+    ) -> dict[str, int]:
+        """The median of each, leaving out the tasks that began in that window. In the process that
+        is being explained, only one `load` counts: its id, and when that was its."""
         if self.tasks is None:
             return {}
         tasks = self.tasks[text(self.tasks, "model").where(lambda name: name == model)]
+        if load:
+            tasks = tasks[(tasks["model_id"] == load[0]) & load[1].holds(tasks["start_ns"])]
         tasks = tasks[(tasks["fate"] == ENDED) & ~but.holds(tasks["start_ns"])]
         names = text(tasks, "op_name")
         order = np.lexsort([tasks["duration_ns"], names.codes])

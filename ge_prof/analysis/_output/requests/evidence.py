@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ge_prof.analysis._output.requests.phases import phase_spans
 from ge_prof.analysis._output.requests.stacks import called_from
 from ge_prof.analysis._store import abi
 
@@ -245,6 +246,10 @@ def _as_its_call(span: Entry) -> Entry:
     return span | length | {"open": False}
 
 
+def _is_in_phases(span: Entry, known: list[Entry]) -> bool:
+    return is_in_a_stall(span, [x for x in known if x["kind"] != "elsewhere"])
+
+
 def spans_of(work: Entry) -> list[Entry]:
     """What may be blamed. Format 1 has too little to judge by."""
     spans, sampled = list(map(_as_its_call, work["spans"])), sampled_spans(work)
@@ -254,4 +259,7 @@ def spans_of(work: Entry) -> list[Entry]:
     spans = [
         x for x in spans if not (x.get("holder") and x["holder"]["request"] == work.get("id", ""))
     ]
-    return list(map(_in_readers_terms, spans)) + sampled
+    known: list[Entry] = phase_spans(work) + work.get("elsewhere", [])
+    # Its wait for the engine says nothing more, and would hide a stall of its own loop.
+    sampled = [x for x in sampled if x.get("state") != "waited" or not _is_in_phases(x, known)]
+    return list(map(_in_readers_terms, spans)) + sampled + known

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from ge_prof.analysis._output.requests.device_logs import DeviceLog, DeviceLogs
 from ge_prof.analysis._store.window import Window
 
 SLACK_NS = 200_000  # between the two clocks
+PROMPT_NS = 10**6  # from a call to its first task, or from its last task to the return
 LEAST_RATIO, LEAST_SHARE, LEAST_EXCESS_NS = 1.5, 0.05, 20_000
 MOST_ORDINARY, MOST_OPERATORS, MOST_HEAVY, MOST_LAST = 1.25, 8, 3, 5
 WAITS = ("stream", "event", "device")
@@ -31,28 +32,51 @@ class Question(NamedTuple):
     until_ns: int
     runs: dict[str | None, int]  # how many of each model; with none, its thread's launches
     threads: list[int]
+    model_ids: Sequence[int] = ()  # one file may be loaded twice
 
 
-def _last_runs(tasks: Table, count: int, until_ns: int) -> Array:
-    """Of a static model's tasks. Runs take turns, so any earlier were of other executions."""
-    runs, has_ended = tasks["whole_run"], tasks["end_ns"] <= until_ns
-    if not (runs >= 0).any():
-        keys = tasks["stream"] << 40 | tasks["task"] << 16 | tasks["context"] & 0xFFFF
-        seen: Counter[int] = Counter()
-        latest = np.zeros(len(tasks), bool)
-        for row in np.flatnonzero(tasks["end_ns"] <= until_ns - SLACK_NS)[::-1].tolist():
-            seen[keys[row]] += 1
-            latest[row] = seen[keys[row]] <= count
-        return latest
-    whole = np.setdiff1d(runs[has_ended & (runs >= 0)], runs[~has_ended])
-    return np.isin(runs, whole[-count:])
+def _runs_of(tasks: Table) -> Array:
+    """A number for each static task's run, or -1. Where the device has marked none, a task that
+    comes again begins the next."""
+    runs: Array = tasks["whole_run"]
+    if (runs >= 0).any():
+        return runs
+    keys = tasks["stream"] << 40 | tasks["task"] << 16 | tasks["context"] & 0xFFFF
+    runs, run = np.zeros(len(tasks), np.int64), len(tasks)
+    seen: set[int] = set()
+    for row in range(len(tasks) - 1, -1, -1):
+        if keys[row] in seen:
+            seen, run = set(), run - 1
+        seen.add(keys[row])
+        runs[row] = run
+    return runs
 
 
-def _own(tasks: Table, question: Question) -> Array:
+def _own_runs(tasks: Table, count: int, question: Question) -> Array:
+    """Of a static model's tasks. Where others' runs fit its time too, its own are those that began
+    as it was called, or those that ended as it returned; if both did or neither, none is."""
+    since_ns, until_ns, runs = question.launched_ns, question.until_ns, _runs_of(tasks)
+    is_before = tasks["start_ns"] < since_ns - SLACK_NS
+    fitting = np.setdiff1d(
+        runs[runs >= 0], runs[is_before | (tasks["end_ns"] > until_ns + SLACK_NS)]
+    )
+    if len(fitting) <= count:
+        return np.isin(runs, fitting)
+    first, last = np.isin(runs, fitting[:count]), np.isin(runs, fitting[-count:])
+    began = not is_before.any() and tasks["start_ns"][first].min() < since_ns + PROMPT_NS
+    ended = tasks["end_ns"][last].max() > until_ns - PROMPT_NS
+    chosen: Array = (first if began else last) & (began != ended)
+    return chosen
+
+
+def _own(tasks: Table, question: Question, known_ids: Array) -> Array:
+    """An execution's model id may be one of ours, which the device does not know."""
     is_sent = Window(question.launched_ns, question.until_ns).holds(tasks["time"])
     own: Array = is_sent & ~tasks["in_load"] & np.isin(tasks["thread"], question.threads)
     for model, count in question.runs.items():
         rows = np.flatnonzero(text(tasks, "model").where({model}.__contains__) & tasks["in_load"])
+        if question.model_ids and np.isin(known_ids, question.model_ids).any():
+            rows = rows[np.isin(tasks["model_id"][rows], question.model_ids)]
         its = tasks[rows]
         stuck = its["start_ns"][
             (its["fate"] != ENDED) & (its["start_ns"] >= question.launched_ns - SLACK_NS)
@@ -60,7 +84,7 @@ def _own(tasks: Table, question: Question) -> Array:
         if len(stuck) and (question.span.get("open") or question.span.get("failed")):
             own[rows] = (its["whole_run"] < 0) & (its["start_ns"] <= stuck[-1])
         elif len(rows):
-            own[rows] = _last_runs(its, count, question.until_ns + SLACK_NS)
+            own[rows] = _own_runs(its, count, question)
     return own
 
 
@@ -134,6 +158,7 @@ class Explainer:
                         "kind": "execution",
                         "name": run["model"] or str(run["model_id"]),
                         "whose": "own",
+                        "model_id": run["model_id"],
                     }
                     yield span | {"at_ns": at_ns, "for_ns": for_ns, "thread": run["thread"]}
 
@@ -151,9 +176,8 @@ class Explainer:
             runs[self._name_of(launch)] += launch.get("count", 1)
         first_ns = min((self._times(x)[0] for x in launches), default=self._start_ns)
         wait["failed"] = any(x.get("failed") for x in launches)
-        return Question(
-            wait, first_ns, since_ns, until_ns, runs, [x["thread"] for x in launches or [wait]]
-        )
+        threads, ids = [x["thread"] for x in launches or [wait]], [x["model_id"] for x in launches]
+        return Question(wait, first_ns, since_ns, until_ns, runs, threads, ids)
 
     def _questions(self) -> Iterator[Question]:
         work = self._work
@@ -167,9 +191,8 @@ class Explainer:
             since_ns, until_ns = self._times(span)
             is_free = span.get("is_launch") and span["whose"] == "own" and span is not work
             if span["kind"] == "execution" and not is_free:
-                yield Question(
-                    span, since_ns, since_ns, until_ns, {self._name_of(span): 1}, [span["thread"]]
-                )
+                whose = {self._name_of(span): 1}, [span["thread"]], [span["model_id"]]
+                yield Question(span, since_ns, since_ns, until_ns, *whose)
             elif span["kind"] == "device" and span["text"] in WAITS and span is work:
                 models = {
                     self._name_of({"kind": "execution", "series": n}): 1 for n in span["models"]
@@ -178,16 +201,21 @@ class Explainer:
             elif span["kind"] == "device" and span["text"] in WAITS:
                 yield self._of_wait(span, spans)
 
-    def _add_usual(self, operators: list[Entry], question: Question) -> bool:
+    def _add_usual(self, operators: list[Entry], mine: Table, question: Question) -> bool:
         """From the first log whose runs were ordinary. Returns whether there is one."""
         but, usual_ns = (
             Window(question.launched_ns - SLACK_NS, question.until_ns),
             self._work["usual_ns"],
         )
+        ids = dict(zip(mine["model"].tolist(), mine["model_id"].tolist()))
+        loads = {
+            model: (n, self._log.while_loaded(n, question.until_ns)) for model, n in ids.items()
+        }
         for log in self._logs.to_compare_with(self._log):
+            is_ours = log.capture.process == self._log.capture.process
             times = {
-                model: log.times_by_operator(model, but)
-                for model in {x["model"] for x in operators}
+                model: log.times_by_operator(model, but, load if is_ours else None)
+                for model, load in loads.items()
             }
             usual = [times[x["model"]].get(x["name"], 0) * x["count"] for x in operators]
             if any(usual) and (
@@ -199,10 +227,10 @@ class Explainer:
                 return True
         return False
 
-    def _telling(self, operators: list[Entry], question: Question) -> list[Entry]:
+    def _telling(self, operators: list[Entry], mine: Table, question: Question) -> list[Entry]:
         """Those that were slower than usual; or where that is not known, the heaviest."""
         least_ns = max(LEAST_SHARE * (question.until_ns - question.since_ns), LEAST_EXCESS_NS)
-        most = MOST_OPERATORS if self._add_usual(operators, question) else MOST_HEAVY
+        most = MOST_OPERATORS if self._add_usual(operators, mine, question) else MOST_HEAVY
 
         def excess(one: Entry) -> float:
             is_slow = one["duration_ns"] >= LEAST_RATIO * (one["usual_ns"] or 0)
@@ -219,21 +247,22 @@ class Explainer:
     def _answer(self, tasks: Table, question: Question) -> Entry | None:
         tasks = tasks[: np.searchsorted(tasks["start_ns"], question.until_ns + SLACK_NS)]
         tasks = tasks[tasks["end_ns"] > question.launched_ns - SLACK_NS]
-        if not (own := _own(tasks, question)).any():
+        if not (own := _own(tasks, question, self._log.model_ids)).any():
             return None
         mine = tasks[own]
         is_stuck = bool((mine["fate"] != ENDED).any())
         if is_stuck and not (question.span.get("open") or question.span.get("failed")):
             mine = mine[mine["fate"] == ENDED]  # its end is only yet to be logged
         operators = _by_operator(mine)
-        answer: Entry = {"operators": self._telling(operators, question)}
+        answer: Entry = {"operators": self._telling(operators, mine, question)}
         if any(x["unfinished"] for x in operators):
             answer["last_operators"] = [x for x in operators if not x["unfinished"]][-MOST_LAST:]
         is_whole = self._log.is_whole(question.since_ns, question.until_ns) or (
             (mine["whole_run"] >= 0).all()
             and not self._log.capture.lacks(question.since_ns, question.until_ns)
         )
-        return answer | (_split(tasks, own, question) if is_whole and not is_stuck else {})
+        has_ended = not is_stuck and not question.span.get("failed")
+        return answer | (_split(tasks, own, question) if is_whole and has_ended else {})
 
     def explain(self) -> None:
         """Gives each span that it can an `on_device`."""

@@ -18,9 +18,12 @@ from ge_prof.analysis._output.requests.causes import (
     stuck_in,
 )
 from ge_prof.analysis._output.requests.device_logs import DeviceLogs
+from ge_prof.analysis._output.requests.evidence import overdue_ns
+from ge_prof.analysis._output.requests.joins import Joins
 from ge_prof.analysis._output.requests.operators import Explainer
+from ge_prof.analysis._output.requests.phases import tokens_of
 from ge_prof.analysis._output.served import Key, Sum, add_series, all_sums, name_of_work
-from ge_prof.analysis._store.monitor.files import Kept, MonitorFiles
+from ge_prof.analysis._store.monitor.files import Kept, MonitorFiles, rank_of
 from ge_prof.analysis._store.window import Window
 
 LEAST_HANG_NS = 5 * 10**8  # anything younger is only work that the last snapshot happened to see
@@ -73,7 +76,8 @@ def _unfinished(sources: Sources) -> Iterator[Found]:
             monitor.has_died and monitor.totals.get("exact")
         )
         for work in monitor.running:
-            is_stuck = is_final or work["duration_ns"] >= LEAST_HANG_NS
+            silent_ns = work["duration_ns"] - work.get("stream", {}).get("last_ns", 0)
+            is_stuck = is_final or silent_ns >= LEAST_HANG_NS
             overlaps = Window(since - work["duration_ns"], until).holds(work["start_ns"])
             if is_stuck and overlaps and _is_chosen(sources, monitor, work):
                 yield monitor, work
@@ -114,7 +118,7 @@ def _explained(sources: Sources, usual: _Usual, found: Found) -> Entry:
     monitor, work = found
     name_of = partial(sources.name_in, monitor)
     name = name_of_work(sources, monitor, work)
-    parts = parts_of(work, name_of)
+    parts, stream = parts_of(work, name_of), work.get("stream", {})
     # What an unfinished request is in matters more than where its time has gone so far.
     blamed = stuck_in(parts) if work["result"] == "unfinished" else None
     cause = (blamed or next(iter(parts), {"kind": "unknown"}))["kind"]
@@ -129,9 +133,14 @@ def _explained(sources: Sources, usual: _Usual, found: Found) -> Entry:
         "start_ns": work["start_ns"],
         "duration_ns": work["duration_ns"],
         "usual_ns": usual.before(work, name),
+        "first_chunk_ns": stream.get("first_ns"),
+        "usual_first_chunk_ns": stream.get("usual_ns"),
+        "longest_pause_ns": stream.get("pause_ns"),
+        **tokens_of(work),
         "result": work["result"],
         "error": work.get("error"),
-        "acl_errors": errors_of(work),
+        "acl_errors": errors_of(work)
+        + [x for one in work.get("elsewhere", ()) for x in one["acl_errors"]],
         "operators": [x for part in parts for x in part.get("operators", ())],
         "capture": work.get("capture"),
         "left_out": work.get("left_out", 0),
@@ -177,6 +186,10 @@ class Choice(NamedTuple):
         return not texts or self.takes(*texts)
 
 
+def _key(found: Found) -> tuple[str, int, int]:
+    return found[0].name, found[1]["start_ns"], found[1]["duration_ns"]
+
+
 def kept_work(
     sources: Sources, most: int, with_failures: bool, choice: Choice, is_fair: bool = False
 ) -> list[Found]:
@@ -189,15 +202,15 @@ def kept_work(
     window = sources.selection.window
     kept = [(one, monitor) for monitor in sources.monitors for one in monitor.kept(window)]
     kept = kept if choice == Choice() else [x for x in kept if choice.may_take(x[0])]
-    kept.sort(key=lambda item: item[0].duration_ns, reverse=True)
+    kept.sort(key=lambda item: item[0].rank_ns, reverse=True)
     chosen = heapq.nlargest(most, wanted(_unfinished(sources)), key=lambda x: x[1]["duration_ns"])
     chosen += islice(wanted(_parsed(sources, _routes_in_turns(kept) if is_fair else kept)), most)
     if with_failures:
         chosen += islice(
             wanted(_parsed(sources, _failures_in_turns(kept))), min(most, MOST_FAILURES)
         )
-    distinct = {(m.name, w["start_ns"], w["duration_ns"]): (m, w) for m, w in chosen}.values()
-    ordered = sorted(distinct, key=lambda found: -found[1]["duration_ns"])
+    distinct = {_key(one): one for one in chosen}.values()
+    ordered = sorted(distinct, key=lambda found: -rank_of(found[1]))
     return ordered if with_failures else ordered[:most]
 
 
@@ -223,10 +236,46 @@ def _look_at_devices(sources: Sources, found: list[Found]) -> None:
         )
 
 
+def _as_span(other: Entry, request: Entry) -> Entry:
+    return {"at_ns": other["start_ns"] - request["start_ns"], "for_ns": other["duration_ns"]}
+
+
+def _as_elsewhere(other: Entry, request: Entry) -> Entry:
+    where = {
+        "pid": other["pid"],
+        "has_died": other["result"] == "unfinished" and not other["alive"],
+    }
+    span = {"kind": "elsewhere", "whose": "own", "where": where} | _as_span(other, request)
+    return span | {key: other[key] for key in ("parts", "acl_errors")}
+
+
+def _as_step(other: Entry, step: Entry, request: Entry) -> Entry:
+    found = {"model": other["route"], "shapes": step.get("text"), "ids": step["ids"]}
+    found |= {"pid": other["pid"], "duration_ns": other["duration_ns"]} | _as_span(other, request)
+    part = stuck_in(other["parts"]) or next(iter(other["parts"]), {"kind": "unknown"})
+    return found | {
+        "part": part,
+        "is_overdue": other["duration_ns"] > overdue_ns(other["usual_ns"]),
+    }
+
+
 def explained(sources: Sources, found: list[Found]) -> list[Entry]:
-    _look_at_devices(sources, found)
-    usual = _Usual(sources)
-    return [_explained(sources, usual, one) for one in found]
+    """Work that was done for one of the requests in another process is a part of that one."""
+    joins, usual = Joins(sources, found), _Usual(sources)
+    joined = [(x[1], joins.elsewhere(*x), joins.steps(x[1])) for x in joins.requests]
+    others = {_key(x): x for _, elsewhere, steps in joined for x in elsewhere + steps}
+    _look_at_devices(sources, found + list(others.values()))
+    known = {key: _explained(sources, usual, one) for key, one in others.items()}
+    told = set()
+    for request, elsewhere, steps in joined:
+        request["elsewhere"] = [_as_elsewhere(known[_key(x)], request) for x in elsewhere]
+        request["steps"] = [_as_step(known[_key(x)], x[1], request) for x in steps]
+        told |= {
+            _key(x)
+            for x in elsewhere + steps
+            if x[1]["result"] == "ok" or request["result"] != "ok"
+        }
+    return [_explained(sources, usual, one) for one in found if _key(one) not in told]
 
 
 def slow_requests(sources: Sources, most: int, with_failures: bool) -> list[Entry]:

@@ -52,6 +52,11 @@ def _overlaps(minute: Minute, window: Window) -> bool:
     )
 
 
+def rank_of(work: Entry) -> int:
+    """How slow it was: for a streamed response, that is its longest wait for a chunk."""
+    return int(work.get("rank_ns") or work["duration_ns"])
+
+
 class Kept(NamedTuple):
     """One that has not been parsed yet. It is at `offset` in a log, or else it is `entry`."""
 
@@ -60,8 +65,10 @@ class Kept(NamedTuple):
     failure: bytes | None  # the same for failures of one kind
     path: Path | None
     offset: int
-    name: bytes | None = None  # of its series, and its id, if those are known yet
-    id: bytes | None = None
+    name: bytes | None  # of its series, and its id, if those are known yet
+    id: bytes | None
+    rank_ns: int
+    is_joined: bool
     entry: Entry | None = None
 
 
@@ -207,11 +214,13 @@ class MonitorFiles:
                 if place is None:
                     self._warn_of_damage(path)
                     continue
-                duration, start, failure, offset, name, given = place
+                duration, start, failure, offset, name, given, rank_ns, is_joined = place
                 if duration in unlogged and abs(unlogged[duration] - start) < 10**9:
                     del unlogged[duration]
                 if since <= start < until:
-                    yield Kept(duration, start, failure, path, offset, name, given)
+                    yield Kept(
+                        duration, start, failure, path, offset, name, given, rank_ns, is_joined
+                    )
         for entry in latest:
             if entry["duration_ns"] in unlogged and since <= entry["start_ns"] < until:
                 kind = f"{entry.get('error') or ''}{entry.get('name', '')}".encode(
@@ -219,7 +228,18 @@ class MonitorFiles:
                 )
                 failure = kind if entry["result"] == "failed" else None
                 failure = kind + b" in ACL" if entry.get("acl_errors") else failure
-                yield Kept(entry["duration_ns"], entry["start_ns"], failure, None, 0, entry=entry)
+                times = entry["duration_ns"], entry["start_ns"]
+                yield Kept(
+                    *times,
+                    failure,
+                    None,
+                    0,
+                    None,
+                    None,
+                    rank_of(entry),
+                    "is_joined" in entry,
+                    entry,
+                )
 
     def parse(self, kept: Kept) -> Entry | None:
         if kept.path is None:

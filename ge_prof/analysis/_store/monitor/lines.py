@@ -120,7 +120,7 @@ def minutes(data: bytes) -> tuple[list[Minute | None], int]:
 def places(data: bytes) -> Iterator[Place | None]:
     for match in KEPT.finditer(data):
         failure = b"" if match[3] == b"f" else None
-        yield int(match[2]), int(match[1]), failure, match.start(), None, None
+        yield int(match[2]), int(match[1]), failure, match.start(), None, None, int(match[2]), False
 
 
 def work_at(file: IO[bytes], offset: int) -> Entry | None:

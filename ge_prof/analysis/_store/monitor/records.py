@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO
 
+from ge_prof._in_process.generation import FORM, Note
 from ge_prof.analysis._columns.histograms import BUCKETS, MIDDLES
 from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.monitor import samples
@@ -50,10 +51,15 @@ KINDS = dict(
 )
 KINDS[abi.WORK_DEVICE] = "device"
 SERIES_KINDS = {abi.SERIES_OF_MODEL: "execution", abi.SERIES_OF_ROUTE: "request"}
+SERIES_KINDS |= {
+    abi.SERIES_OF_FIRST_CHUNKS: "first_chunk",
+    abi.SERIES_OF_CONTINUATIONS: "continuation",
+}
 FLAGS = {"failed": abi.WORK_FAILED, "first": abi.WORK_IS_FIRST, "open": abi.WORK_IS_OPEN}
 FLAGS |= {"is_launch": abi.WORK_IS_LAUNCH, "is_average": abi.WORK_IS_AVERAGE}
 FLAGS |= {"is_awaited_launch": abi.WORK_IS_AWAITED | abi.WORK_TIMED_OUT}
 FLAGS |= {"new_shape": abi.WORK_IS_NEW_SHAPE, "uses_shared": abi.WORK_USES_SHARED}
+FLAGS |= {"is_joined": abi.WORK_IS_JOINED, "is_queued": abi.WORK_IS_QUEUED}
 TRACE_ID_SIZE = 16
 
 
@@ -155,6 +161,8 @@ def _named(data: bytes, at: int, one: abi.WorkRecord | abi.PartRecord) -> tuple[
     if one.text_size:
         key = "id" if one.kind == abi.WORK_REQUEST else "text"
         entry[key] = _text(data, at + one.name_size, one.text_size)
+    if one.kind == abi.WORK_EXECUTION:
+        entry["model_id"] = one.model_id
     if one.kind == abi.WORK_DEVICE:
         entry["text"], *models = entry.get("text", "").split(" ")
         entry["models"] = [int(number, 16) for number in models]
@@ -172,8 +180,25 @@ def _error(data: bytes, at: int, part: abi.PartRecord) -> Entry:
     }
 
 
+def _details(kind: int, data: bytes) -> Entry:
+    if kind == abi.WORK_IDS:
+        return {"ids": [number for (number,) in struct.iter_unpack("<I", data)]}
+    if kind == abi.WORK_NOTE:
+        return {"note": Note._make(FORM.unpack(data))}
+    one = abi.StreamRecord.from_buffer_copy(data)
+    stream = {
+        name: getattr(one, name) for name in ("first_ns", "last_ns", "pause_at_ns", "pause_ns")
+    }
+    return {"stream": stream | {"usual_ns": _middle(one.usual_bucket)}}
+
+
+def _middle(bucket: int) -> int | None:
+    return int(MIDDLES[bucket]) if 0 < bucket < BUCKETS else None
+
+
 def _parts(data: bytes, at: int) -> Entry:
     spans, taken, stacks, errors = [], [], {}, []
+    details: Entry = {}
     while at != len(data):
         one = abi.PartRecord.from_buffer_copy(data, at)
         start, at = at + PART, at + PART + one.name_size + one.text_size
@@ -184,6 +209,8 @@ def _parts(data: bytes, at: int) -> Entry:
             taken.append(part | samples.sample(data[start:at]))
         elif one.kind == abi.WORK_ERROR:
             errors.append(_error(data, start, one))
+        elif one.kind in (abi.WORK_STREAM, abi.WORK_IDS, abi.WORK_NOTE):
+            details |= _details(one.kind, data[start:at])
         else:
             part |= {"amount": one.amount, "thread": one.thread}
             is_own, is_others = one.flags & abi.WORK_IS_OWN, one.flags & abi.WORK_IS_OTHERS
@@ -193,20 +220,18 @@ def _parts(data: bytes, at: int) -> Entry:
                 part | ({"count": one.count, "busy_ns": one.busy_ns} if one.count > 1 else {})
             )
     samples.give_stacks(spans + taken, stacks)
-    return {"spans": spans, "samples": taken, "acl_errors": errors}
+    return {"spans": spans, "samples": taken, "acl_errors": errors} | details
 
 
 def _work(record: bytes) -> Entry | None:
-    with contextlib.suppress(ValueError, LookupError):
+    with contextlib.suppress(ValueError, LookupError, struct.error):
         one = abi.WorkRecord.from_buffer_copy(record)
         work, at = _named(record, WORK + one.error_size, one)
         result = "unfinished" if "open" in work else "failed" if "failed" in work else "ok"
         work |= {"start_ns": one.start_ns, "duration_ns": one.duration_ns, "result": result}
         work |= {"error": _text(record, WORK, one.error_size) or None, "left_out": one.left_out}
-        work["usual_ns"] = (
-            int(MIDDLES[one.usual_bucket]) if 0 < one.usual_bucket < BUCKETS else None
-        )
-        work |= {"raw_ns": one.raw_ns, "thread": one.thread}
+        work["usual_ns"] = _middle(one.usual_bucket)
+        work |= {"rank_ns": one.rank_ns, "raw_ns": one.raw_ns, "thread": one.thread}
         work["examined"] = bool(one.flags & abi.WORK_IS_EXAMINED)
         work["left_out_is_mixed"] = bool(one.flags & abi.WORK_LEFT_OUT_IS_MIXED)
         work["has_request"] = bool(one.flags & abi.WORK_IS_OWN)
@@ -285,7 +310,8 @@ def places(data: bytes) -> Iterator[Place | None]:
             if one.flags & abi.WORK_HAS_ERRORS:
                 error = data[at + WORK : text_at] + b" in ACL"
             names = data[name_at:text_at], data[text_at : text_at + one.text_size]
-            yield one.duration_ns, one.start_ns, error, at, *names
+            is_joined = bool(one.flags & abi.WORK_IS_JOINED)
+            yield one.duration_ns, one.start_ns, error, at, *names, one.rank_ns, is_joined
         elif kind < 0:
             yield None
 

@@ -37,6 +37,7 @@ class Latest(NamedTuple):
     kept: list[Entry]
 
 
-# Of work that has not been parsed yet: its duration, its start, its error if it failed, where
-# it is in its log, and where the format has them at hand, its series' name and its id.
-Place = tuple[int, int, "bytes | None", int, "bytes | None", "bytes | None"]
+# Of work that has not been parsed yet: its duration, its start, its error if it failed, where it is
+# in its log; where the format has them at hand, its series' name and its id; the time by which it
+# ranks, and whether it is for another process's request.
+Place = tuple[int, int, "bytes | None", int, "bytes | None", "bytes | None", int, bool]
