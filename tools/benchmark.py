@@ -17,6 +17,7 @@ BENCHMARKS = [
     "stacks",
     "native",
     "server",
+    "vllm",
     "direct",
     "history",
     "analysis",

@@ -6,7 +6,8 @@ import time
 import pytest
 
 from helpers import wait_until
-from monitored import served, slow
+from monitored import kept as one_kept
+from monitored import metrics, served, slow
 from served_apps import APPS, GUNICORN, UVICORN, ask, monitored, send
 
 OWN = [sys.executable, APPS / "frameworks.py"]
@@ -40,6 +41,14 @@ def test_routes_failures_stalls_and_a_client_that_leaves(tmp_path, name):
         wait_until(lambda: count(tmp_path) == 7)
         assert served(tmp_path) == {f"GET {template}": (6, 2), "(no route)": (1, 0)}
         kept = {request["id"]: request for request in slow(tmp_path)}
+        assert ask(server, "/a/long/flow", "flow") == (200, b"word" * 3)
+        flow = one_kept("flow", tmp_path)
+        counts = [
+            n for key, n in metrics(tmp_path).items() if key[0].endswith("chunk_seconds_count")
+        ]
+    assert counts == [1] and not any(x["first_chunk_ns"] for x in kept.values())
+    assert flow["first_chunk_ns"] >= 0.1e9 and flow["longest_pause_ns"] >= 0.29e9
+    assert flow["first_chunk_ns"] + flow["longest_pause_ns"] <= flow["duration_ns"]
     assert (kept["fail"]["error"], kept["busy"]["error"]) == ("KeyError", "status 503")
     assert kept["linger"]["result"] == "ok"
     assert (kept["block"]["cause"] == "event_loop") == is_on_a_loop

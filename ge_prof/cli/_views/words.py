@@ -117,7 +117,7 @@ def _gil(part: Entry) -> str:
 
 
 def _elsewhere(part: Entry) -> str:
-    return f"in pid {part['pid']}{', which died' * part['has_died']}: " if "pid" in part else ""
+    return f"in pid {part['pid']}: " if "pid" in part else ""
 
 
 def describe_part(part: Entry) -> str:
@@ -228,6 +228,9 @@ def why(request: Entry) -> str:
         stuck = [x for x in request["operators"] if x["unfinished"]][:1]
         words = outcome + (words if is_late and not is_told else list(map(operator_words, stuck)))
         words = [x for x in words if not (errors and x.endswith("not explained"))]
+        if died := [x for x in request["parts"] if x.get("has_died")]:
+            where = _where_now(part, "") if (part := stuck_in(died)) else "in no known work"
+            words.insert(1, f"pid {died[0]['pid']} died on it, {where}")
         if request["failed_meanwhile"]:
             words.append(f"{request['failed_meanwhile']} failed meanwhile, as shared work")
         if request["left_out"] and "burst" not in request:

@@ -21,6 +21,17 @@ async def answer_async(user, route):
     return answer(user, route)
 
 
+def words():
+    for pause in (0.1, 0.3, 0):
+        time.sleep(pause)
+        yield b"word"
+
+
+async def words_async():
+    for word in words():
+        yield word
+
+
 def django_app(kind):
     from django import http, urls
     from django.conf import settings
@@ -36,7 +47,9 @@ def django_app(kind):
         return http.HttpResponse(body, status=status)
 
     inner = [urls.path("<route>", view if kind == "wsgi" else view_async)]
-    globals()["urlpatterns"] = [urls.path("<user>/", urls.include(inner))]
+    source = words if kind == "wsgi" else words_async
+    flow = urls.path("a/long/flow", lambda _: http.StreamingHttpResponse(source()))
+    globals()["urlpatterns"] = [flow, urls.path("<user>/", urls.include(inner))]
     settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
     return wsgi.get_wsgi_application() if kind == "wsgi" else asgi.get_asgi_application()
 
@@ -56,7 +69,8 @@ def starlette_app():
         status, body = await answer_async(**request.path_params)
         return responses.Response(body, status)
 
-    return applications.Starlette(routes=[routing.Route("/{user}/{route}", view)])
+    flow = routing.Route("/a/long/flow", lambda _: responses.StreamingResponse(words()))
+    return applications.Starlette(routes=[routing.Route("/{user}/{route}", view), flow])
 
 
 def flask_app():
@@ -68,6 +82,7 @@ def flask_app():
 
     app = flask.Flask("app")
     app.add_url_rule("/<user>/<route>", view_func=view)
+    app.get("/a/long/flow")(words)
     app.post("/up")(lambda: flask.request.get_data())
     return app
 
@@ -89,7 +104,13 @@ def sanic_app():
         await (await request.respond()).send("word")
         raise KeyError
 
+    async def flow(request):
+        response = await request.respond()
+        for word in words():
+            await response.send(word)
+
     app = sanic.Sanic("app")
+    app.add_route(flow, "/a/long/flow")
     app.add_route(breaks, "/breaks/in/stream")
     app.add_route(view, "/<user>/<route>")
     return app
@@ -114,7 +135,14 @@ def aiohttp(listener):
         status, body = await answer_async(**request.match_info)
         return web.Response(text=body, status=status)
 
+    async def flow(request):
+        await (response := web.StreamResponse()).prepare(request)
+        for word in words():
+            await response.write(word)
+        return response
+
     app = web.Application()
+    app.router.add_get("/a/long/flow", flow)
     app.router.add_get("/{user}/{route}", view)
     web.run_app(app, sock=listener)
 
@@ -127,6 +155,11 @@ def tornado(listener):
             status, body = await answer_async(user, route)
             self.set_status(status)
             self.write(body)
+
+    class Flow(web.RequestHandler):
+        async def get(self):
+            for word in words():
+                self.write(word), await self.flush()
 
     polling = asyncio.Queue()
 
@@ -145,6 +178,7 @@ def tornado(listener):
         return []
 
     routes = [(r"/(\w+)/(\w+)", View), ("/long/poll/wait", Wait), ("/long/poll/tell", Tell)]
+    routes.append(("/a/long/flow", Flow))
     for name, app in {"flask": flask_app(), "raw": raw}.items():
         routes.append(
             (f"/bridge/to/{name}", web.FallbackHandler, {"fallback": wsgi.WSGIContainer(app)})

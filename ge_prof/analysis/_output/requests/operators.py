@@ -171,6 +171,7 @@ class Explainer:
             and x.get("series") in wait["models"]
             and x["at_ns"] <= wait["at_ns"] < x["at_ns"] + x["for_ns"]
         ]
+        launches = [x for x in launches if x["whose"] == "own"] or launches
         runs: dict[str | None, int] = defaultdict(int)
         for launch in launches:
             runs[self._name_of(launch)] += launch.get("count", 1)
