@@ -20,7 +20,7 @@ from monitored import served, slow
 from served_apps import GUNICORN, UWSGI, ask, call_asgi, monitored
 
 isolated = pytest.mark.isolated
-LOADERS = ("acl", "ais_bench", "onnxruntime")
+LOADERS = ("acl", "ais_bench", "onnxruntime", "mindspore", "torch", "transformers", "vllm")
 
 
 def functions(modules):

@@ -12,6 +12,7 @@ from ge_prof.analysis._output.requests.stacks import function_of, line_of
 from ge_prof.analysis._output.requests.timeline import CALLS, claims, density
 
 LEAST_SHARE_OF_HINT, LEAST_THROTTLED = 0.5, 0.25
+LEAST_BESIDE_PHASE_NS = 5 * 10**8
 FLAGS = ("first", "failed", "open")
 PHASES, OF_A_STEP = (
     ("queue", "prefill", "decode"),
@@ -285,6 +286,8 @@ def stuck_in(parts: list[Entry]) -> Entry | None:
     """Of the work that is still open, the innermost that is its own; or else another's."""
     found = [part for part in parts if part.get("open")]
     found = [part for part in found if "pid" in part] or found
+    if any(part["kind"] in PHASES for part in found):  # it is there, whatever its loop just did
+        found = [x for x in found if x["kind"] in PHASES or x["open_ns"] > LEAST_BESIDE_PHASE_NS]
     hosts = [
         part
         for part in found
