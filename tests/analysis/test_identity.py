@@ -143,7 +143,7 @@ def test_a_capture_that_began_after_a_load_does_not_claim_its_first_run():
 def test_loads_that_overlap_say_that_their_memory_is_unsure():
     def load(name, meet):
         with ge_prof.model_load(name=name):
-            meet()
+            meet(), time.sleep(0.1)
 
     ge_prof.init(ON)
     barrier = threading.Barrier(2)

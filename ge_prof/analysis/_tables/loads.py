@@ -136,7 +136,7 @@ def _note_overlaps(loads: list[dict[str, Any]]) -> None:
     on_devices = [load for load in timed if load.get("device_bytes") is not None]
     for load in _overlapping(on_devices, "host", "device"):
         load["memory_note"] = "unsure on the device: it overlapped another process's load"
-    for load in _overlapping([x for x in timed if "host_bytes" in x], "process"):
+    for load in _overlapping([x for x in timed if x.get("host_bytes") is not None], "process"):
         load["memory_note"] = "unsure: it overlapped another load"
 
 
