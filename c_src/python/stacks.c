@@ -105,6 +105,54 @@ static PyObject *take_stacks_with(PyObject *Py_UNUSED(module), PyObject *functio
     Py_RETURN_NONE;
 }
 
+/* A frame that is held keeps its variables alive past its return, and frees them on our thread.
+ * The program can tell, and torch.export then fails. So frames are read here, where the GIL cannot
+ * change hands. This takes `frame` over, and gives its positions, innermost first, and an id that
+ * is the same for as long as its outermost frame is. */
+static PyObject *walk(PyObject *frame)
+{
+    enum { CODE, LINE, INSTRUCTION, CALLER, NAMES };
+    static const char *const TEXTS[] = {"f_code", "f_lineno", "f_lasti", "f_back"};
+    static PyObject *names[NAMES];
+    PyObject *positions = frame ? PyList_New(0) : NULL;
+    void *outermost = NULL;
+    while (positions && frame != Py_None) {
+        PyObject *values[NAMES] = {0};
+        for (int i = 0; i < NAMES && !PyErr_Occurred(); i++)
+            if (names[i] || (names[i] = PyUnicode_InternFromString(TEXTS[i])))
+                values[i] = PyObject_GetAttr(frame, names[i]);
+        PyObject *position = Py_BuildValue("NNN", values[CODE], values[LINE], values[INSTRUCTION]);
+        if (!position || !values[CALLER] || PyList_Append(positions, position) != 0)
+            Py_CLEAR(positions);
+        Py_XDECREF(position);
+        outermost = frame;
+        Py_DECREF(frame);
+        frame = values[CALLER];
+    }
+    Py_XDECREF(frame);
+    return positions ? Py_BuildValue("NK", positions, (unsigned long long)(uintptr_t)outermost)
+                     : NULL;
+}
+
+static PyObject *walk_threads(PyObject *Py_UNUSED(module), PyObject *wanted)
+{
+    PyObject *ask_python = PySys_GetObject("_current_frames"), *identity, *frame;
+    PyObject *all = ask_python ? PyObject_CallNoArgs(ask_python) : PyDict_New();
+    for (Py_ssize_t place = 0; all && PyDict_Next(all, &place, &identity, &frame);) {
+        PyObject *found = PySet_Contains(wanted, identity) > 0 ? walk(new_reference(frame))
+                                                               : new_reference(Py_None);
+        if (!found || PyErr_Occurred() || PyDict_SetItem(all, identity, found) != 0)
+            Py_CLEAR(all);
+        Py_XDECREF(found);
+    }
+    return all;
+}
+
+static PyObject *walk_greenlet(PyObject *Py_UNUSED(module), PyObject *greenlet)
+{
+    return walk(PyObject_GetAttrString(greenlet, "gr_frame"));
+}
+
 static PyObject *request_move(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                               Py_ssize_t count)
 {
@@ -139,6 +187,8 @@ bool stacks_add_functions(PyObject *module)
 {
     static PyMethodDef functions[] = {
         {"take_stacks_with", take_stacks_with, METH_O, NULL},
+        {"walk_threads", walk_threads, METH_O, NULL},
+        {"walk_greenlet", walk_greenlet, METH_O, NULL},
         {"request_move", FAST_CALL(request_move), METH_FASTCALL, NULL},
         {"request_id", request_id, METH_O, NULL},
         {"beat", FAST_CALL(beat), METH_FASTCALL, NULL},

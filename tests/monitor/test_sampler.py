@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -368,3 +369,16 @@ def test_a_c_server_has_the_states_of_the_thread_that_is_on_the_request(tmp_path
         x["id"]: [part["state"] for part in x["parts"] if "state" in part] for x in slow(tmp_path)
     }
     assert (states["slept"][0], states["ran"]) == ("waited", ["ran"])
+
+
+@pytest.mark.isolated
+def test_taking_a_stack_keeps_no_variable_alive_past_its_function():
+    from ge_prof._in_process.stacks.answers import _Moment
+
+    def work():
+        variable = threading.Event()
+        return weakref.ref(variable), _Moment({threading.get_ident()})
+
+    variable, moment = work()
+    assert variable() is None
+    assert work.__code__ in [code for code, *_ in moment._stack_on(threading.get_ident())]

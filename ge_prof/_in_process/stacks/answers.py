@@ -9,7 +9,7 @@ from itertools import islice
 from time import monotonic
 from typing import Any, NamedTuple
 
-from ge_prof._in_process._fast import beat, request_id
+from ge_prof._in_process._fast import beat, request_id, walk_greenlet, walk_threads
 from ge_prof._in_process.current import helpers, homes
 from ge_prof._in_process.stacks import frames
 from ge_prof._in_process.stacks.awaits import Tasks, Wait
@@ -55,8 +55,8 @@ _joined: dict[int, Place] = {}  # the last of each that awaited several subtasks
 
 
 class _Moment:
-    def __init__(self) -> None:
-        self._frames = sys._current_frames()
+    def __init__(self, wanted: set[int]) -> None:
+        self._walks = walk_threads(wanted)
         self._tasks = Tasks()
         self._pulses = getattr(sys.modules.get("ge_prof._in_process.event_loop"), "pulses", {})
         self._stacks: dict[int, Stack] = {}
@@ -66,10 +66,17 @@ class _Moment:
         pulse = self._pulses.get(identity)
         return pulse if pulse and pulse.loop.is_running() else None
 
+    def _walk(self, *identities: int) -> tuple[list[Any], int]:
+        """Gives that of the first."""
+        if wanted := {x for x in identities if self._walks.get(x, ()) is None}:
+            found = walk_threads(wanted)
+            self._walks |= {x: found.get(x) or ([], 0) for x in wanted}
+        return self._walks.get(identities[0]) or ([], 0)
+
     def _stack_on(self, identity: int) -> Stack:
         if identity not in self._stacks:
-            frame = self._frames.get(identity)
-            self._stacks[identity] = frames.stack_of(frame, bool(self._pulse_on(identity)))
+            positions, _ = self._walk(identity)
+            self._stacks[identity] = frames.stack_of(positions, bool(self._pulse_on(identity)))
         return self._stacks[identity]
 
     @cached_property
@@ -93,7 +100,7 @@ class _Moment:
 
     def _text_on(self, identity: int) -> bytes:
         if identity not in self._texts:
-            is_known = identity in self._frames
+            is_known = identity in self._walks
             stack = self._stack_on(identity)
             self._texts[identity] = frames.text(stack, self._whose(identity)) if is_known else b""
         return self._texts[identity]
@@ -117,14 +124,13 @@ class _Moment:
         return Place(wait.stack, how, pulse.thread, weakref.ref(wait.future), pulse.beat, beside)
 
     def _of_greenlet(self, greenlet: Any, thread: Thread) -> Place:
-        running = self._frames.get(thread[0])
-        if (frame := greenlet.gr_frame) is None:
+        own, own_id = walk_greenlet(greenlet)
+        if not own:
             return NOWHERE if greenlet.dead else Place(self._stack_on(thread[0]), ON_THREAD, thread)
-        while running and running.f_back:
-            running = running.f_back
-        is_in_hub = not running or running.f_code.co_filename.endswith("hub.py")
-        how, turn = (WAITING, None) if is_in_hub else (MAYBE_HELD, id(running))
-        return Place(frames.stack_of(frame), how, thread, (id(frame), frame.f_lasti), turn)
+        running, running_id = self._walk(thread[0])
+        is_in_hub = not running or running[-1][0].co_filename.endswith("hub.py")
+        how, turn = (WAITING, None) if is_in_hub else (MAYBE_HELD, running_id)
+        return Place(frames.stack_of(own), how, thread, (own_id, *own), turn)
 
     def _at_home(self, request: int, began_on: Thread) -> Place:
         home = homes.get(request, began_on)
@@ -164,7 +170,8 @@ class _Moment:
     def _threads(self) -> list[tuple[int, Neighbour]]:
         ages = {request: age for age, request in enumerate(list(homes))}
         requests = self._requests_by_thread
-        oldest = sorted(self._frames, key=lambda x: ages.get(requests.get(x, 0), len(ages)))
+        oldest = sorted(self._walks, key=lambda x: ages.get(requests.get(x, 0), len(ages)))
+        self._walk(*oldest[:MOST_NEIGHBOURS])
         return [
             (one, Neighbour(self._whose(one), self._stack_on(one), one in requests))
             for one in oldest[:MOST_NEIGHBOURS]
@@ -231,5 +238,6 @@ def answer_all(questions: list[Any]) -> list[Any]:
     for request in {*_undecided, *_joined}.difference(homes):
         _undecided.pop(request, None)
         _joined.pop(request, None)
-    moment = _Moment()
-    return [moment.answer(Question(*question)) for question in questions]
+    asked = [Question(*question) for question in questions]
+    wanted = {identity for one in asked for identity in (one.identity, one.gil_holder)}
+    return list(map(_Moment(wanted).answer, asked))

@@ -54,19 +54,17 @@ def position(frame: FrameType) -> Position:
     return frame.f_code, frame.f_lineno or 0, frame.f_lasti
 
 
-def stack_of(frame: FrameType | None, is_of_loop: bool = False) -> Stack:
+def stack_of(innermost_first: Sequence[Position], is_of_loop: bool = False) -> Stack:
     """Without what lies outside a server's hook or the event loop, such as the main program."""
     stack: Stack = []
-    while frame is not None and len(stack) < MOST_FRAMES:
-        code = frame.f_code
+    for code, line, instruction in innermost_first[:MOST_FRAMES]:
         if (
             is_of_loop
             and code.co_name in LOOP_ENTRIES
             and library_of(code.co_filename) == "asyncio"
         ):
             break
-        stack.append(position(frame))
-        frame = frame.f_back
+        stack.append((code, line or 0, instruction))
     stack.reverse()
     hooks = (n for n, one in enumerate(stack) if one[0].co_filename.startswith(HOOKS))
     return stack[next(hooks, 0) :]
