@@ -57,7 +57,8 @@ uint64_t ge_prof_private_request_begin(const char *route, const char *id, uint64
 
 uint64_t ge_prof_private_request_join(const char *route, const char *id)
 {
-    return begin(route, id, 0, id && gate_allows(GATE_MONITOR) && peers_have_request(id));
+    return begin(route, id, 0,
+                 route && id && gate_allows(GATE_MONITOR) && peers_have_request(route, id));
 }
 
 static uint32_t ticket_of(uint64_t request)

@@ -12,6 +12,7 @@ import pytest
 import ge_prof
 from ge_prof._in_process._fast import request_chunk
 from ge_prof._in_process.current import current
+from ge_prof.analysis._output.requests.causes import parts_of
 from ge_prof.cli._views.words import how_long, why
 from helpers import OFF, report
 from monitored import kept, metrics, served, slow
@@ -111,6 +112,23 @@ def test_a_worker_that_dies_is_named_and_a_retry_counts_for_itself():
         os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         predict("b", 0)
     assert served()["/predict"] == (2, 1)
+
+
+@isolated
+def test_a_retry_on_a_sibling_is_a_request_of_its_own():
+    with worker(predict) as (call, _):
+        call("earlier", 0)
+        with ge_prof.request("/predict", "a"):
+            call("a", 0.2)
+    assert served() == {"/predict": (3, 0)}
+    assert not any("pid" in part for request in slow() for part in request["parts"])
+
+
+def test_short_stalls_throughout_a_streams_wait_do_not_fill_it():
+    stalls = {"kind": "gc", "whose": "own", "at_ns": 0, "for_ns": 1000, "busy_ns": 100, "count": 9}
+    run = {"kind": "range", "whose": "own", "text": "fetch", "at_ns": 0, "for_ns": 800}
+    work = {"kind": "request", "duration_ns": 1000, "result": "ok", "spans": [stalls, run]}
+    assert parts_of(work | {"stream": {"first_ns": 800, "pause_ns": 0}}, str)[0]["name"] == "fetch"
 
 
 def stream(name, *pauses):

@@ -3,6 +3,7 @@
 #include "core/base/clocks.h"
 #include "posix/descriptor.h"
 #include "recorder/monitor/ids.h"
+#include "recorder/monitor/series.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -82,7 +83,7 @@ static void list(uint64_t changed_ns)
 }
 
 /* A process that has died has its last requests in flight for ever. */
-static bool has(const struct peer *peer, const char *id, uint32_t hash)
+static const struct flight *find(const struct peer *peer, const char *id, uint32_t hash)
 {
     struct descriptor file;
     struct stat status;
@@ -97,9 +98,26 @@ static bool has(const struct peer *peer, const char *id, uint32_t hash)
     for (unsigned slot = 0; is_alive && slot < count && slot < MAX_FLIGHTS; slot++) {
         const struct flight *flight = live_flight(live, slot);
         if (flight && flight->ids == hash && strncmp(flight->work.text, id, strlen(id)) == 0)
-            return true;
+            return flight;
     }
-    return false;
+    return NULL;
+}
+
+static uint64_t count_of(uint8_t kind, const char *route)
+{
+    const struct series *series = series_at(series_find(&(struct series_key){kind, .name = route}));
+    return series ? series->all.count : 0;
+}
+
+/* Where this process mostly serves that same route by itself, the other is its sibling. */
+static bool is_a_retry(const struct live *other, const struct flight *flight, const char *route)
+{
+    const struct series *its = live_series(other, flight->work.series);
+    if (!its || its->name_size != strlen(route) ||
+        memcmp(series_name(its), route, its->name_size) != 0)
+        return false;
+    HOLD_QUICK(&monitor_lock);
+    return own && count_of(SERIES_OF_ROUTE, route) > count_of(SERIES_OF_CONTINUATIONS, route);
 }
 
 /* Returns whether the monitor is on. After a fork or a new init, all is found anew. */
@@ -117,7 +135,7 @@ static bool note_own_label(void)
     return is_on;
 }
 
-bool peers_have_request(const char *id)
+bool peers_have_request(const char *route, const char *id)
 {
     KEEP_ERRNO;
     char kept[TEXT_SIZE] = "";
@@ -130,8 +148,11 @@ bool peers_have_request(const char *id)
         list(changed_ns);
     memcpy(kept, id, live_text_size(id, strnlen(id, TEXT_SIZE)));
     uint32_t hash = ids_hash(kept, strlen(kept));
-    for (const struct peer *peer = peers.items; peer < peers.items + peers.count; peer++)
-        if (peer->live->id_counts[hash % ID_COUNTS] && has(peer, kept, hash))
+    for (const struct peer *peer = peers.items; peer < peers.items + peers.count; peer++) {
+        const struct flight *found =
+            peer->live->id_counts[hash % ID_COUNTS] ? find(peer, kept, hash) : NULL;
+        if (found && !is_a_retry(peer->live, found, route))
             return true;
+    }
     return false;
 }

@@ -6,6 +6,6 @@
 
 /* Whether one of them has a request with that id in flight. Callers take turns, as under the GIL.
  */
-bool peers_have_request(const char *id);
+bool peers_have_request(const char *route, const char *id);
 
 #endif

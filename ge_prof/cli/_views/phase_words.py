@@ -19,7 +19,7 @@ def counted(count: int, thing: str) -> str:
 def _step(step: Entry | None, describe: Describe) -> str:
     if not step:
         return ""
-    words = f", in a step of {(step['shapes'] or '').replace(',', ', ')} in pid {step['pid']}"
+    words = f", during a step of {(step['shapes'] or '').replace(',', ', ')} in pid {step['pid']}"
     return (
         words if step["part"]["kind"] == "execution" else f"{words}, which {describe(step['part'])}"
     )
@@ -37,15 +37,13 @@ def phase_words(part: Entry, describe: Describe) -> str:
         return f"its tokens paused for {time}{_step(part['step'], describe)}"
     if name == PREEMPTED:
         return f"waited {time} in the engine's queue, after it was preempted"
+    words = f"decoding its {tokens} took {time}"
     if part["kind"] == "queue":
-        return f"waited {time} in the engine's queue" + (" or in prefill" if name == EITHER else "")
-    if part["kind"] == "prefill":
-        return (
-            f"the prefill of its {tokens} took {time}"
-            if part["tokens"]
-            else f"its prefill took {time}"
-        )
-    return f"decoding its {tokens} took {time}"
+        words = f"waited {time} in the engine's queue{' or in prefill' * (name == EITHER)}"
+    elif part["kind"] == "prefill":
+        words = f"the prefill of its {tokens}" if part["tokens"] else "its prefill"
+        words += f" took {time}"
+    return words + _step(part["step"], describe)
 
 
 def phase_now(part: Entry, time: str) -> str:

@@ -26,8 +26,8 @@ _sessions, _guard = Sessions(), Guard("torch")
 
 def _call(model_id: int | None, call: Function, /, *args: Any, **kwargs: Any) -> Any:
     torch, tensors, is_queued = sys.modules["torch"], [], False
-    if torch._C._get_tracing_state():  # torch.jit.trace would record our reading of shapes
-        return call(*args, **kwargs)
+    if torch._C._get_tracing_state() or getattr(torch.compiler, "_is_exporting_flag", False):
+        return call(*args, **kwargs)  # it is being traced, and not run
     for value in (*args, *kwargs.values()):
         if isinstance(value, torch.Tensor):
             tensors.append(value)

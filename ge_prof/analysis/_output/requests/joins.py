@@ -58,12 +58,14 @@ def _overlaps(one: Entry, other: Entry) -> bool:
 
 
 def _is_within(inner: Entry, outer: Entry) -> bool:
-    """A worker may go on after its caller has given up, which only the worker can tell."""
+    """A worker may go on after its caller has given up, which only the worker can tell. And one
+    of the same route may be a retry."""
     has_begun = outer["start_ns"] - SLACK_NS <= inner["start_ns"] < end_of(outer)
     is_shorter = (
         end_of(inner) <= end_of(outer) + SLACK_NS and inner["duration_ns"] < outer["duration_ns"]
     )
-    return bool(has_begun and not outer.get("is_joined") and (inner.get("is_joined") or is_shorter))
+    is_its_part = inner.get("is_joined") or (is_shorter and inner.get("name") != outer.get("name"))
+    return bool(has_begun and not outer.get("is_joined") and is_its_part)
 
 
 class Joins:

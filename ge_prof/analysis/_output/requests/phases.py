@@ -59,11 +59,37 @@ class _Phases:
         scheduled_ns, name = self._at(self._note.scheduled), QUEUE
         if not scheduled_ns:
             scheduled_ns, name = min([first_ns, *own]), EITHER
-        yield _span("queue", name, self._added_ns, scheduled_ns)
-        if scheduled_ns < first_ns:
+        yield _span(
+            "queue",
+            name,
+            self._added_ns,
+            scheduled_ns,
+            step=self._hindered(self._added_ns, scheduled_ns),
+        )
+        if scheduled_ns < first_ns:  # of several prompts, only some may have been in it
+            tokens = self._note.prompt_tokens if len(self._aliases) == 1 else 0
             yield _span(
-                "prefill", "prefill", scheduled_ns, first_ns, tokens=self._note.prompt_tokens
+                "prefill",
+                "prefill",
+                scheduled_ns,
+                first_ns,
+                tokens=tokens,
+                step=self._hindered(scheduled_ns, first_ns),
             )
+
+    def _filling(self, since_ns: int, until_ns: int) -> list[Entry]:
+        """The steps that had most of that time."""
+        return [
+            x
+            for x in self._steps
+            if 2 * (min(_end(x), until_ns) - max(x["at_ns"], since_ns)) > until_ns - since_ns
+        ]
+
+    def _hindered(self, since_ns: int, until_ns: int) -> Entry | None:
+        """Such a step whose time was not the model's, as in a stopped engine."""
+        return next(
+            (x for x in self._filling(since_ns, until_ns) if x["part"]["kind"] != "execution"), None
+        )
 
     def _others_prefill(self, step: Entry) -> int:
         match = PREFILL.search(step["shapes"] or "")
@@ -81,11 +107,7 @@ class _Phases:
         if note.was_preempted_in_pause:
             yield _span("queue", PREEMPTED, since_ns, until_ns, count=note.preemptions)
             return
-        within = [
-            x
-            for x in self._steps
-            if 2 * (min(_end(x), until_ns) - max(x["at_ns"], since_ns)) > until_ns - since_ns
-        ]
+        within = self._filling(since_ns, until_ns)
         if not any(map(self._others_prefill, within)):
             yield _span("decode", PAUSE, since_ns, until_ns, step=next(iter(within), None))
 

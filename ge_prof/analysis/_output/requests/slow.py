@@ -259,6 +259,14 @@ def _as_step(other: Entry, step: Entry, request: Entry) -> Entry:
     }
 
 
+def _is_an_ordinary_share(work: Entry) -> bool:
+    """Of a request in another process, which is the one to be listed."""
+    is_share = work["kind"] == "request" and work.get("is_joined") and work["result"] == "ok"
+    return bool(
+        is_share and not work["acl_errors"] and work["duration_ns"] <= overdue_ns(work["usual_ns"])
+    )
+
+
 def explained(sources: Sources, found: list[Found]) -> list[Entry]:
     """Work that was done for one of the requests in another process is a part of that one."""
     joins, usual = Joins(sources, found), _Usual(sources)
@@ -270,12 +278,13 @@ def explained(sources: Sources, found: list[Found]) -> list[Entry]:
     for request, elsewhere, steps in joined:
         request["elsewhere"] = [_as_elsewhere(known[_key(x)], request) for x in elsewhere]
         request["steps"] = [_as_step(known[_key(x)], x[1], request) for x in steps]
-        told |= {
-            _key(x)
-            for x in elsewhere + steps
-            if x[1]["result"] == "ok" or request["result"] != "ok"
-        }
-    return [_explained(sources, usual, one) for one in found if _key(one) not in told]
+        told |= {_key(x) for x in elsewhere if x[1]["result"] == "ok" or request["result"] != "ok"}
+        told |= {_key(x) for x in steps if x[1]["result"] == "ok"}
+    return [
+        _explained(sources, usual, x)
+        for x in found
+        if _key(x) not in told and not _is_an_ordinary_share(x[1])
+    ]
 
 
 def slow_requests(sources: Sources, most: int, with_failures: bool) -> list[Entry]:

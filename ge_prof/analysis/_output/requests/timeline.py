@@ -56,7 +56,7 @@ def density(span: Entry, duration_ns: int) -> float:
     """A span that stands for several was at work for only a part of its length."""
     length = overlap(span, {"at_ns": 0, "for_ns": duration_ns})
     busy = span.get("busy_ns")
-    return min(busy / length, 1) if isinstance(busy, int) and length > 0 else 1
+    return min(busy / length, 1) if isinstance(busy, (int, float)) and length > 0 else 1
 
 
 def _stands_for(span: Entry, code: Entry) -> bool:
