@@ -167,8 +167,9 @@ uint32_t DbgProfReportDataProcess(uint32_t model_id, ge_prof_dbg_name name)
     KEEP_ERRNO;
     if (name.text && report_load(model_id, name.text))
         return GE_PROF_DBG_SUCCESS;
-    return status_of(log_error(GE_PROF_ERROR_COLLECTOR, "model %u was not reported: %s", model_id,
-                               name.text ? "the collector refused the record" : "its name is NULL"));
+    return status_of(
+        log_error(GE_PROF_ERROR_COLLECTOR, "model %u was not reported: %s", model_id,
+                  name.text ? "the collector refused the record" : "its name is NULL"));
 }
 
 uint32_t DbgNotifySetDevice(uint32_t chip, uint32_t device)

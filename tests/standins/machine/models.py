@@ -25,6 +25,7 @@ class Model:
         self._machine, self._id, self._operators = machine, model_id, operators
         self._is_dynamic, self._loaded_ns, self._told_at = is_dynamic, now(), None
         self._runs = self._tasks = 0
+        self._stream = 10 + model_id  # its own, as a stream's task ids never come twice in a round
         self._clock = machine._library.machine_device_clock
         self._clock.restype = ctypes.c_uint64
 
@@ -38,7 +39,7 @@ class Model:
         self._span(aging, NODE, LAUNCH, at, at + 2, self._machine.hash(name.encode()))
         kind = ON_AI_CPU if name.startswith("Cpu") else ON_CORE
         head = struct.pack("<HHII4xQ", 0x5A5A, RUNTIME, TRACK, threading.get_native_id(), at + 1)
-        track = head + struct.pack("<HHIQ24x", 0, self._id, task, kind)
+        track = head + struct.pack("<HHIQ24x", 0, self._stream, task, kind)
         self._machine.report(COMPACT, aging, track, 64, 64)
 
     def _tell_of_load(self):
@@ -52,11 +53,11 @@ class Model:
                 self._launch(0, name, task, self._loaded_ns - 900 + 5 * task)
 
     def _log(self, task, is_end, counter):
-        record = struct.pack("<HHHHQ48x", is_end, 0x6BD3, self._id, task, counter)
+        record = struct.pack("<HHHHQ48x", is_end, 0x6BD3, self._stream, task, counter)
         self._machine.feed(0, TASK_LOG, record, 64)
 
     def _mark(self, is_end):
-        fields = self._clock(), self._runs, self._id, self._id, 0, is_end
+        fields = self._clock(), self._runs, self._id, self._stream, 0, is_end
         if not self._is_dynamic:
             self._machine.feed(0, SCHEDULER, struct.pack("<BBH4xQQQHHH2x", 1, 10, 40, *fields), 40)
 
