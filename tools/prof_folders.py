@@ -53,7 +53,7 @@ class ProfFolder:
     ) -> None:
         self.chip, self.mhz = CHIPS[chip]
         self.pid, self.host, self.device = pid, host, device
-        self.thread, self.aging = 1, False
+        self.thread, self.aging, self.cores = 1, False, (1, 1)
         self.began_ns, self.anchor = 0, (0, 0)
         self.types = dict(TYPES)
         self.settings: dict[str, str | int] = {}  # for sample.json
@@ -213,6 +213,7 @@ class ProfFolder:
             "aic_frequency": "1000",
             "aiv_frequency": "1000",
         }
+        cores = dict(zip(("ai_core_num", "aiv_num"), self.cores))
         info = {
             "version": "1.0",
             "platform_version": str(self.chip),
@@ -223,7 +224,7 @@ class ProfFolder:
             "netCard": [],
             "CPU": [{"Frequency": ""}],
             "devices": str(self.device) if on_device else "",
-            "DeviceInfo": [frequencies | {"ai_core_num": 1, "aiv_num": 1}] if on_device else [],
+            "DeviceInfo": [frequencies | cores] if on_device else [],
         }
         start = {"collectionTimeBegin": str(WALL_US), "clockMonotonicRaw": str(self.began_ns)}
         anchor = f"clock_monotonic_raw: {self.anchor[0]}\ncntvct: {{}}\n"

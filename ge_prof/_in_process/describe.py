@@ -72,6 +72,12 @@ def describe_model(path: str) -> Description:
     return {"state": STATES[raw.kind], "size": None if raw.size < 0 else raw.size} | texts
 
 
+def digest_of_model(path: str) -> int:
+    """As a journal has it; or 0 if the file cannot be read."""
+    lib.ge_prof_private_om_read(path_to_c(path), raw := ffi.new("struct om_facts *"))
+    return int(raw.digest)
+
+
 def describe_keys() -> Description:
     keys: Description = json.loads(take(lib.ge_prof_private_describe_keys()) or "")
     return keys

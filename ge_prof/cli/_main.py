@@ -20,7 +20,7 @@ from ge_prof.cli._views.plain import printable
 
 MAX_TOP, MAX_PORT = 100_000, 65535
 OBJECTS_BETWEEN_COLLECTIONS = 50_000  # a reading makes many small ones, and few cycles
-FOLDERS_HELP = "a capture, or any folder above captures and journals"
+FOLDERS_HELP = "a capture or an export of the vendor's, or any folder above those and journals"
 
 
 def _seconds(text: str) -> float:
@@ -99,6 +99,10 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("files", nargs="+", metavar="FILE", help="an acl.json or an .om file")
     check.add_argument("--nano", action="store_true", help="judge for CANN's nano collector")
     check.add_argument("--json", action="store_true", help="print everything as JSON")
+
+    model = command("model", "show what is in OM files; and for two, what changed")
+    model.add_argument("files", nargs="+", metavar="FILE", help="an .om file")
+    model.add_argument("--json", action="store_true", help="print everything as JSON")
 
     config_help = "acl.json (default: $GE_PROF_CONFIG)"
     config = os.environ.get("GE_PROF_CONFIG") or None

@@ -41,10 +41,12 @@ def test_free_time_by_cause_and_the_calls_that_fill_the_longest_gap(tmp_path, cl
     folder.write(tmp_path)
     (device,) = report(tmp_path)["devices"]
     assert microseconds(device, TIMES + CAUSES) == [115, 0, 0, 75, 60, 10, 5]
-    assert device["gaps"][0]["calls"][0] == {"name": "aclrtMemcpy", "duration_ns": 50_000}
-    words = (
-        "idle 39% of the 190 µs from its first operator to its last, mostly waiting for launches"
-    )
+    assert device["gaps"][0]["calls"][0] == {
+        "name": "aclrtMemcpy",
+        "duration_ns": 50_000,
+        "thread": 1,
+    }
+    words = "13% of the 190 µs from its first operator to its last, partly waiting for launches"
     assert words in " ".join(cli("report", ".").stdout.split())
 
 

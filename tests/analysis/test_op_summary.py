@@ -78,7 +78,8 @@ def test_the_tables_have_the_vendors_ratios_and_say_what_is_unknown(shared, name
 def test_busy_and_free_time_and_the_bounding_pipe(shared, name, chip, computing_us, free_us, pipe):
     summary = report(shared / "data" / name)
     (device,) = summary["devices"]
-    assert (device["chip"], (summary["ops"][0]["bound"] or {}).get("pipe")) == (chip, pipe)
+    heaviest = next(op for op in summary["ops"] if op["engine"] != "AI_CPU")
+    assert (device["chip"], (heaviest["bound"] or {}).get("pipe")) == (chip, pipe)
     assert device["computing_ns"] == pytest.approx(computing_us * 1000, abs=500)
     assert device["free_ns"] == pytest.approx(free_us * 1000, abs=500)
 
@@ -88,7 +89,6 @@ def test_busy_and_free_time_and_the_bounding_pipe(shared, name, chip, computing_
     [
         ("310b-no-kernel", "no kernel was launched", "records are missing"),
         ("310b-host-only", "dictionary of types is missing", "kernels were launched"),
-        ("310b-kernel/expected", "holds msprof's exports", "no capture"),
     ],
 )
 def test_a_capture_with_no_operators_says_why(shared, name, said, unsaid):

@@ -73,7 +73,7 @@ class Folder(ProfFolder):
         transport = 1 if step.link == ROCE else 0 if step.size else 2
         payload = struct.pack(
             "<Q8xQIII4xII40xQ4xIIII",
-            *(self.text_id(step.name), self.text_id("world"), rank, 1 - rank, 2, step.is_slave),
+            *(self.text_id(step.name), self.text_id("world"), rank, rank ^ 1, 2, step.is_slave),
             *(context, step.size, 3, step.link, transport, step.size > 4 if is_send else NONE),
         )
         self.info(256, COMMUNICATION, STEP_INFO, time, payload)

@@ -24,32 +24,35 @@ class _Block(NamedTuple):
     get: Callable[[], bytes]
 
 
-def in_time_order(batches: Iterable[Table]) -> Iterator[Table]:
-    """Each batch's rows all begin before the next one's. Within a batch they have no order."""
-    spool = Spool()
+class TimeOrdered:
+    """Each batch's rows all begin before the next one's. Within a batch they have no order.
 
-    def put_by(batch: Table) -> tuple[list[_Block], Array]:
+    It may be read any number of times."""
+
+    def __init__(self, batches: Iterable[Table]) -> None:
+        self._spool = Spool()
+        stored = list(ahead(self._put_by, batches))
+        self._blocks = [block for own, _ in stored for block in own]
+        samples = np.sort(np.concatenate([np.empty(0, np.int64), *(x for _, x in stored)]))
+        step = BATCH_ROWS // SAMPLE_EVERY
+        self._cuts = distinct(samples[step::step]).tolist()
+        self.lows, self.highs = (np.array([block[n] for block in self._blocks]) for n in (0, 1))
+
+    def _put_by(self, batch: Table) -> tuple[list[_Block], Array]:
         batch = batch[time_order(batch["start_ns"])]
         parts = (batch[at : at + BLOCK_ROWS] for at in range(0, len(batch), BLOCK_ROWS))
         blocks = [
-            _Block(part["start_ns"][0], part["start_ns"][-1], spool.put(pickle.dumps(pack(part))))
-            for part in parts
+            _Block(x["start_ns"][0], x["start_ns"][-1], self._spool.put(pickle.dumps(pack(x))))
+            for x in parts
         ]
         return blocks, batch["start_ns"][::SAMPLE_EVERY].copy()
 
-    stored = list(ahead(put_by, batches))
-    if not stored:
-        return
-    blocks = [block for own, _ in stored for block in own]
-    lows, highs = (np.array([block[side] for block in blocks]) for side in (0, 1))
-    step = BATCH_ROWS // SAMPLE_EVERY
-    cuts = distinct(np.sort(np.concatenate([samples for _, samples in stored]))[step::step])
-
-    def between(bounds: tuple[int, int]) -> list[Table]:
-        wanted = np.flatnonzero((highs >= bounds[0]) & (lows < bounds[1])).tolist()
-        tables = (unpack(pickle.loads(blocks[number].get())) for number in wanted)
+    def _between(self, bounds: tuple[int, int]) -> list[Table]:
+        wanted = np.flatnonzero((self.highs >= bounds[0]) & (self.lows < bounds[1])).tolist()
+        tables = (unpack(pickle.loads(self._blocks[number].get())) for number in wanted)
         parts = [t[slice(*np.searchsorted(t["start_ns"], bounds))] for t in tables]
         return [concat(parts)] if any(map(len, parts)) else []
 
-    for found in ahead(between, zip([EARLIEST, *cuts.tolist()], [*cuts.tolist(), LATEST])):
-        yield from found
+    def __iter__(self) -> Iterator[Table]:
+        for found in ahead(self._between, zip([EARLIEST, *self._cuts], [*self._cuts, LATEST])):
+            yield from found

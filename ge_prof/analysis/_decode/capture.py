@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from ge_prof.analysis._decode.device import Device
 from ge_prof.analysis._decode.host import MARKER, MARKER_STREAMS, SPAN, SPAN_STREAMS, Host
 from ge_prof.analysis._decode.launches import Launches
 from ge_prof.analysis._decode.model_names import ModelNames, labelled
+from ge_prof.analysis._decode.om.loaded import Graphs
 from ge_prof.analysis._decode.skew import aligned_clock, offset_of_ends
+from ge_prof.analysis._decode.spans import Test
 from ge_prof.analysis._decode.ts_track import KEYPOINT
 from ge_prof.analysis._store.clock import Clock, Steps
 from ge_prof.analysis._store.find import PART_NAME
@@ -23,7 +26,7 @@ from ge_prof.analysis._store.journal import Journal
 from ge_prof.analysis._store.records import Layout, dtype_of
 from ge_prof.analysis._store.ring import read_ring
 from ge_prof.analysis._store.unread import why_not_read
-from ge_prof.analysis._store.window import ALWAYS, EARLIEST, Window
+from ge_prof.analysis._store.window import ALWAYS, EARLIEST, LATEST, Window
 
 FORMAT = 1
 GAP_ENDS = ("since_ns", "until_ns")
@@ -37,7 +40,18 @@ LOSSES = {
 }
 
 
+class Export(Protocol):
+    """Where rows come from that are not decoded from records. See exported.py."""
+
+    def work(self, device: Device, with_tensors: bool) -> Iterator[Table]: ...
+
+    def spans(self, test: Test | None) -> Iterator[Table]: ...
+
+
 class Capture:
+    export: Export | None = None
+    has_start_times = True
+
     def __init__(self, path: Path, warnings: list[Any]) -> None:
         self.path, self._warnings = path, warnings
         self.journal: Journal | None = None
@@ -94,6 +108,10 @@ class Capture:
     def process(self) -> str:
         """What tells its process from another with its pid, as in another container."""
         return self.journal.token if self.journal else self.path.name
+
+    @property
+    def start_ns(self) -> int:
+        return self.host.folder.start_ns
 
     def ended_before(self, time_ns: int) -> bool:
         """Its end was noted a little before its last records were stored."""
@@ -186,6 +204,14 @@ class Capture:
     def _loads(self) -> list[dict[str, Any]]:
         every = self.journal.loads.values() if self.journal else ()
         return [x for x in every if x.get("model_id") is not None and "start_ns" in x]
+
+    @cached_property
+    def graphs(self) -> Graphs:
+        folder = self.host.folder
+        until = folder.to_wall(folder.anchors[1].raw_ns) if folder.anchors[1:] else LATEST
+        loads = (x for x in self._loads if x["start_ns"] <= until)
+        loads = (x for x in loads if (x.get("unload_ns") or LATEST) >= folder.start_ns)
+        return Graphs(loads, self._warnings.append)
 
     def _owners_on(self, device: Device) -> dict[int, int]:
         if device.number not in self._owners:

@@ -235,6 +235,8 @@ def communication_of(capture: Capture, device: Device) -> Communication | None:
 
 def full_names(collectives: Table) -> Text:
     """As the vendor has them: with the end of the group's id, a count in the group, and the run."""
+    if "full_name" in collectives.columns:
+        return text(collectives, "full_name")
     parts = zip(*(collectives[name].tolist() for name in ("op_name", "group_id", "count", "run")))
     return Text.of(
         [f"{name}_{str(group or 'N/A')[-3:]}_{count}_{run}" for name, group, count, run in parts]

@@ -16,7 +16,6 @@ from ge_prof.analysis._decode.chips import stars
 from ge_prof.analysis._decode.device import DAVID, MAGIC, MAGIC_AT, UNKNOWN, Device
 from ge_prof.analysis._decode.ts_track import BLOCKS
 from ge_prof.analysis._store.clock import LAST_TICK, NS_PER_US
-from ge_prof.analysis._store.folder import first_of, frequency, number
 from ge_prof.analysis._store.index import Index, field
 from ge_prof.analysis._store.records import Layout, dtype_of, select
 
@@ -51,10 +50,6 @@ FFTS = Layout(
     dtype_of(128, _SHARED | _FFTS | {"counters": ("(8,)<u8", 48)}), MAGIC, MAGIC_AT, "begin"
 )
 DAVID_PROFILE = Layout(dtype_of(128, _SHARED | _DAVID), MAGIC, MAGIC_AT, "begin")
-CHANGE = np.dtype([("counter", "<u8"), ("value", "<u4"), ("padding", "<u4")])
-CHANGES = Layout(
-    dtype_of(888, {"count": ("<u4", 0), "kind": ("<u4", 4), "changes": ((CHANGE, 55), 8)})
-)
 MOST_UNSTAMPED = 1 << 16
 
 
@@ -95,14 +90,9 @@ class Cores:
         self._blocks = device.ts_track[BLOCKS]
         if not self.records.blocks:
             return
-        info = first_of(device.folder.info.get("DeviceInfo"))
-        self._mhz = frequency(info.get("aic_frequency")) or 0
-        self._counts = [number(info.get(key)) or 0 for key in ("ai_core_num", "aiv_num")]
+        self._mhz, self._counts = device.nominal_mhz, device.core_counts
         self._places = [places_of(device, core) for core in CORES]
-        blocks = device.streams.records(device.pattern("lpm(Freq|Info)Conv"), CHANGES)
-        blocks = select(blocks, blocks["kind"] == 0)
-        changes = blocks["changes"][np.arange(55) < blocks["count"][:, None]]
-        self._changes = np.sort(changes[changes["value"] > 0], order="counter")
+        self._changes = device.frequency_changes
         unstamped = [b.load() for b in self.records.blocks[:1] if b.high == 0]
         self._unstamped = unstamped[0][:MOST_UNSTAMPED] if unstamped else None
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ge_prof.analysis._columns.table import Array, Table, is_constant
+from ge_prof.analysis._decode.frequency import read_changes
 from ge_prof.analysis._decode.host import Host
 from ge_prof.analysis._decode.ts_track import read_ts_track
 from ge_prof.analysis._store.clock import NS_PER_US, Clock, Correction
@@ -71,6 +72,20 @@ class Device:
     @property
     def chip_name(self) -> str | None:
         return None if self.chip is None else CHIP_NAMES.get(self.chip, f"chip {self.chip}")
+
+    @cached_property
+    def core_counts(self) -> list[int]:
+        """Its cube cores and its vector cores; 0 if that is not known."""
+        info = first_of(self.folder.info.get("DeviceInfo"))
+        return [number(info.get(key)) or 0 for key in ("ai_core_num", "aiv_num")]
+
+    @cached_property
+    def nominal_mhz(self) -> float:
+        return frequency(first_of(self.folder.info.get("DeviceInfo")).get("aic_frequency")) or 0
+
+    @cached_property
+    def frequency_changes(self) -> Array:
+        return read_changes(self.streams)
 
     def pattern(self, name: str) -> str:
         return rf"{name}\.data\.\d+"

@@ -11,6 +11,7 @@ from typing import Any
 from ge_prof._in_process.locks import is_locked
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.identity import Identities
+from ge_prof.analysis._decode.originals import with_exports
 from ge_prof.analysis._store.clock import Anchor, Steps
 from ge_prof.analysis._store.find import find
 from ge_prof.analysis._store.journal import Journal, read_journals
@@ -67,7 +68,8 @@ class Sources:
         spent = {m.journal_name for m in self.all_monitors if not with_captures and not m.is_alive}
         journals = [path for path in found.journals if path.name not in spent or is_locked(path)]
         self.all_journals = read_journals(journals, memo, self._warnings)
-        self._captures = [Capture(path, self._warnings) for path in found.captures]
+        captures = [Capture(path, self._warnings) for path in found.captures]
+        self._captures = with_exports(captures, found.exports * with_captures, self._warnings)
         self._adopt(read_journals(found.neighbours, memo, []))
         self._settle_clocks()
         self.folders, self.was_pruned = found.walked, bool(found.pruned)
@@ -103,7 +105,7 @@ class Sources:
             for monitor in self.monitors
             if monitor.has_lost_minutes
         ]
-        has_records = any(capture.host.streams.slices_begun for capture in self._captures)
+        has_records = any(x.export or x.host.streams.slices_begun for x in self._captures)
         self._warnings += [
             f"{folder}: {why}"
             for folder, why in found.unreadable.items()
@@ -128,7 +130,8 @@ class Sources:
         for journal in journals:
             of_pid[journal.pid].append(journal)
         for capture in self._captures:
-            capture.adopt(naming.get(capture.path.name), of_pid[capture.pid])
+            if not capture.export:
+                capture.adopt(naming.get(capture.path.name), of_pid[capture.pid])
         adopted = {id(capture.journal) for capture in self._captures}
         self.all_journals += [journal for journal in neighbours if id(journal) in adopted]
 

@@ -80,7 +80,9 @@ class Signatures:
         self._lock = threading.Lock()
 
     def number(self, tensors: list[Tensor]) -> int:
-        signature = Signature.of(tensors)
+        return self.number_of(Signature.of(tensors))
+
+    def number_of(self, signature: Signature) -> int:
         with self._lock:
             if signature not in self._numbers:
                 self._numbers[signature] = len(self.all)

@@ -14,14 +14,16 @@ from ge_prof.analysis._columns.table import (
     concat,
     extend,
     factorize,
+    group_rows,
     repeat,
     stored,
+    text,
 )
 from ge_prof.analysis._decode import details
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.collectives import communication_of
 from ge_prof.analysis._decode.device import UNKNOWN, Device
-from ge_prof.analysis._decode.operators import COLLECTIVE, UNFINISHED, with_operators
+from ge_prof.analysis._decode.operators import COLLECTIVE, OPERATOR, UNFINISHED, with_operators
 from ge_prof.analysis._decode.unfinished import ENDED
 from ge_prof.analysis._store import abi
 
@@ -76,11 +78,27 @@ def _as_rows(capture: Capture, collectives: Table, places: slice, like: Table) -
     )
 
 
-def work_of(
-    capture: Capture, device: Device, with_tensors: bool = False, with_unfinished: bool = False
+def _with_types(capture: Capture, work: Table) -> Table:
+    """At L0 the host gives no types or blocks, but a model's file may."""
+    models, names, types = (text(work, name) for name in ("model", "op_name", "op_type"))
+    is_bare = types.where(lambda kind: kind is None) & (work["role"] == OPERATOR)
+    if not is_bare.any() or not any(map(capture.graphs.of, models.labels)):
+        return work
+    codes, examples = group_rows([models.codes, names.codes])
+    pairs = zip(models[examples].values(), names[examples].values())
+    known = [(capture.graphs.of(model) or {}).get(name, {}) for model, name in pairs]
+    blocks = np.array([op.get("blocks") or 0 for op in known])[codes]
+    return extend(
+        work,
+        op_type=types.replace(is_bare, Text.coded(codes, [op.get("type") for op in known])),
+        blocks=np.where(is_bare & (work["blocks"] == 0), blocks, work["blocks"]),
+    )
+
+
+def _recorded(
+    capture: Capture, device: Device, with_tensors: bool, with_unfinished: bool
 ) -> Iterator[Table]:
-    """`wait_ns` is the vendor's: from the end of the operator that began before, on any stream."""
-    communication, taken, last_end = communication_of(capture, device), 0, LATEST
+    communication, taken = communication_of(capture, device), 0
     for batch in _in_start_order(with_operators(capture, device, with_tensors)):
         if batch["fate"].any() and not with_unfinished:
             batch = batch[batch["role"] != UNFINISHED]
@@ -90,17 +108,31 @@ def work_of(
             ]
         if not len(batch):
             continue
-        batch = extend(batch, collective=repeat(UNKNOWN, len(batch)))
+        batch = extend(_with_types(capture, batch), collective=repeat(UNKNOWN, len(batch)))
         if communication:
             known = communication.collectives
             reached = int(np.searchsorted(known["start_ns"], batch["start_ns"][-1], "right"))
             if reached > taken:
                 batch = _merged([batch, _as_rows(capture, known, slice(taken, reached), batch)])
             taken = max(reached, taken)
+        yield batch
+
+
+def work_of(
+    capture: Capture, device: Device, with_tensors: bool = False, with_unfinished: bool = False
+) -> Iterator[Table]:
+    """`wait_ns` is the vendor's: from the end of the operator that began before, on any stream."""
+    if capture.export:
+        batches = capture.export.work(device, with_tensors)
+    else:
+        batches = _recorded(capture, device, with_tensors, with_unfinished)
+    last_end = LATEST
+    for batch in batches:
         rows = np.flatnonzero(batch["role"] <= COLLECTIVE)
         starts, waits = batch["start_ns"][rows], np.full(len(batch), UNKNOWN)
         ends = np.append(last_end, starts + batch["duration_ns"][rows])
-        waits[rows], last_end = starts - np.minimum(ends[:-1], starts), ends[-1]
+        if capture.has_start_times:
+            waits[rows], last_end = starts - np.minimum(ends[:-1], starts), ends[-1]
         yield capture.table({n: stored(batch, n) for n in batch.columns} | {"wait_ns": waits})
 
 

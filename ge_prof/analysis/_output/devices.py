@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Table, extend, group_rows, text
+from ge_prof.analysis._columns.table import Array, Table, extend, group_rows, text
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.collectives import communication_of
 from ge_prof.analysis._decode.device import Device
 from ge_prof.analysis._decode.operators import UNFINISHED
 from ge_prof.analysis._decode.unfinished import STUCK
 from ge_prof.analysis._decode.work import all_work
+from ge_prof.analysis._output.host_calls import KINDS, SPANS, HostCalls
 from ge_prof.analysis._output.idle import MOST_GAPS, Timeline, outermost_calls
+from ge_prof.analysis._output.shortfalls import SlowClock, idle_cores_ns
 from ge_prof.analysis._output.stragglers import Ranks
 from ge_prof.analysis._profile import Reader
 
 INNER, INNER_UNFINISHED = "free_between_operators", "unfinished_between_operators_ns"
 MOST_UNFINISHED = 1000
+NO_EXTREMES = {"clock_skew_ns": 0, "lowest_mhz": None, "nominal_mhz": None}
 OF_UNFINISHED = "host pid process device stream task model op_name op_type start_ns duration_ns"
 NEVER_ENDED = "{:,} task(s) on a device began and never ended, as after a hang or a fault"
 
@@ -33,15 +37,15 @@ def _whose(capture: Capture, device: Device) -> Entry:
         "pid": capture.pid,
         "process": capture.process,
         "device": device.number,
+        "export": capture.path.name if capture.export else None,
     }
 
 
-def _with_launches_on_its_clock(device: Device, work: Table) -> Table:
+def _on_its_clock(device: Device, times: Array) -> Array:
     """A skew of microseconds is left in the tables, but would decide each short gap's cause."""
     if device.clock is device.aligned:
-        return work
-    shifts = device.align(work["start_ns"]) - work["start_ns"]
-    return extend(work, time=np.where(work["time"] < 0, work["time"], work["time"] - shifts))
+        return times
+    return np.where(times < 0, times, times - (device.align(times) - times))
 
 
 class Devices:
@@ -49,6 +53,7 @@ class Devices:
         self._reader = reader
         self.timelines: list[tuple[Entry, Timeline]] = []
         self._of_capture: list[Timeline] = []
+        self._extremes: dict[tuple[Any, ...], Entry] = {}
         self._links: list[Entry] = []
         self._unfinished: list[Entry] = []
         self._stuck = 0
@@ -58,27 +63,49 @@ class Devices:
     def work(self, capture: Capture) -> Iterator[Table]:
         """The chosen work, which it looks at as it passes."""
         devices = {device.number: device for device in capture.devices}
-        timelines = {number: Timeline() for number in devices}
+        calls = list(self._reader.of_capture(SPANS, capture)) if devices else []
+        timelines = {
+            number: Timeline(HostCalls(calls, partial(_on_its_clock, device)), not capture.export)
+            for number, device in devices.items()
+        }
+        clocks = {number: SlowClock(device) for number, device in devices.items()}
         for batch in all_work(capture, with_unfinished=True):
             self._list_unfinished(batch)
             if len(batch := self._reader.chosen(batch, "start_ns", "model")):
                 device = devices[int(batch["device"][0])]
-                timelines[device.number].add(_with_launches_on_its_clock(device, batch))
+                if capture.has_start_times:
+                    timelines[device.number].add(
+                        extend(batch, time=_on_its_clock(device, batch["time"]))
+                    )
+                clocks[device.number].add(batch)
                 is_open = batch["role"] == UNFINISHED
                 if len(batch := batch[~is_open] if is_open.any() else batch):
-                    yield batch
+                    yield extend(batch, idle_cores_ns=idle_cores_ns(device, batch))
         self._of_capture = list(timelines.values())
         for device in capture.devices:
-            timelines[device.number].finish()
-            whose = _whose(capture, device) | {"chip": device.chip_name}
-            self.timelines.append((whose, timelines[device.number]))
-            launches, missing = capture.launched.get(device.number, (0, 0))
-            timelines[device.number].facts = {
-                "launches": launches,
-                "launches_without_task": missing,
-                "clock_skew_ns": device.skew_ns if timelines[device.number].first_ns else 0,
-            }
-            self._add_communication(capture, device)
+            self._finish(capture, device, timelines[device.number], clocks[device.number])
+
+    def _finish(
+        self, capture: Capture, device: Device, timeline: Timeline, clock: SlowClock
+    ) -> None:
+        timeline.finish()
+        whose = _whose(capture, device) | {"chip": device.chip_name}
+        self.timelines.append((whose, timeline))
+        launches, missing = capture.launched.get(device.number, (0, 0))
+        timeline.facts = {
+            "launches": launches,
+            "launches_without_task": missing,
+            "slow_clock_ns": clock.lost_ns,
+        }
+        extremes = self._extremes.setdefault(tuple(whose.values()), dict(NO_EXTREMES))
+        skew_ns = device.skew_ns if timeline.first_ns else 0
+        extremes["clock_skew_ns"] = max(extremes["clock_skew_ns"], skew_ns, key=abs)
+        lowest = filter(None, (extremes["lowest_mhz"], clock.lowest_mhz))
+        extremes |= {
+            "lowest_mhz": min(lowest, default=None),
+            "nominal_mhz": round(device.nominal_mhz) or None,
+        }
+        self._add_communication(capture, device)
 
     def _list_unfinished(self, work: Table) -> None:
         """Those that overlap the window, wherever they began."""
@@ -134,16 +161,14 @@ class Devices:
         merged: dict[tuple[Any, ...], Entry] = {}
         for whose, timeline in self.timelines:
             if timeline.first_ns is not None or timeline.facts["launches"]:
-                entry = merged.setdefault(
-                    tuple(whose.values()), whose | {"gaps": [], INNER: Counter()}
-                )
+                key = tuple(whose.values())
+                blank: Entry = {"gaps": [], INNER: Counter(), "idle_in_calls": Counter()}
+                entry = merged.setdefault(key, whose | blank | self._extremes[key])
                 inner = timeline.between_operators()
                 figures = timeline.figures() | {INNER_UNFINISHED: inner.pop("unfinished_ns")}
+                entry["idle_in_calls"].update({kind: inner.pop(kind) for kind in KINDS})
                 entry[INNER].update(inner)
-                entry |= {key: entry.get(key, 0) + ns for key, ns in figures.items()}
-                skews = entry.get("clock_skew_ns", 0), timeline.facts["clock_skew_ns"]
-                entry |= {key: entry.get(key, 0) + n for key, n in timeline.facts.items()}
-                entry["clock_skew_ns"] = max(skews, key=abs)
+                entry |= {x: entry.get(x, 0) + n for x, n in (figures | timeline.facts).items()}
                 gaps = [gap | {"calls": outermost_calls(gap["calls"])} for gap in timeline.gaps]
                 entry["gaps"] = sorted(entry["gaps"] + gaps, key=lambda x: -x["duration_ns"])[
                     :MOST_GAPS
@@ -165,11 +190,13 @@ class Devices:
         unfinished = {"unfinished_tasks": self._unfinished}
         if not self._is_whole:
             return {"devices": [], "collectives": [], "links": [], "stragglers": []} | unfinished
-        keys = ("group", "type", "algorithm", "rank", "host", "pid", "process", "device")
+        keys = ("group", "type", "algorithm", "rank", "host", "pid", "process", "device", "export")
         unknown = {"bytes": None, "wait_ns": None}
         collectives: list[Entry] = [
             dict(zip(keys, k)) | unknown | dict(x) for k, x in self._collectives.items()
         ]
         collectives.sort(key=lambda entry: -entry["total_ns"])
-        found = {"devices": self._devices(), "collectives": collectives, "links": self._by_link()}
+        ranks = {(x["process"], x["device"]): x["rank"] for x in collectives[::-1]}
+        devices = [x | {"rank": ranks.get((x["process"], x["device"]))} for x in self._devices()]
+        found = {"devices": devices, "collectives": collectives, "links": self._by_link()}
         return found | unfinished | {"stragglers": list(self._ranks.stragglers())}

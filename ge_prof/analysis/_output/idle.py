@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, text
+from ge_prof.analysis._columns.table import Array, Table, group_rows, text
+from ge_prof.analysis._columns.unions import EARLIEST, Pieces, Union
 from ge_prof.analysis._decode.operators import (
     COLLECTIVE,
     KERNEL,
@@ -16,50 +17,26 @@ from ge_prof.analysis._decode.operators import (
     UNFINISHED,
     WRAPPER,
 )
+from ge_prof.analysis._output.host_calls import HostCalls
 
-EARLIEST = -(2**62)
 MOST_GAPS, MOST_CALLS, SAMPLES, MAX_WAITING = 5, 3, 513, 1 << 18
-# The last is a part of the one before: it follows the start of a task that never ended.
-CAUSES = ("launch_ns", "copy_or_event_ns", "other_ns", "unfinished_ns")
+CAUSES = ("launch_ns", "copy_or_event_ns", "other_ns")
+# The first two are parts of other_ns, and the rest of launch_ns.
+PARTS = ("unfinished_ns", "sync_ns", "allocation_ns", "compile_ns", "blocking_copy_ns")
 
 Entry = dict[str, Any]
 
 
-class Pieces(NamedTuple):
-    """Intervals in order, which do not overlap. Some may be empty."""
-
-    starts: Array
-    ends: Array
-
-    def before(self, times: Array) -> Array:
-        """How much of them lies before each time."""
-        sums = np.append(0, np.cumsum(self.ends - self.starts))
-        whole = np.searchsorted(self.ends, times)
-        found: Array = sums[whole] + times - np.minimum(np.append(self.starts, 2**62)[whole], times)
-        return found
-
-
-class Union:
-    """Of intervals that come in order of start."""
-
-    def __init__(self) -> None:
-        self.reach, self.total_ns = EARLIEST, 0
-
-    def add(self, starts: Array, ends: Array) -> Pieces:
-        """Returns what each adds."""
-        reached = np.maximum.accumulate(np.append(self.reach, ends))
-        added = Pieces(np.maximum(starts, reached[:-1]), reached[1:])
-        self.reach = int(reached[-1])
-        self.total_ns += int((added.ends - added.starts).sum())
-        return added
-
-
 class Timeline:
-    """One device in one capture. It takes the work in order of start."""
+    """One device in one capture. It takes the work in order of start.
 
-    def __init__(self) -> None:
+    With `reaches_out`, free time runs from its first task of any kind to its last."""
+
+    def __init__(self, calls: HostCalls, reaches_out: bool) -> None:
+        self._outer_roles = (OTHER, WRAPPER) if reaches_out else ()
+        self._calls: HostCalls | None = calls
         self.computing, self.communication, self._busy, self._others = (Union() for _ in range(4))
-        self.causes = dict.fromkeys(CAUSES, 0)
+        self.causes = dict.fromkeys(CAUSES + PARTS, 0)
         self.gaps: list[Entry] = []
         self.facts: dict[str, int] = {}  # of the log as a whole, for whoever makes the report
         self._before_first, self._up_to_last = dict(self.causes), dict(self.causes)
@@ -103,8 +80,11 @@ class Timeline:
         stuck = self._stuck_since(starts, ends)
         launched = np.clip(sent, starts, stuck)
         covered = self._waiting.before(stuck) - self._waiting.before(launched)
-        rest = ends - launched - covered
-        parts = dict(zip(CAUSES, (launched - starts, covered, rest, ends - stuck)))
+        assert self._calls
+        in_calls = self._calls.holding_up(starts, launched, threads)
+        late = launched - starts - in_calls["sync_ns"]
+        parts = dict(zip(CAUSES, (late, covered, ends - starts - late - covered)))
+        parts |= {"unfinished_ns": ends - stuck} | in_calls
         for cause, lengths in parts.items():
             self.causes[cause] += int(lengths.sum())
         lengths = ends - starts
@@ -132,14 +112,14 @@ class Timeline:
         self._last_sent = max(self._last_sent, (sent.max(), threads[sent.argmax()]))
         starts, ends = work["start_ns"], work["start_ns"] + work["duration_ns"]
         self._unfinished += zip(*(x[roles == UNFINISHED].tolist() for x in (starts, ends)))
-        counted = np.flatnonzero(is_kernel | communicates | (roles == OTHER) | (roles == WRAPPER))
+        counted = np.flatnonzero(is_kernel | communicates | np.isin(roles, self._outer_roles))
+        added = self._others.add(starts[others], ends[others])
+        self._waiting = Pieces(*map(np.concatenate, zip(self._waiting, added)))
         if not len(counted):
             return
         if self.first_ns is None:
             self.first_ns = self._busy.reach = int(starts[counted[0]])
         self._last_ns = max(self._last_ns, int(ends[counted].max()))
-        added = self._others.add(starts[others], ends[others])
-        self._waiting = Pieces(*map(np.concatenate, zip(self._waiting, added)))
         reach = self._busy.reach
         pieces = self._busy.add(starts[busy], ends[busy])
         before = np.append(reach, pieces.ends)[:-1]
@@ -168,11 +148,12 @@ class Timeline:
 
     def finish(self) -> None:
         self._close_gap(self._last_ns)
+        self._calls = None
         for gap in self.gaps:
             gap["calls"] = Counter()
 
     def name_calls(self, spans: Table) -> None:
-        """Adds what the thread that ended each of the longest gaps was doing in it."""
+        """Adds what each thread was doing in each of the longest gaps."""
         starts = spans["start_ns"]
         ends = starts + spans["duration_ns"]
         first, last = starts.min(), ends.max()
@@ -181,11 +162,14 @@ class Timeline:
             if high <= first or low >= last:
                 continue
             rows = np.flatnonzero((starts < high) & (ends > low))
-            rows = rows[spans["thread"][rows] == gap["thread"]] if gap["thread"] else rows
             lengths = np.minimum(ends[rows], high) - np.maximum(starts[rows], low)
-            levels, names = (text(spans, name)[rows].values() for name in ("level", "name"))
-            for level, name, length in zip(levels, names, lengths.tolist()):
-                gap["calls"][level, name] += length
+            whose = [
+                spans["thread"][rows],
+                *(text(spans, x).codes[rows] for x in ("level", "name")),
+            ]
+            groups, examples = group_rows(whose)
+            for call, ns in zip(spans[rows[examples]], np.bincount(groups, lengths).tolist()):
+                gap["calls"][call["thread"], call["level"], call["name"]] += int(ns)
 
     def figures(self) -> Entry:
         computing, communication = self.computing.total_ns, self.communication.total_ns
@@ -193,13 +177,13 @@ class Timeline:
             "computing_ns": computing,
             "communication_ns": communication,
             "overlapped_ns": computing + communication - self._busy.total_ns,
-            "free_ns": sum(self.causes[cause] for cause in CAUSES[:-1]),
+            "free_ns": sum(self.causes[cause] for cause in CAUSES),
         } | {f"free_{cause}": length for cause, length in self.causes.items()}
 
     def between_operators(self) -> Counter[str]:
         """The causes, leaving out the program's start and end."""
-        inner = {cause: self._up_to_last[cause] - self._before_first[cause] for cause in CAUSES}
-        return Counter(inner if self.has_kernels else dict.fromkeys(CAUSES, 0))
+        inner = {cause: ns - self._before_first[cause] for cause, ns in self._up_to_last.items()}
+        return Counter(inner if self.has_kernels else dict.fromkeys(inner, 0))
 
     def strip(self, bins: int) -> Entry:
         """From the first operator on: each bin's share of computing, and of any work."""
@@ -217,12 +201,15 @@ class Timeline:
         }
 
 
-def outermost_calls(calls: Counter[tuple[str, str]]) -> list[Entry]:
-    """Calls nest, so only those of the level that covers most are given."""
-    levels: Counter[str] = Counter()
-    for (level, _), length in calls.items():
-        levels[level] += length
-    chosen = max(sorted(levels), key=levels.__getitem__, default=None)
-    ranked = sorted(calls.items(), key=lambda item: (-item[1], item[0]))
-    found = [{"name": name, "duration_ns": ns} for (level, name), ns in ranked if level == chosen]
-    return found[:MOST_CALLS]
+def outermost_calls(calls: Counter[tuple[int, str, str]]) -> list[Entry]:
+    """Calls nest, so each thread gives only those of the level that covers most. A call that many
+    threads made is given once, for the thread that was longest in it."""
+    levels: Counter[tuple[int, str]] = Counter()
+    for (thread, level, _), length in calls.items():
+        levels[thread, level] += length
+    chosen = dict(sorted(sorted(levels, reverse=True), key=levels.__getitem__))
+    found: dict[str, Entry] = {}
+    for (thread, level, name), ns in sorted(calls.items(), key=lambda item: (-item[1], item[0])):
+        if chosen[thread] == level:
+            found.setdefault(name, {"name": name, "duration_ns": ns, "thread": thread})
+    return list(found.values())[:MOST_CALLS]

@@ -1,9 +1,9 @@
-"""Each operator's pipes over all its runs, and the one that bounds it."""
+"""How each operator uses the cores over all its runs: its pipes, and the cores that it leaves."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from typing import Any
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,11 @@ from ge_prof.analysis._decode.cores import CORES, PIPES, RATIOS
 MOST_CYCLES_PER_NS = 1000
 
 Entry = dict[str, Any]
-Sums = dict[Label, Array]  # for each of RATIOS: its runs' busy time, and their whole time
+
+
+class Sums(NamedTuple):
+    pipes: dict[Label, Array]  # for each of RATIOS: its runs' busy time, and their whole time
+    idle_cores_ns: dict[Label, int]
 
 
 def pipe_sums(operators: Table, grouped: Grouped) -> Sums:
@@ -30,20 +34,24 @@ def pipe_sums(operators: Table, grouped: Grouped) -> Sums:
             known = weights * (operators[name] >= 0)
             for side, values in enumerate((known * operators[name], known)):
                 sums[:, RATIOS.index(name), side] = np.bincount(codes, values, len(labels))
-    return dict(zip(labels, sums)) if has_any else {}
+    idle = operators["idle_cores_ns"]
+    idle = np.bincount(codes, idle, len(labels)).astype(np.int64).tolist() if idle.any() else []
+    return Sums(dict(zip(labels, sums)) if has_any else {}, dict(zip(labels, idle)))
 
 
 class Pipes:
     def __init__(self) -> None:
-        self._sums: Sums = defaultdict(lambda: np.zeros((len(RATIOS), 2)))
+        self._sums: dict[Label, Array] = defaultdict(lambda: np.zeros((len(RATIOS), 2)))
+        self._idle_cores_ns: Counter[Label] = Counter()
 
     def add(self, sums: Sums) -> None:
-        for label, own in sums.items():
+        self._idle_cores_ns.update(sums.idle_cores_ns)
+        for label, own in sums.pipes.items():
             self._sums[label] += own
 
     def of(self, op: Entry) -> Entry:
         """Its runs count by their length."""
-        sums = self._sums.get((op["model"], op["name"], op["type"]))
+        sums = self._sums.get(label := (op["model"], op["name"], op["type"], op["engine"]))
         pipes = [
             dict(zip(("core", "pipe"), name.split()), ratio=round(busy / whole, 4))
             for name, (busy, whole) in zip(RATIOS, [] if sums is None else sums.tolist())
@@ -52,4 +60,9 @@ class Pipes:
         can_tell = {"scalar", "mte2"} <= {one["pipe"] for one in pipes}  # not with other metrics
         bound = max(pipes, key=lambda one: one["ratio"]) if can_tell else None
         counted_ns = 0 if sums is None else min(int(sums[:, 1].max()), op["total_ns"])
-        return {"pipes": pipes, "bound": bound, "counted_ns": counted_ns}
+        return {
+            "pipes": pipes,
+            "bound": bound,
+            "counted_ns": counted_ns,
+            "idle_cores_ns": self._idle_cores_ns[label],
+        }

@@ -7,14 +7,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ge_prof.analysis._columns.groups import Tally
+from ge_prof.analysis._columns.table import Table, Text, extend, text
+from ge_prof.analysis._decode.operators import COLLECTIVE
 from ge_prof.analysis._decode.sources import Sources
+from ge_prof.analysis._output.device_totals import DeviceTotals
+from ge_prof.analysis._output.devices import Devices
 from ge_prof.analysis._output.executions import Failures
+from ge_prof.analysis._output.op_types import AI_CPU
 from ge_prof.analysis._output.served import add_series, series_of
 from ge_prof.analysis._output.whole_runs import WholeRuns
 from ge_prof.analysis._profile import Profile, reader_of
 from ge_prof.analysis._store import abi
-from ge_prof.analysis._tables.tasks import OPERATOR_ROWS
 
 NO_MODEL = "(no model)"
 LOAD, OPERATORS = "load", "operator time"
@@ -34,23 +40,35 @@ def _name(entry: Entry) -> str:
     return NO_MODEL if name is None else str(name)
 
 
+def _with_places(operators: Table) -> Table:
+    """One name may be both a task on the AI CPU and one on a core."""
+    on_cpu = text(operators, "task_type").where(lambda engine: engine == AI_CPU)
+    return extend(operators, place=Text(on_cpu.astype(np.int32), ["", " (AI CPU)"]))
+
+
 def _tallied(
-    profile: Profile, progress: Callable[[float], object], runs: WholeRuns
+    profile: Profile, progress: Callable[[float], object], runs: WholeRuns, totals: DeviceTotals
 ) -> dict[str, list[Entry]]:
     reader, keys = reader_of(profile), {"model": "model", "process": "process"}
-    tallies = {"executions": Tally(keys), "tasks": Tally(keys | {"name": "op_name"})}
-    failures = Failures(*keys)
+    executions, tasks = Tally(keys), Tally(keys | {"name": "op_name", "place": "place"})
+    failures, devices = Failures(*keys), Devices(reader)
     for capture in reader.captures(progress):
-        for name, tally in tallies.items():
-            for batch in reader.of_capture(OPERATOR_ROWS if name == "tasks" else name, capture):
-                if name == "executions" and batch["failed"][0]:
-                    failures.add(batch)
-                elif len(batch):
-                    tally.add(tally.group(batch))
-                if name == "tasks":
-                    runs.add(batch)
-    entries = {name: tally.entries() for name, tally in tallies.items()}
-    return entries | {"executions": failures.merged(entries["executions"])}
+        for batch in reader.of_capture("executions", capture):
+            if batch["failed"][0]:
+                failures.add(batch)
+            else:
+                executions.add(executions.group(batch))
+        for work in devices.work(capture):
+            if len(operators := work[work["role"] <= COLLECTIVE]):
+                tasks.add(tasks.group(_with_places(operators)))
+                runs.add(operators)
+                totals.add(operators)
+    totals.devices = [
+        x for x in devices.sections()["devices"] if x["computing_ns"] or x["communication_ns"]
+    ]
+    for (model, _), count in runs.counts.items():
+        totals.runs[model] += count
+    return {"executions": failures.merged(executions.entries()), "tasks": tasks.entries()}
 
 
 def _served(sources: Sources) -> Iterator[Entry]:
@@ -85,7 +103,8 @@ class Runs:
         self.failed: Counter[str] = Counter()
         self.loads: Counter[str] = Counter()
         self.failed_loads: Counter[str] = Counter()
-        entries = _tallied(profile, progress, runs := WholeRuns("model", "process"))
+        self.totals = DeviceTotals()
+        entries = _tallied(profile, progress, runs := WholeRuns("model", "process"), self.totals)
         self._take_loads(list(reader_of(profile).of_journals["loads"]))
         served = list(_served(reader_of(profile).sources))
         self._take_executions([x for x in served if x["kind"] == "request"], "request")
@@ -124,10 +143,12 @@ class Runs:
                 self.samples[model, f"{kind} p99"].append(p99)
 
     def _take_operators(self, operators: list[Entry], runs: WholeRuns) -> None:
+        on_cores = {(_name(op), op["name"]) for op in operators if not op["place"]}
         for op in operators:
             self.models.add(model := _name(op))
             mean = op["total_ns"] // op["count"]
-            self.operators[model, op["name"]].append(Sample(mean, op["count"]))
+            name = op["name"] + op["place"] * ((model, op["name"]) in on_cores)
+            self.operators[model, name].append(Sample(mean, op["count"]))
         for key, count in runs.counts.items():
             if mean := runs.mean_ns(*key):
                 self.samples[key[0] or NO_MODEL, OPERATORS].append(Sample(mean, count))

@@ -50,7 +50,7 @@ class Ranks:
             others = (sum(means) - least) / (len(means) - 1)
             if others > LEAST_LAG * least:
                 who = ranks[means.index(least)].who
-                found = {key: who[key] for key in ("rank", "host", "pid", "device")}
+                found = {key: who[key] for key in ("rank", "host", "pid", "process", "device")}
                 yield {
                     "group": group,
                     **found,

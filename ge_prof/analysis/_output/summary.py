@@ -14,9 +14,11 @@ from ge_prof.analysis._columns.table import Table, extend, stored, text
 from ge_prof.analysis._decode.cores import COLUMNS as COUNTERS
 from ge_prof.analysis._decode.operators import COLLECTIVE, STEPS_WRAPPER, WRAPPER
 from ge_prof.analysis._output.acl_errors import acl_errors
+from ge_prof.analysis._output.compiled import Compiled
 from ge_prof.analysis._output.devices import Devices
 from ge_prof.analysis._output.executions import Failures, FirstRuns
 from ge_prof.analysis._output.memory import memory_sections
+from ge_prof.analysis._output.op_types import by_type
 from ge_prof.analysis._output.pipes import Pipes, Sums, pipe_sums
 from ge_prof.analysis._output.served import running, served, times_of
 from ge_prof.analysis._output.shifts import shifts
@@ -42,7 +44,10 @@ SAME_START_NS = 10**9
 FEW_TEXTS = 100_000
 REPEATS = {("model", "ModelLoad"), ("model", "ModelExecute")}
 NOTHING = "profiling was on, but no model was loaded and nothing was recorded"
-NO_TYPES = 'operators have no type at L0, and some here have none; set "task_time" to "l1" for it'
+NO_TYPES = (
+    'operators have no type at L0, and some here have none; set "task_time" to "l1" for it, '
+    "or report where the model's file still is"
+)
 NO_NAMES = (
     "no device task could be tied to an operator, as the host's launch records are missing; "
     "start the capture before the model is loaded"
@@ -116,7 +121,9 @@ class Figures:
             "markers": Tally(marker_keys, most_texts),
             "halves": Tally(marker_keys, most_texts),
             "apis": Tally({"level": "level", "name": "name"}),
-            "ops": Tally({"model": "model", "name": "op_name", "type": "op_type"}),
+            "ops": Tally(
+                {"model": "model", "name": "op_name", "type": "op_type", "engine": "task_type"}
+            ),
             "tasks": Tally({"type": "task_type"}),
             "iterations": Tally({"model": "model"}),
         }
@@ -127,7 +134,7 @@ class Figures:
         self._failures = Failures("model")
         first_runs = FirstRuns(self._reader.sources, self._rows["loads"])
         self.devices, self._pipes = Devices(self._reader), Pipes()
-        self._runs = WholeRuns("model")
+        self._runs, self._compiled = WholeRuns("model"), Compiled()
         for groups, times, executions, pipes in ahead(self._group, self._batches(progress)):
             self._pipes.add(pipes)
             if executions:
@@ -146,6 +153,7 @@ class Figures:
                 yield from ((name, batch) for batch in of(name))
             for batch in self.devices.work(capture):
                 self._runs.add(batch)
+                self._compiled.add(capture, batch)
                 yield "tasks", batch
             for batch in of(OTHERS if self._is_brief else "spans"):
                 if len(batch := replays.leave_out(batch)):
@@ -167,7 +175,15 @@ class Figures:
         elif name == "executions" and table["failed"][0]:  # failures have batches of their own
             parts = {}
         elif name == "tasks":
-            wanted = ("model", "op_name", "op_type", "task_type", "duration_ns", *COUNTERS)
+            wanted = (
+                "model",
+                "op_name",
+                "op_type",
+                "task_type",
+                "duration_ns",
+                "idle_cores_ns",
+                *COUNTERS,
+            )
             narrow = Table({column: stored(table, column) for column in wanted})
             parts = {
                 "tasks": narrow[~np.isin(table["role"], (COLLECTIVE, WRAPPER, STEPS_WRAPPER))],
@@ -177,7 +193,7 @@ class Figures:
             halves = table[table["device_duration_ns"] >= 0]
             parts["halves"] = extend(halves, duration_ns=halves["device_duration_ns"])
         groups = {key: self.tallies[key].group(part) for key, part in parts.items()}
-        pipes = pipe_sums(parts["ops"], groups["ops"]) if name == "tasks" else {}
+        pipes = pipe_sums(parts["ops"], groups["ops"]) if name == "tasks" else Sums({}, {})
         return groups, self._span_of(table), table if name == "executions" else None, pipes
 
     def _add_monitors(self, summary: Summary) -> None:
@@ -208,7 +224,8 @@ class Figures:
         is_whole = not self.sources.selection.models and self.sources.selection.window == ALWAYS
         steps = summary["loads"], summary["device_opens"], other_steps(self.sources.journals)
         summary["start_ups"] = start_ups(*steps) * is_whole
-        entries["ops"] = [op | self._pipes.of(op) for op in entries["ops"]]
+        entries["ops"] = [op | self._pipes.of(op) | self._compiled.of(op) for op in entries["ops"]]
+        entries["op_types"] = by_type(entries["ops"], "total_ns", "count")
         summary |= entries | {"models": _models(entries["ops"], runs)} | self.devices.sections()
         for model in summary["models"]:
             model["run_operators_ns"] = self._runs.mean_ns(model["model"])
@@ -222,7 +239,8 @@ class Figures:
         }
         if self.tallies["markers"].overflowed:
             warnings.append(f"markers past the first {most_texts:,} texts are counted as {OTHER}")
-        if any(op["type"] is None for op in summary["ops"]):
+        is_raw = not all(capture.export for capture in self.sources.captures)
+        if is_raw and any(op["type"] is None for op in summary["ops"]):
             warnings.append(NO_TYPES)
         if summary["tasks"] and not summary["ops"]:
             has_kernels = any(timeline.has_kernels for _, timeline in self.devices.timelines)

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from ge_prof._in_process.errors import Error
 from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import (
     ROWS_PER_CHUNK,
@@ -123,10 +122,8 @@ def _arrow(table: Table) -> Any:
 
 
 def write_parquet(blank: Table, batches: Iterable[Table], path: Path) -> None:
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise Error("Parquet needs pyarrow: install ge_prof's parquet extra") from None
+    import pyarrow.parquet
+
     texts = [name for name in blank.columns if isinstance(stored(blank, name), Text)]
     with pyarrow.parquet.ParquetWriter(path, _arrow(blank).schema, use_dictionary=texts) as file:
         for chunk in ahead(_arrow, _chunks(batches, CELLS_PER_GROUP // len(blank.columns)), most=2):

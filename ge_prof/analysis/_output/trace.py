@@ -14,7 +14,7 @@ import numpy as np
 from ge_prof.analysis._columns.joins import stable_order
 from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._columns.table import Array, Table, concat, group_rows, text
-from ge_prof.analysis._columns.time_order import in_time_order
+from ge_prof.analysis._columns.time_order import TimeOrdered
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.cores import RATIOS
 from ge_prof.analysis._decode.work import all_work
@@ -208,7 +208,7 @@ def _origin(reader: Reader, start_ups: list[Table]) -> int:
     """No later than the first event, and near it."""
     times = [int(table["start_ns"].min()) for table in start_ups]
     for capture in reader.sources.captures:
-        began = capture.host.folder.start_ns
+        began = capture.start_ns
         times += [began, *(time for time in capture.extent() if 0 < time < began)]
     return max(min(times, default=0), reader.sources.selection.window.since)
 
@@ -237,7 +237,7 @@ def write_trace(
     def placed() -> Iterator[_Placed]:
         yield from tracks.place([concat(start_ups)] if start_ups else [])
         for capture in reader.captures(progress):
-            yield from tracks.place(in_time_order(filter(len, events_of(capture))))
+            yield from tracks.place(TimeOrdered(filter(len, events_of(capture))))
 
     size = out.write(
         f'{{"displayTimeUnit":"ns","otherData":{{"origin_ns":"{origin_ns}"}},"traceEvents":[\n'

@@ -10,11 +10,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ge_prof.analysis._store.exports.files import SUFFIXES, is_export
 from ge_prof.analysis._store.monitor.files import FILE_NAME as MONITOR_NAME
 from ge_prof.analysis._store.unread import EXPORT, OLD, OLD_LAYOUT, ONLY_EXPORTS
 
 JOURNAL_NAME = re.compile(r"ge_prof_\d+_[A-Z]+(\.old)?\.jsonl")
 JOURNAL_START = re.compile(rb'(\xef\xbb\xbf)?\{"version": ?\d+, ?"event": ?"')
+SPREADSHEETS = (".xlsx", ".xls", ".ods")
 PRUNED = "ge_prof_pruned.json"
 PART_NAME = re.compile(r"host|device_(\d{1,9})")
 
@@ -22,6 +24,7 @@ PART_NAME = re.compile(r"host|device_(\d{1,9})")
 @dataclass
 class Found:
     captures: list[Path] = field(default_factory=list)
+    exports: list[Path] = field(default_factory=list)  # files
     journals: list[Path] = field(default_factory=list)
     # Journals that lie beside a capture which was named directly. Only its own is wanted.
     neighbours: list[Path] = field(default_factory=list)
@@ -88,9 +91,11 @@ def _walk(top: Path, found: Found, with_captures: bool) -> None:
         found.monitors += [(real, name) for name in files if MONITOR_NAME.fullmatch(name)]
         files = [name for name in files if not MONITOR_NAME.match(name)]
         found.journals += _journals_among(real, files, found.warnings)
+        exports = [real / x for x in sorted(files) if is_export(x) and os.path.isfile(real / x)]
+        found.exports += exports
         if any(map(OLD.match, files)):
             found.unreadable[folder] = f"it holds {OLD_LAYOUT}"
-        elif any(map(EXPORT.fullmatch, files)):
+        elif any(map(EXPORT.fullmatch, files)) and not exports:
             found.unreadable[folder] = ONLY_EXPORTS
         if folder.name.startswith("PROF_") and not folders and not files:
             found.warnings.append(f"{folder}: it is empty")
@@ -108,8 +113,15 @@ def find(paths: Iterable[str | os.PathLike[str]], with_captures: bool = True) ->
     for path in map(Path, paths):
         if os.path.isfile(path) and (path.suffix == ".jsonl" or _begins_as_a_journal(path)):
             found.journals.append(path.resolve())
+        elif os.path.isfile(path) and path.suffix.lower() in SUFFIXES:
+            found.exports.append(path.resolve())
         elif os.path.isfile(path):
-            found.warnings.append(f"{path}: not a folder or a journal; give the output folder")
+            remedy = (
+                "save it as CSV"
+                if path.suffix.lower() in SPREADSHEETS
+                else "give the output folder"
+            )
+            found.warnings.append(f"{path}: not a folder or a journal, nor an export; {remedy}")
         else:
             _walk(path.resolve().parent if _is_part(path) else path, found, with_captures)
     found.journals = list(dict.fromkeys(found.journals))

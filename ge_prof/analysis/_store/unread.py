@@ -15,10 +15,10 @@ STREAMS = {
 }
 OLD = re.compile(r"(Framework|AclModule|[rR]untime\.(task_track|api|host)|hwts\.log\.data)\.")
 OLD_LAYOUT = "records of CANN 6 or before, whose layout is not read; use that release's own msprof"
-EXPORT = re.compile(r"(op_summary|task_time|kernel_details|msprof_\d|trace_view).*\.(csv|json)")
+EXPORT = re.compile(r"(op_statistic|task_time|msprof_\d|trace_view).*\.(csv|json)")
 ONLY_EXPORTS = (
-    "it holds msprof's exports, and not the records that they were made from; "
-    "give a PROF_* folder that still has host/data"
+    "it holds msprof's exports, but not op_summary, kernel_details or a database, which are the "
+    "ones that are read"
 )
 
 

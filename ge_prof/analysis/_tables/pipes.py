@@ -32,7 +32,7 @@ def _table(capture: Capture, work: Table) -> Table:
 
 def _batches(capture: Capture) -> Iterator[Table]:
     for device in capture.devices:
-        if device.streams.names(device.pattern("ffts_profile")):
+        if capture.export or device.streams.names(device.pattern("ffts_profile")):
             for work in work_of(capture, device):
                 for at in range(0, len(work), TASKS_AT_ONCE):
                     yield _table(capture, work[at : at + TASKS_AT_ONCE])

@@ -82,8 +82,20 @@ def _table(capture: Capture, spans: Spans) -> Table:
     )
 
 
-def _batches(capture: Capture, test: Test | None = None) -> Iterator[Table]:
-    return each_batch(capture.host, partial(_table, capture), test)
+def _passing(capture: Capture, test: Test, spans: Spans) -> Table:
+    rows = spans.rows_where(test)
+    return _table(
+        capture, replace(spans, records=select(spans.records, rows), kind=spans.kind[rows])
+    )
+
+
+def _batches(
+    capture: Capture, test: Test | None = None, is_strict: bool = False
+) -> Iterator[Table]:
+    if capture.export:
+        return capture.export.spans(test)
+    table = partial(_passing, capture, test) if test and is_strict else partial(_table, capture)
+    return each_batch(capture.host, table, test)
 
 
 TABLE = Definition(
@@ -94,3 +106,7 @@ TABLE = Definition(
 )
 # It may leave out loads and executions, and so need not read pieces that hold nothing else.
 OTHERS = TABLE._replace(batches=partial(_batches, test=lambda kind: kind not in (EXECUTE, LOAD)))
+
+
+def only(test: Test) -> Definition:
+    return TABLE._replace(batches=partial(_batches, test=test, is_strict=True))

@@ -15,7 +15,7 @@ from ge_prof.analysis._tables.definition import Definition
 
 AS_THEY_ARE = "device stream task context model model_id iteration op_name op_type kernel_name"
 AS_THEY_ARE += " task_type start_ns duration_ns wait_ns"
-OPTIONAL = ("stream", "context", "model_id", "iteration", "wait_ns", "blocks", "core_ns")
+OPTIONAL = ("stream", "task", "context", "model_id", "iteration", "wait_ns", "blocks", "core_ns")
 OPTIONAL_FRACTIONS = ("icache_miss_rate", "cube_utilization")
 
 
@@ -49,8 +49,4 @@ TABLE = Definition(
     "core_ns icache_miss_rate:f8 cube_utilization:f8 input_shapes:str output_shapes:str",
     model="model",
     order=("device", "start_ns"),
-)
-# With the collectives, and all the columns that work_of gives.
-OPERATOR_ROWS = TABLE._replace(
-    batches=lambda capture: (work[work["role"] <= COLLECTIVE] for work in all_work(capture))
 )

@@ -7,19 +7,20 @@ import json
 
 from ge_prof._in_process.errors import Error
 from ge_prof.analysis._output.compare import Comparison, compare
+from ge_prof.analysis._output.device_totals import compare_devices
 from ge_prof.analysis._output.noise import INCONCLUSIVE, REGRESSED
 from ge_prof.analysis._output.runs import Runs
 from ge_prof.analysis._output.summary import Figures, has_data
 from ge_prof.cli._filters import read_chosen
-from ge_prof.cli._views.plain import duration, print_warnings
+from ge_prof.cli._views.device_changes import CHANGE, NEW, OLD, print_device_changes
+from ge_prof.cli._views.plain import print_warnings
 from ge_prof.cli._views.progress import progress
 from ge_prof.cli._views.tables import Column, Row
 from ge_prof.cli._views.terminal import print_line, print_table
 
 VERSION = 1
 MAX_OPERATORS, USUAL_LIMIT = 10, 20
-OLD, NEW = (Column(side.title(), f"{side}_ns", duration) for side in ("old", "new"))
-CHANGE, VERDICT = Column("Change", "percent", "{:+.1f}%".format), Column("Verdict", "verdict")
+VERDICT = Column("Verdict", "verdict")
 MODEL = Column("Name", "model")
 CHANGES = [MODEL, Column("Measure", "measure"), OLD, Column("Runs", "old_runs", str)]
 CHANGES += [NEW, Column("Runs", "new_runs", str), CHANGE, VERDICT]
@@ -47,7 +48,7 @@ def _shown(row: Row) -> Row:
     return row | {"verdict": verdict.upper() if verdict == REGRESSED else verdict}
 
 
-def _print(comparison: Comparison) -> None:
+def _print(comparison: Comparison, devices: Row | None) -> None:
     print_table("By model and route", CHANGES, list(map(_shown, comparison.changes)))
     failures = list(map(_shown, comparison.failures))
     print_table(
@@ -59,6 +60,8 @@ def _print(comparison: Comparison) -> None:
         [Column("Model", "model"), Column("Operator", "measure"), OLD, NEW, CHANGE],
         slower,
     )
+    if devices:
+        print_device_changes(devices)
     for model in comparison.new:
         print_line(f"New: {model}")
     for model in comparison.missing:
@@ -71,21 +74,23 @@ def run(options: argparse.Namespace) -> int:
     (old, warnings), (new, more) = (_read(options, side) for side in (options.old, options.new))
     is_gate = options.fail_over is not None
     comparison = compare(old, new, options.fail_over if is_gate else USUAL_LIMIT)
+    devices = compare_devices(old.totals, new.totals)
     judged = comparison.changes + comparison.failures
     for row in judged:
         row["regressed"] = is_gate and row["verdict"] == REGRESSED
     warnings += more
     warnings += [f"the new run has no {what} for {model}" for model, what in comparison.unmeasured]
     if not judged:
-        warnings.append("the two runs have no measured model in common, so nothing was compared")
+        compared = "only their devices' totals were" if devices else "nothing was"
+        warnings.append(f"the two runs have no measured model in common, so {compared} compared")
     # A gate that had nothing to judge has not been passed.
     fails = any(row["regressed"] for row in judged) or comparison.newly_failing or not judged
     ok = not (is_gate and fails)
     if options.json:
         keys = ("changes", "failures", "new", "missing", "newly_failing")
         result = {"version": VERSION, "ok": ok} | {key: getattr(comparison, key) for key in keys}
-        print(json.dumps(result | {"warnings": warnings}))
+        print(json.dumps(result | {"devices": devices, "warnings": warnings}))
     else:
-        _print(comparison)
+        _print(comparison, devices)
         print_warnings(dict.fromkeys(warnings))
     return 0 if ok else 1

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ge_prof.analysis._output.summary import Figures, has_data
 from ge_prof.cli._filters import read_chosen
+from ge_prof.cli._views.findings.ranked import findings
 from ge_prof.cli._views.plain import print_warnings
 from ge_prof.cli._views.progress import progress
 
@@ -17,6 +18,7 @@ def run(options: argparse.Namespace) -> int:
         profile = read_chosen(options, *options.folders)
         figures = Figures(profile, advance_to, is_brief=not options.json)
     summary = figures.summary
+    summary["findings"] = findings(summary)
     # The page comes first: printing ends the command if its pipe is closed, as by `head`.
     if options.html and has_data(summary):
         from ge_prof.cli._views.page import page

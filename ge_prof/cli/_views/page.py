@@ -13,7 +13,7 @@ from ge_prof.analysis._columns.table import Array
 from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Figures, Summary
 from ge_prof.cli._views import charts, tables
-from ge_prof.cli._views.findings import device_name
+from ge_prof.cli._views.device_words import device_name
 from ge_prof.cli._views.plain import duration, printable, size
 from ge_prof.cli._views.sections import Paragraphs, Room, Table, sections
 from ge_prof.cli._views.tables import Row

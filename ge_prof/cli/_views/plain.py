@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 UNKNOWN = "-"
 MAX_WARNINGS = 20
@@ -35,6 +36,27 @@ def duration(nanoseconds: float | None) -> str:
 
 def size(byte_count: float | None) -> str:
     return _scaled(byte_count, ("B", "kB", "MB", "GB", "TB"))
+
+
+def flop(count: float | None) -> str:
+    return _scaled(count, ("FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"))
+
+
+def shortened(text: str, most: int) -> str:
+    """A fused operator's name is all its originals' names, and its ends say most."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def tensors_text(inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> str:
+    """An operator's shapes, as they were before the compiler changed their layout."""
+    shapes = (
+        ["×".join(map(str, x["original_shape"])) or "1" for x in own] for own in (inputs, outputs)
+    )
+    return " → ".join(map(listed, shapes))
 
 
 def time_of_day(ns: int) -> str:

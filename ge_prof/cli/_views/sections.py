@@ -10,7 +10,7 @@ from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._output.summary import Summary
 from ge_prof.cli._views import tables
 from ge_prof.cli._views.acl_words import counted_error_words, fallback_words, memory_words
-from ge_prof.cli._views.findings import findings
+from ge_prof.cli._views.device_words import device_notes
 from ge_prof.cli._views.tables import Column, Row
 from ge_prof.cli._views.words import shift_words
 
@@ -49,6 +49,9 @@ def _operators(summary: Summary, room: Room) -> Iterator[Table]:
         rows = tables.op_rows(summary["ops"], model, room.operators)
         name = f"Heaviest operators of {model['model'] or NO_MODEL}"
         yield _table(name, columns, rows, counts[model["model"]], level=3)
+        described = [row for row in rows if row["shapes"]]
+        name = f"What they are, from the file of {model['model']}"
+        yield _table(name, [*tables.RATES, tables.FUSED[1]], described, 0, level=3)
 
 
 def _all(summary: Summary, room: Room) -> Iterator[Paragraphs | Table]:
@@ -58,6 +61,7 @@ def _all(summary: Summary, room: Room) -> Iterator[Paragraphs | Table]:
     summary = summary | {"start_ups": tables.start_up_rows(summary["start_ups"])}
     loads = tables.load_rows(summary["loads"], room.loads)
     yield Paragraphs("Why loads failed", tables.load_failures(loads))
+    yield Paragraphs("Findings, by the time at stake", [x["text"] for x in summary["findings"]])
     yield Paragraphs("Not on the device", fallback_words(summary["loads"])[: room.rows])
     yield Paragraphs(
         "ACL's errors", list(map(counted_error_words, summary["acl_errors"][: room.rows]))
@@ -73,7 +77,7 @@ def _all(summary: Summary, room: Room) -> Iterator[Paragraphs | Table]:
     yield Paragraphs("Medians that have shifted", list(map(shift_words, summary["shifts"])))
     yield listed("In flight", tables.RUNNING, "running", tables.running_rows)
     yield listed("Executions, in host time", tables.EXECUTIONS, "executions", tables.model_rows)
-    yield Paragraphs("On the device", findings(summary))
+    yield Paragraphs("On the device", list(device_notes(summary)))
     yield listed("Unfinished tasks", tables.UNFINISHED, "unfinished_tasks", tables.unfinished_rows)
     yield listed("Devices", tables.DEVICES, "devices", tables.device_rows)
     yield listed("Why they were free", tables.FREE, "devices", tables.device_rows)
@@ -82,6 +86,8 @@ def _all(summary: Summary, room: Room) -> Iterator[Paragraphs | Table]:
     yield listed("Collectives", tables.COLLECTIVES, "collectives")
     yield listed("Links", tables.LINKS, "links")
     yield listed("Device time", tables.MODELS, "models", tables.model_rows)
+    types = tables.type_rows(summary["op_types"])
+    yield _table("Operators by type", tables.OP_TYPES, types[: room.rows], len(types))
     yield from _operators(summary, room)
     if room.is_wide or not summary["ops"]:
         yield listed("Device tasks", tables.TASKS, "tasks")

@@ -7,13 +7,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ge_prof.analysis._output.op_types import AI_CPU
 from ge_prof.analysis._output.runs import NO_MODEL
 from ge_prof.analysis._store.selection import shown
 from ge_prof.cli._views.acl_words import ASYNCHRONOUS
-from ge_prof.cli._views.findings import calls_text
-from ge_prof.cli._views.plain import UNKNOWN, duration, printable, size, time_of_day
+from ge_prof.cli._views.device_words import calls_text
+from ge_prof.cli._views.plain import (
+    UNKNOWN,
+    duration,
+    flop,
+    printable,
+    shortened,
+    size,
+    tensors_text,
+    time_of_day,
+)
 
-MAX_CELL = 200
+MAX_CELL, MAX_NAME = 200, 48
 NOT_OM_SUFFIXES = (".onnx", ".ort")  # that these are not OM files is no news
 
 Row = dict[str, Any]
@@ -22,15 +32,18 @@ Shape = Callable[[list[Row]], list[Row]]
 
 @dataclass(frozen=True)
 class Column:
-    """`show` formats a number; without it the column holds text."""
+    """`show` formats a number; without it the column holds text. Past `most` characters, text
+    loses its middle."""
 
     heading: str
     key: str
     show: Callable[[Any], str] | None = None
+    most: int | None = None
 
     def cell(self, row: Row) -> str:
         value = row[self.key]
         text = UNKNOWN if value is None else self.show(value) if self.show else str(value)
+        text = shortened(text, self.most) if self.most else text
         return printable(text if len(text) <= MAX_CELL else text[:MAX_CELL] + "…")
 
 
@@ -88,17 +101,30 @@ MODELS = [
     Column("Operators a run", "run_operators_ns", duration),
     *(Column(f"Run {column.heading.lower()}", column.key, duration) for column in SPREAD),
 ]
-OPS = [Column("Operator", "name"), Column("Type", "type"), COUNT, TOTAL, SHARE, SPREAD[0]]
+OPERATOR, TYPE, ENGINE = (
+    Column("Operator", "name"),
+    Column("Type", "type"),
+    Column("Engine", "engine"),
+)
+OP_TYPES = [TYPE, ENGINE, COUNT, TOTAL, Column("Of all", "share", "{:.1%}".format)]
+OPS = [OPERATOR, TYPE, Column("On", "on"), COUNT, TOTAL, SHARE, SPREAD[0]]
 OPS += [Column("Busiest pipe", "busiest")]
-DEVICES = [PID, DEVICE, Column("Chip", "chip")]
+BRIEF_OPERATOR = Column("Operator", "name", most=MAX_NAME)
+RATES = [BRIEF_OPERATOR, Column("Shapes", "shapes")]
+RATES += [Column("Arithmetic", "flops_per_second", lambda rate: f"{flop(rate)}/s")]
+RATES += [Column("Memory", "bytes_per_second", lambda rate: f"{size(rate)}/s")]
+FUSED = [BRIEF_OPERATOR, Column("Fused from", "originals")]
+WHERE = [Column("Export", "export"), PID, DEVICE]
+DEVICES = [*WHERE, Column("Chip", "chip")]
 DEVICES += [
     Column(x, f"{x.lower()}_ns", duration)
     for x in ("Computing", "Communication", "Overlapped", "Free")
 ]
-FREE = [PID, DEVICE, Column("Not yet launched", "free_launch_ns", duration)]
+FREE = [*WHERE, Column("Not yet launched", "free_launch_ns", duration)]
 FREE += [
+    Column("Host synchronising", "free_sync_ns", duration),
     Column("Copy or event", "free_copy_or_event_ns", duration),
-    Column("Neither", "free_other_ns", duration),
+    Column("None of those", "free_other_ns", duration),
     Column("Of that, after an unfinished task", "free_unfinished_ns", duration),
 ]
 UNFINISHED = [PID, DEVICE, Column("Stream", "stream", str), MODEL, Column("Operator", "op_name")]
@@ -108,8 +134,7 @@ UNFINISHED += [
 ]
 UNFINISHED += [Column("Why", "why")]
 GAPS = [
-    PID,
-    DEVICE,
+    *WHERE,
     Column("Began", "start_ns", time_of_day),
     Column("For", "duration_ns", duration),
 ]
@@ -121,11 +146,10 @@ COLLECTIVES = [
     Column("Group", "group"),
     Column("Type", "type"),
     Column("Algorithm", "algorithm"),
-    PID,
-    DEVICE,
+    *WHERE,
 ]
 COLLECTIVES += [COUNT, Column("Size", "bytes", size), TOTAL, Column("Waiting", "wait_ns", duration)]
-LINKS = [PID, DEVICE, Column("Link", "link"), Column("Moved", "bytes", size), TIME]
+LINKS = [*WHERE, Column("Link", "link"), Column("Moved", "bytes", size), TIME]
 LINKS += [Column("Bandwidth", "bytes_per_second", lambda rate: f"{size(rate)}/s")]
 TASKS = [Column("Kind", "type"), COUNT, TOTAL, *SPREAD]
 MARKERS = [Column("Domain", "domain"), Column("Text", "name"), COUNT, TOTAL, *SPREAD, ON_DEVICE]
@@ -206,15 +230,30 @@ def _busiest(op: Row) -> str | None:
 def op_rows(ops: list[Row], model: Row, most: int) -> list[Row]:
     own = [op for op in ops if op["model"] == model["model"]][:most]
     return [
-        op | {"share": op["total_ns"] / max(model["total_ns"], 1)} | {"busiest": _busiest(op)}
+        op
+        | {"share": op["total_ns"] / max(model["total_ns"], 1), "busiest": _busiest(op)}
+        | {"on": "AI CPU" if op["engine"] == AI_CPU else None}
+        | {"shapes": None if op["inputs"] is None else tensors_text(op["inputs"], op["outputs"])}
+        | {"originals": ", ".join(op["fused"] or ()) or None}
         for op in own
     ]
 
 
+def type_rows(types: list[Row]) -> list[Row]:
+    total = max(sum(row["total_ns"] for row in types), 1)
+    rows = [row | {"share": row["total_ns"] / total} for row in types]
+    return rows if any(row["type"] for row in rows) else []
+
+
 def device_rows(devices: list[Row]) -> list[Row]:
-    unused = {"communication_ns": None, "overlapped_ns": None}
+    unused: Row = {"communication_ns": None, "overlapped_ns": None}
     rows = [row if row["communication_ns"] else row | unused for row in devices]
-    return [row | {"free_unfinished_ns": row["free_unfinished_ns"] or None} for row in rows]
+    return [
+        row
+        | {"free_other_ns": row["free_other_ns"] - row["free_sync_ns"]}
+        | {key: row[key] or None for key in ("free_unfinished_ns", "free_sync_ns")}
+        for row in rows
+    ]
 
 
 def unfinished_rows(tasks: list[Row]) -> list[Row]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import textwrap
 
 from rich import box
 from rich.console import Console
@@ -23,6 +24,16 @@ def print_line(text: str, style: str = "") -> None:
 
 def console() -> Console:
     return Console(width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else PIPE_WIDTH)
+
+
+def print_paragraphs(title: str, texts: list[str]) -> None:
+    """Leaves out a title with no text."""
+    if not texts:
+        return
+    print_line(title, "bold")
+    for text in map(printable, texts):
+        print(textwrap.fill(text, console().width, subsequent_indent="  ", break_on_hyphens=False))
+    print()
 
 
 def make_table(columns: list[Column], rows: list[Row]) -> Table:

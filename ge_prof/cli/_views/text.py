@@ -2,22 +2,12 @@
 
 from __future__ import annotations
 
-import textwrap
-
 from ge_prof.analysis._output.summary import Summary
-from ge_prof.cli._views.plain import printable
-from ge_prof.cli._views.sections import Paragraphs, Room, Table, sections
+from ge_prof.cli._views.sections import Room, Table, sections
 from ge_prof.cli._views.tables import dates
-from ge_prof.cli._views.terminal import console, print_line, print_table
+from ge_prof.cli._views.terminal import print_line, print_paragraphs, print_table
 
 ROOM = Room(rows=20, loads=200, models=10, operators=10, gaps=5, is_wide=False)
-
-
-def _print_paragraphs(section: Paragraphs) -> None:
-    print_line(section.title, "bold")
-    for text in map(printable, section.texts):
-        print(textwrap.fill(text, console().width, subsequent_indent="  "))
-    print()
 
 
 def print_report(summary: Summary) -> None:
@@ -25,7 +15,7 @@ def print_report(summary: Summary) -> None:
         if isinstance(section, Table):
             print_table(section.title, section.columns, section.rows)
         else:
-            _print_paragraphs(section)
+            print_paragraphs(*section)
     if summary["first_ns"] is not None:
         print_line(f"{dates(summary)}.")
     if summary["dropped"]:

@@ -15,6 +15,7 @@ from ge_prof.analysis._decode.operators import KERNEL, UNFINISHED
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._decode.unfinished import ENDED
 from ge_prof.analysis._decode.work import work_of
+from ge_prof.analysis._output.op_types import AI_CPU
 from ge_prof.analysis._store.monitor.files import MonitorFiles
 from ge_prof.analysis._store.window import LATEST, Window
 from ge_prof.analysis._tables import executions
@@ -112,9 +113,10 @@ class DeviceLog:
 
     def times_by_operator(
         self, model: str | None, but: Window, load: tuple[int, Window] | None
-    ) -> dict[str, int]:
-        """The median of each, leaving out the tasks that began in that window. In the process that
-        is being explained, only one `load` counts: its id, and when that was its."""
+    ) -> dict[tuple[str, bool], int]:
+        """The median of each, on the AI CPU or not, without the tasks that began in that window.
+        In the process that is being explained, only one `load` counts: its id, and when that was
+        its."""
         if self.tasks is None:
             return {}
         tasks = self.tasks[text(self.tasks, "model").where(lambda name: name == model)]
@@ -122,12 +124,14 @@ class DeviceLog:
             tasks = tasks[(tasks["model_id"] == load[0]) & load[1].holds(tasks["start_ns"])]
         tasks = tasks[(tasks["fate"] == ENDED) & ~but.holds(tasks["start_ns"])]
         names = text(tasks, "op_name")
-        order = np.lexsort([tasks["duration_ns"], names.codes])
-        codes, firsts, counts = np.unique(names.codes[order], return_index=True, return_counts=True)
+        keys = 2 * names.codes + text(tasks, "task_type").where(lambda engine: engine == AI_CPU)
+        order = np.lexsort([tasks["duration_ns"], keys])
+        keys, firsts, counts = np.unique(keys[order], return_index=True, return_counts=True)
         medians = tasks["duration_ns"][order[firsts + (counts - 1) // 2]]
-        found = zip(codes.tolist(), medians.tolist(), counts.tolist())
         return {
-            str(names.labels[code]): ns for code, ns, count in found if count >= LEAST_FOR_USUAL
+            (str(names.labels[key // 2]), bool(key % 2)): ns
+            for key, ns, count in zip(keys.tolist(), medians.tolist(), counts.tolist())
+            if count >= LEAST_FOR_USUAL
         }
 
 
@@ -135,7 +139,9 @@ class DeviceLogs:
     """It reads only so many, so ask for the most wanted first."""
 
     def __init__(self, sources: Sources) -> None:
-        self._captures = [capture for capture in sources.with_histories if capture.devices]
+        self._captures = [
+            capture for capture in sources.with_histories if not capture.export and capture.devices
+        ]
         self._logs: list[DeviceLog] = []
         self._lent: dict[Path, DeviceLog] = {}
         self.left_out = 0

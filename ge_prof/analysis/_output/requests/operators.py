@@ -10,6 +10,7 @@ import numpy as np
 
 from ge_prof.analysis._columns.table import Array, Table, text
 from ge_prof.analysis._decode.unfinished import ENDED, STUCK
+from ge_prof.analysis._output.op_types import AI_CPU
 from ge_prof.analysis._output.requests.device_logs import DeviceLog, DeviceLogs
 from ge_prof.analysis._store.window import Window
 
@@ -121,7 +122,7 @@ def _by_operator(tasks: Table) -> list[Entry]:
             "engine": task["task_type"],
         }
         one = found.setdefault(
-            (task["model"], name),
+            (task["model"], name, task["task_type"] == AI_CPU),
             blank | {"count": 0, "duration_ns": 0, "usual_ns": None, "unfinished": False},
         )
         one["count"] += 1
@@ -218,7 +219,10 @@ class Explainer:
                 model: log.times_by_operator(model, but, load if is_ours else None)
                 for model, load in loads.items()
             }
-            usual = [times[x["model"]].get(x["name"], 0) * x["count"] for x in operators]
+            usual = [
+                times[x["model"]].get((x["name"], x["engine"] == AI_CPU), 0) * x["count"]
+                for x in operators
+            ]
             if any(usual) and (
                 not usual_ns
                 or sum(usual) <= MOST_ORDINARY * usual_ns * max(sum(question.runs.values()), 1)

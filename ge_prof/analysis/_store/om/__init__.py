@@ -1,0 +1,1 @@
+"""OM files, which hold compiled models."""

@@ -1,0 +1,1 @@
+"""What to fix. Each finding says what, how much, and what to try. docs/advice.md has the rules."""

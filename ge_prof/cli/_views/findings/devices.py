@@ -1,0 +1,113 @@
+"""Findings about each device: why it is idle, what it waits for, and its clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ge_prof.cli._views.device_words import LEAST_IDLE, device_name, lengths, period, working
+from ge_prof.cli._views.findings.finding import LEAST_SHARE, Finding
+from ge_prof.cli._views.plain import duration
+
+MOST_DEVICES = 4  # with one kind of finding
+LONG_NS, LEAST_SHARE_IF_LONG = 10**7, 0.01
+CAUSES = {
+    "launch_ns": (
+        "waiting for launches",
+        "If requests were waiting, the host is too slow: batch them, prepare the next input while "
+        "the device runs, or run the model as one graph.",
+    ),
+    "sync_ns": (
+        "while the host was in synchronising calls",
+        "Wait less often: queue more work before each wait. In torch, .item() and .cpu() wait too.",
+    ),
+    "copy_or_event_ns": (
+        "in copies and events",
+        "Copy on a second stream, or keep the data on the device.",
+    ),
+    "other_ns": (
+        "for no cause that the capture shows",
+        "Look at the longest gaps in the timeline: ge-prof export --format trace.",
+    ),
+    "unfinished_ns": ("after a task that never ended", "See the unfinished tasks."),
+}
+NOT_EXPORTED = "for causes that this file lacks. Give report the capture itself, or its database."
+CALLS = {
+    "blocking_copy": (
+        "was in copies that block it",
+        "Copy asynchronously from page-locked memory, while the device works on the last input.",
+    ),
+    "allocation": ("allocated or freed memory", "Allocate buffers once, and use them again."),
+    "compile": (
+        "was in aclopCompile calls, which compile an operator at run time or look it up",
+        "Warm up each shape before serving; with torch_npu, call "
+        "torch.npu.set_compile_mode(jit_compile=False).",
+    ),
+}
+
+Entry = dict[str, Any]
+
+
+def _in_calls(device: Entry) -> dict[str, int]:
+    """The idle time in each kind of call that is worth a finding of its own."""
+    length = lengths(device)[1]
+    return {
+        kind: ns
+        for kind in CALLS
+        if (ns := device["idle_in_calls"][f"{kind}_ns"])
+        >= length * (LEAST_SHARE_IF_LONG if ns >= LONG_NS else LEAST_SHARE)
+    }
+
+
+def _idle(device: Entry) -> Iterator[Finding]:
+    """Each nanosecond is at stake in one finding only."""
+    (free, length), name, in_calls = lengths(device), device_name(device), _in_calls(device)
+    for kind, ns in in_calls.items():
+        did, advice = CALLS[kind]
+        text = (
+            f"{name}: idle for {duration(ns)}, {ns / length:.0%} of its time, while the host {did}."
+        )
+        yield Finding(kind, f"{text} {advice}", ns)
+    causes: dict[str, int] = dict(device["free_between_operators"])
+    causes["unfinished_ns"] = device["unfinished_between_operators_ns"]
+    causes["sync_ns"] = device["idle_in_calls"]["sync_ns"]
+    causes["other_ns"] -= causes["unfinished_ns"] + causes["sync_ns"]
+    causes["launch_ns"] -= sum(in_calls.values())
+    if (free := free - sum(in_calls.values())) >= LEAST_IDLE * length:
+        cause = max(CAUSES, key=causes.__getitem__)
+        share, (how, advice) = causes[cause] / free, CAUSES[cause]
+        why = f"{'mostly' if share > 0.5 else 'partly'} {how} ({share:.0%} of that). {advice}"
+        yield Finding(
+            "synchronisation" if cause == "sync_ns" else "idle",
+            f"{name}: idle {'another ' * bool(in_calls)}{free / length:.0%} of {period(device)}, "
+            + (NOT_EXPORTED if device["export"] and causes["other_ns"] == free else why),
+            free,
+        )
+
+
+def _of_device(device: Entry) -> Iterator[Finding]:
+    yield from _idle(device)
+    length, name = lengths(device)[1], device_name(device)
+    if (alone := device["communication_ns"] - device["overlapped_ns"]) >= LEAST_IDLE * length:
+        yield Finding(
+            "communication",
+            f"{name}: {alone / length:.0%} of its time is communication that no computing hides "
+            f"({duration(alone)}). That includes waiting for other ranks, so give report the "
+            "captures of them all. If none is slow, use fewer and larger collectives.",
+            alone,
+        )
+    if (lost := device["slow_clock_ns"]) >= max(LEAST_SHARE * device["computing_ns"], 1):
+        yield Finding(
+            "frequency",
+            f"{name}: its cores' frequency fell to {device['lowest_mhz']:,} MHz, from "
+            f"{device['nominal_mhz']:,}, while operators ran, which cost up to {duration(lost)}. "
+            "Check its temperature and power with npu-smi.",
+            lost,
+        )
+
+
+def findings(summary: Entry) -> Iterator[Finding]:
+    found = [finding for device in working(summary) for finding in _of_device(device)]
+    found.sort(key=lambda finding: -(finding.duration_ns or 0))
+    for kind in dict.fromkeys(finding.kind for finding in found):
+        yield from [finding for finding in found if finding.kind == kind][:MOST_DEVICES]
