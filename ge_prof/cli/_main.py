@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import importlib
 import io
@@ -19,7 +20,7 @@ from ge_prof.cli._orders.order import MAX_SECONDS
 from ge_prof.cli._views.plain import printable
 
 MAX_TOP, MAX_PORT = 100_000, 65535
-OBJECTS_BETWEEN_COLLECTIONS = 50_000  # a reading makes many small ones, and few cycles
+OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a reading makes many small ones, and few cycles
 FOLDERS_HELP = "a capture or an export of the vendor's, or any folder above those and journals"
 
 
@@ -161,6 +162,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # numpy's import would start a spinning thread on each core, for algebra that we never do.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # or Python would search every module for cycles, to no end
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -10,8 +10,11 @@ import struct
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from benchmarks.commands import Command, ge_prof
 from benchmarks.measure import Result, interleave
@@ -21,6 +24,10 @@ from prof_folders import ACL, FLIP_TASK, LOAD, MODEL, NODE, ProfFolder
 MILLION = 10**6
 APIS, THREADS, OPERATORS = 20, 4, 200
 WRAP = 2**16
+PIPES = {
+    "aic": ("mac", "scalar", "mte1", "mte2", "fixpipe"),
+    "aiv": ("vec", "scalar", "mte2", "mte3"),
+}
 
 
 def span_capture(parent: Path, count: int) -> Path:
@@ -72,6 +79,66 @@ def counted_capture(parent: Path, count: int) -> Path:
     return folder.write(parent)
 
 
+def kernel_details(path: Path, count: int) -> Path:
+    """With the columns that torch_npu writes at L1 with counters, and figures of their lengths."""
+    random, numbers = np.random.default_rng(0), np.arange(count)
+    kinds = numbers % OPERATORS
+
+    def each_kind(text: str) -> Any:
+        return pa.array(text.format(n, n % 20) for n in range(OPERATORS)).take(kinds)
+
+    def thousandths(below: int) -> Any:
+        return random.integers(1, below, count) / 1000
+
+    starts = 1_736_408_883_704_643_212 + 50_000 * numbers
+    columns = {
+        "Step Id": numbers // OPERATORS,
+        "Model ID": np.full(count, 2**32 - 1),
+        "Task ID": numbers % WRAP,
+        "Stream ID": np.full(count, 2),
+        "Name": each_kind("aclnnOperator{1}_Kernel_{0}"),
+        "Type": each_kind("Operator{1}"),
+        "OP State": each_kind("dynamic"),
+        "Accelerator Core": each_kind("AI_VECTOR_CORE"),
+        "Start Time(us)": [f"{ns // 1000}.{ns % 1000:03}\t" for ns in starts.tolist()],
+        "Duration(us)": thousandths(50_000),
+        "Wait Time(us)": thousandths(50_000),
+        "Block Dim": 1 + kinds % 40,
+        "Mix Block Dim": np.zeros(count, int),
+        "HF32 Eligible": each_kind("NO"),
+    }
+    for way in ("Input", "Output"):
+        columns[f"{way} Shapes"] = each_kind('"32,{0},224,224"')
+        columns |= {f"{way} Data Types": each_kind("FLOAT"), f"{way} Formats": each_kind("NCHW")}
+    columns["Context ID"] = each_kind("N/A")
+    for core, pipes in PIPES.items():
+        columns["aicore_time(us)" if core == "aic" else "aiv_time(us)"] = thousandths(50_000)
+        columns[f"{core}_total_cycles"] = random.integers(1, 3 * MILLION, count)
+        for pipe in pipes:
+            columns[f"{core}_{pipe}_time(us)"] = thousandths(50_000)
+            columns[f"{core}_{pipe}_ratio"] = thousandths(1000)
+        columns[f"{core}_icache_miss_rate"] = thousandths(100)
+    columns["cube_utilization(%)"] = thousandths(100_000)
+    pyarrow.csv.write_csv(pa.table(columns), path)
+    return path
+
+
+def _sheet(folder: Path) -> Iterator[Result]:
+    """Start-up is the same command on ten rows. It is taken off both sides."""
+    large, small = (kernel_details(folder / f"{n}.csv", n) for n in (MILLION, 10))
+    read = "import sys, pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1])"
+    report = ge_prof("report", large)
+    trials = {"ours": report.measure, "our start": ge_prof("report", small).measure}
+    for name, path in {"theirs": large, "their start": small}.items():
+        trials[name] = Command(sys.executable, "-c", read, path).measure
+    os.sync()
+    times = interleave(trials, 5)
+    ours, theirs = times["ours"] - times["our start"], times["theirs"] - times["their start"]
+    what = "`report`, a million rows of kernel_details.csv"
+    yield Result(what, ours, "s", 3, "pyarrow's `read_csv`", theirs)
+    yield Result("Its peak memory", report.peak, "MB", 400)
+
+
 def _with_counters(folder: Path) -> Iterator[Result]:
     capture = counted_capture(folder / "counted", MILLION)
     commands = {"`report`": ge_prof("report", capture)}
@@ -117,6 +184,9 @@ def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
             "`report`, a million spans", ours, "s", 1 / 30, "msprof export summary", theirs
         )
         yield Result("Its peak memory", report.peak, "MB", 1 / 4, "the same", peak)
+        bare = Command(sys.executable, "-c", "import numpy, rich.table")
+        least = interleave({"bare": bare.measure}, 7)["bare"]
+        yield Result("Python, only importing numpy and rich", least, "s", None, "the same", theirs)
         ours, theirs, peak = _beside_vendor(trace, options.msprof, "timeline", spans)
         yield Result(
             "Trace export, a million spans", ours, "s", 1 / 30, "msprof export timeline", theirs
@@ -141,3 +211,4 @@ def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     yield Result(what, times["most"], "s", 12, "a million", times["tasks"])
     yield Result("Its peak memory", most.peak, "MB", 600)
     yield from _with_counters(folder)
+    yield from _sheet(folder)
