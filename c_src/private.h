@@ -64,8 +64,9 @@ uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *t
                                      void *stream);
 ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain, const char *text,
                                         size_t size);
-void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
-                              size_t size);
+/* Returns the range's id, or 0 if it was not recorded. */
+uint64_t ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
+                                  size_t size);
 
 /* For a hook: unlike the program's own beginning, this does not stand for a later call to ACL. */
 ge_prof_span ge_prof_private_execute_begin(uint32_t model_id, const char *shapes);

@@ -16,6 +16,7 @@ HEADERS = [
     "include/msprof_abi.h",
     "c_src/collector/ring_layout.h",
     "c_src/markers/failure_record.h",
+    "c_src/markers/request_record.h",
     "c_src/recorder/monitor/records.h",
     "c_src/recorder/monitor/label.h",
 ]

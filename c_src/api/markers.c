@@ -92,11 +92,11 @@ ge_prof_span ge_prof_private_span_begin(const ge_prof_domain *domain, const char
     return may_mark(domain, flags_for_ranges()) ? begin_range(text, size) : (ge_prof_span){0};
 }
 
-void ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
-                              size_t size)
+uint64_t ge_prof_private_span_end(ge_prof_span span, const ge_prof_domain *domain, const char *text,
+                                  size_t size)
 {
-    end_range(span,
-              (struct marker){.id = marker_new_id(), .domain = domain, .text = text, .size = size});
+    struct marker range = {.id = marker_new_id(), .domain = domain, .text = text, .size = size};
+    return end_range(span, range) ? range.id : 0;
 }
 
 uint64_t ge_prof_private_range_start(const ge_prof_domain *domain, const char *text, size_t size,

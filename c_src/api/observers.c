@@ -16,6 +16,7 @@
 #include "markers/domains.h"
 #include "markers/failure_record.h"
 #include "markers/open_ranges.h"
+#include "markers/request_record.h"
 #include "recorder/keeper/history.h"
 #include "recorder/keeper/journaling.h"
 #include "recorder/keeper/keeper.h"
@@ -103,6 +104,7 @@ static void name_our_types(const struct library *library)
         return;
     library->name_type(MSPROF_LEVEL_MARKER, MSPROF_MARKER_RECORD, "msproftx");
     library->name_type(MSPROF_LEVEL_MODEL, FAILURE_TYPE, "ge_prof_failure");
+    library->name_type(MSPROF_LEVEL_MODEL, REQUEST_TYPE, "ge_prof_request");
 }
 
 static void capture_began(const struct library *library, enum owner owner, const char *folder)

@@ -2,6 +2,7 @@
 #include "api/spans.h"
 #include "core/base/utf8.h"
 #include "markers/open_ranges.h"
+#include "markers/request_record.h"
 #include "private.h"
 #include "recorder/loads/failure.h"
 #include "recorder/monitor/details.h"
@@ -30,11 +31,42 @@ static uint16_t series_of(uint8_t kind, const char *route)
     return monitor_series(&(struct series_key){.kind = kind, .name = name});
 }
 
+static void send_id(ge_prof_span span, uint64_t range, const char *id)
+{
+    struct gate_pass pass = span_enter(span, GATE_MARKERS, true);
+    if (!pass.library)
+        return;
+    KEEP_ERRNO;
+    RequestInfo info = {range, ""};
+    size_t size = strnlen(id, sizeof info.id);
+    utf8_copy_clean(info.id, sizeof info.id - 1, &id, &size);
+    MsprofAdditionalInfo record = {
+        .magicNumber = MSPROF_MAGIC,
+        .level = MSPROF_LEVEL_MODEL,
+        .type = REQUEST_TYPE,
+        .threadId = gate_thread.tid,
+        .dataLen = sizeof info,
+        .timeStamp = span.stamp,
+    };
+    memcpy(record.data, &info, sizeof info);
+    gate_count_refused(pass.library,
+                       pass.library->report_additional(MSPROF_AGING, &record, sizeof record));
+    gate_leave(pass);
+}
+
 /* With no monitor, a request is only a range, and its handle is that range's id. */
+static uint64_t begin_unmonitored(const char *route, const char *id)
+{
+    uint64_t range = ge_prof_range_start(domain_of_requests(), route ? route : NO_ROUTE);
+    if (range && id)
+        send_id(span_begin(GATE_MARKERS, 0), range, id);
+    return range;
+}
+
 static inline uint64_t begin(const char *route, const char *id, uint64_t ago_ns, bool continues)
 {
     if (!may_record(GATE_MONITOR))
-        return ge_prof_range_start(domain_of_requests(), route ? route : NO_ROUTE);
+        return begin_unmonitored(route, id);
     bool is_marked =
         gate_allows(GATE_MARKERS) && ge_prof_private_domain_is_enabled(domain_of_requests());
     return monitor_begin(&(struct beginning){
@@ -99,12 +131,16 @@ void ge_prof_private_request_end(uint64_t request, const char *failure)
 {
     if (request >= FIRST_RANGE_ID)
         ge_prof_range_end(request);
-    char route[MAX_ROUTE + 1];
-    *route = '\0';
+    struct request_names names;
+    *names.route = *names.id = '\0';
     struct ended ended =
-        monitor_end(ticket_of(request), (struct ending){NO_SERIES, 1, failure, .route = route});
-    if (ended.range.capture)
-        ge_prof_private_span_end(ended.range, domain_of_requests(), route, strlen(route));
+        monitor_end(ticket_of(request), (struct ending){NO_SERIES, 1, failure, .names = &names});
+    if (!ended.range.capture)
+        return;
+    uint64_t range = ge_prof_private_span_end(ended.range, domain_of_requests(), names.route,
+                                              strlen(names.route));
+    if (range)
+        send_id(ended.range, range, names.id);
 }
 
 uint64_t ge_prof_request_begin(const char *route, const char *id)

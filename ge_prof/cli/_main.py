@@ -21,6 +21,7 @@ from ge_prof.cli._views.plain import printable
 
 MAX_TOP, MAX_PORT = 100_000, 65535
 OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a reading makes many small ones, and few cycles
+FORMATS = ["trace", "csv", "parquet", "op-summary", "speedscope", "otlp"]
 FOLDERS_HELP = "a capture or an export of the vendor's, or any folder above those and journals"
 
 
@@ -128,17 +129,19 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--json", action="store_true", help="print everything as JSON")
     report.add_argument("--html", metavar="FILE", help="also write one self-contained page")
 
-    export = command("export", "write a timeline, tables, or slow requests' stacks")
+    export = command("export", "write a timeline, tables or stacks, or send requests as traces")
     export.add_argument("folders", nargs="+", metavar="DIR", help=FOLDERS_HELP)
-    export.add_argument(
-        "--format", choices=["trace", "csv", "parquet", "op-summary", "speedscope"], required=True
-    )
+    export.add_argument("--format", choices=FORMATS, required=True)
     export.add_argument(
         "-o",
         "--output",
-        required=True,
         metavar="OUT",
-        help="a folder for tables, and else a file; a trace is compressed if it ends in .gz",
+        help="a folder for tables; a URL for otlp (default: $OTEL_EXPORTER_OTLP_ENDPOINT); "
+        "and else a file, which for a trace is compressed if it ends in .gz",
+    )
+    export.add_argument("--follow", action="store_true", help="keep sending new ones, each once")
+    export.add_argument(
+        "--state", metavar="FILE", help="where --follow notes what it has sent (default: in DIR)"
     )
 
     diff = command("diff", "compare two runs, model by model")

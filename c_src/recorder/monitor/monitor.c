@@ -222,8 +222,10 @@ static ALWAYS_INLINE bool close_flight(struct flight *flight, struct ending endi
         ids_count(flight, false);
     if (flight->held_bytes)
         allocations_leave_behind(flight);
-    if (ending.route && series && flight->range.capture)
-        (void)snprintf(ending.route, MAX_ROUTE + 1, "%s", series_name(series));
+    if (ending.names && series && flight->range.capture) {
+        (void)snprintf(ending.names->route, sizeof ending.names->route, "%s", series_name(series));
+        monitor_request_id(flight, gate_thread.pid, ending.names->id);
+    }
     free_slot(flight);
     return wakes;
 }

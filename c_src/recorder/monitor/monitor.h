@@ -20,17 +20,20 @@ struct beginning {
 
 uint32_t monitor_begin(const struct beginning *beginning);
 
+enum { MAX_ROUTE = 200 };
+
+struct request_names {
+    char route[MAX_ROUTE + 1], id[TEXT_SIZE];
+};
+
 struct ending {
     uint16_t series;     /* in place of the one that it began with, or NO_SERIES */
     uint32_t count;      /* of executions that shared its time equally; 0 counts nothing */
     const char *failure; /* or NULL */
     uint32_t flags;
-    /* For a request that has a range, this gets its name; of MAX_ROUTE bytes and one more. */
-    char *route;
-    uint64_t timed_ns; /* of a launch, in place of its duration */
+    struct request_names *names; /* filled in for a request that has a range */
+    uint64_t timed_ns;           /* of a launch, in place of its duration */
 };
-
-enum { MAX_ROUTE = 200 };
 
 /* What a caller may need of work that has ended. */
 struct ended {

@@ -19,11 +19,14 @@ from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.cores import RATIOS
 from ge_prof.analysis._decode.work import all_work
 from ge_prof.analysis._output.lines import Labels, Numbers, render
+from ge_prof.analysis._output.requests.span import Trace
 from ge_prof.analysis._output.trace_events import (
+    FIRST_LANE,
     HOST,
     OF_CAPTURES,
     OF_JOURNALS,
     TRACK_NAMES,
+    kept_events,
     work_events,
 )
 from ge_prof.analysis._profile import Profile, Reader, reader_of
@@ -132,6 +135,8 @@ class _Tracks:
         if (track := (*process, number)) not in self._ids:
             self._ids[track] = self._new_id("tid", number if on_host else 0)
             name = TRACK_NAMES.get(number, f"{'Thread' if on_host else 'Stream'} {number}")
+            if number <= FIRST_LANE:
+                name = f"Kept requests {FIRST_LANE - number + 1}"
             if on_host and number > 0:
                 name = "Main thread" if number == event["pid"] else name
                 name = self._thread_names.get(event["process"], {}).get(number, name)
@@ -204,17 +209,23 @@ def _arguments(events: Table, is_wanted: Array) -> Iterator[Labels | Numbers]:
     yield Labels(has_any.view(np.uint8), [b"}", b"}}"])
 
 
-def _origin(reader: Reader, start_ups: list[Table]) -> int:
+def _origin(reader: Reader, start_ups: list[Table], kept: list[Trace]) -> int:
     """No later than the first event, and near it."""
     times = [int(table["start_ns"].min()) for table in start_ups]
     for capture in reader.sources.captures:
         began = capture.start_ns
         times += [began, *(time for time in capture.extent() if 0 < time < began)]
-    return max(min(times, default=0), reader.sources.selection.window.since)
+    starts = [trace.whole.start_ns for trace in kept]  # a hang may begin before the window
+    return min(
+        [max(min(times + starts, default=0), reader.sources.selection.window.since), *starts]
+    )
 
 
 def write_trace(
-    profile: Profile, out: io.BufferedIOBase, progress: Callable[[float], object] = float
+    profile: Profile,
+    out: io.BufferedIOBase,
+    progress: Callable[[float], object] = float,
+    kept: list[Trace] | None = None,
 ) -> int:
     """Returns the size. `progress` is told the fraction that is done."""
     reader = reader_of(profile)
@@ -224,7 +235,8 @@ def write_trace(
     start_ups = [
         e for name, make in OF_JOURNALS.items() for t in reader.batches(name) for e in make(t)
     ]
-    origin_ns = _origin(reader, start_ups)
+    origin_ns = _origin(reader, start_ups, kept or [])
+    start_ups += [kept_events(kept)] if kept else []
 
     def events_of(capture: Capture) -> Iterator[Table]:
         for name, make in OF_CAPTURES.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,7 +23,9 @@ from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.cores import RATIOS
 from ge_prof.analysis._decode.device import LARGE_SKEW_NS
 from ge_prof.analysis._decode.operators import COLLECTIVE, UNFINISHED
+from ge_prof.analysis._decode.request_ids import RequestIds
 from ge_prof.analysis._decode.work import signature_texts
+from ge_prof.analysis._output.requests.span import REQUEST_ID, Trace
 
 HOST = -1  # a device's number
 INSTANT, FLOW_OUT, FLOW_IN = -1, -2, -3  # durations
@@ -30,6 +33,7 @@ INSTANT, FLOW_OUT, FLOW_IN = -1, -2, -3  # durations
 START_UP, ITERATIONS, NO_STREAM, COLLECTIVES = -2, -3, -1, -4
 TRACK_NAMES = {START_UP: "Start-up", ITERATIONS: "Model runs", NO_STREAM: "Tasks"}
 TRACK_NAMES |= {COLLECTIVES: "Collectives"}
+FIRST_LANE = -5  # of kept requests; the others lie below it
 
 
 def _events(
@@ -92,11 +96,20 @@ def _spans(capture: Capture, spans: Table) -> Iterator[Table]:
     yield _events(spans, spans["thread"], text(spans, "level"), name)
 
 
+@lru_cache(maxsize=1)
+def _request_ids(capture: Capture) -> RequestIds:
+    return RequestIds(capture.host)
+
+
 def _markers(capture: Capture, markers: Table) -> Iterator[Table]:
     is_mark = text(markers, "kind").where(lambda kind: kind == "mark")
     duration = np.where(is_mark, INSTANT, markers["duration_ns"])
     names = text(markers, "domain"), text(markers, "name")
-    yield _events(markers, markers["thread"], *names, duration=duration)
+    events = _events(markers, markers["thread"], *names, duration=duration)
+    if names[0].where(lambda domain: domain == "request").any():
+        ids = _request_ids(capture).of(markers["id"])
+        events = extend(events, args=_arguments({REQUEST_ID: ids}))
+    yield events
     halves = markers[markers["device"] >= 0]
     times = {name: halves[f"device_{name}"] for name in ("start_ns", "duration_ns")}
     halves = _aligned(capture, extend(halves, **times))
@@ -171,6 +184,31 @@ def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> I
 
 def _iterations(capture: Capture, runs: Table) -> Iterator[Table]:
     yield _events(_aligned(capture, runs), ITERATIONS, "iteration", text(runs, "model"), True)
+
+
+def kept_events(traces: list[Trace]) -> Table:
+    """Those of a process that overlap go in separate lanes, each above its own parts."""
+    free_from: dict[str, list[int]] = {}
+    rows = []
+    for trace in sorted(traces, key=lambda trace: trace.whole.start_ns):
+        whole, lanes = trace.whole, free_from.setdefault(trace.process, [])
+        lane = next((n for n, time in enumerate(lanes) if time <= whole.start_ns), len(lanes))
+        lanes[lane : lane + 1] = [whole.start_ns + whole.duration_ns]
+        rows.append((trace, FIRST_LANE - lane, f"kept {trace.kind}", whole))
+        rows += [(trace, FIRST_LANE - lane, "part", part) for part in trace.parts]
+    owners, tracks, categories, spans = zip(*rows)
+    source = Table(
+        {
+            "process": Text.of([x.process for x in owners]),
+            "host": Text.of([x.host for x in owners]),
+            "pid": np.array([x.pid for x in owners]),
+            "start_ns": np.array([x.start_ns for x in spans]),
+            "duration_ns": np.array([x.duration_ns for x in spans]),
+        }
+    )
+    names, members = zip(*((x.name, json.dumps(x.attributes)[1:-1]) for x in spans))
+    events = _events(source, np.array(tracks), Text.of(categories), Text.of(names))
+    return extend(events, args=Text.of(members))
 
 
 OF_JOURNALS: dict[str, Callable[[Table], Iterator[Table]]] = {

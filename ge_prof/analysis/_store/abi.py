@@ -74,6 +74,8 @@ RING_SEALED = 0x80000000
 RING_USED_MASK = 0x7FFFFFFF
 FAILURE_TYPE = 0x00F00001
 FAILURE_ERROR_SIZE = 216
+REQUEST_TYPE = 0x00F00002
+REQUEST_ID_SIZE = 68
 RECORD_MAGIC = 0x7F524547
 RECORD_VERSION = 2
 RECORD_STATE = 1
@@ -355,6 +357,13 @@ class FailureInfo(ctypes.Structure):
         ("modelId", ctypes.c_uint32),
         ("hasSpan", ctypes.c_uint32),
         ("error", ctypes.c_char * 216),
+    )
+
+
+class RequestInfo(ctypes.Structure):
+    _fields_ = (
+        ("markId", ctypes.c_uint64),
+        ("id", ctypes.c_char * 68),
     )
 
 

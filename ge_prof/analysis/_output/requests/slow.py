@@ -62,13 +62,13 @@ def _is_chosen(sources: Sources, monitor: MonitorFiles, work: Entry) -> bool:
     )
 
 
-def _parsed(sources: Sources, kept: Iterable[tuple[Kept, MonitorFiles]]) -> Iterator[Found]:
+def parsed(sources: Sources, kept: Iterable[tuple[Kept, MonitorFiles]]) -> Iterator[Found]:
     for one, monitor in kept:
         if (work := monitor.parse(one)) and _is_chosen(sources, monitor, work):
             yield monitor, work
 
 
-def _unfinished(sources: Sources) -> Iterator[Found]:
+def unfinished(sources: Sources) -> Iterator[Found]:
     """A hang that began before the window and lasted into it is of interest too."""
     since, until = sources.selection.window
     for monitor in sources.monitors:
@@ -203,11 +203,11 @@ def kept_work(
     kept = [(one, monitor) for monitor in sources.monitors for one in monitor.kept(window)]
     kept = kept if choice == Choice() else [x for x in kept if choice.may_take(x[0])]
     kept.sort(key=lambda item: item[0].rank_ns, reverse=True)
-    chosen = heapq.nlargest(most, wanted(_unfinished(sources)), key=lambda x: x[1]["duration_ns"])
-    chosen += islice(wanted(_parsed(sources, _routes_in_turns(kept) if is_fair else kept)), most)
+    chosen = heapq.nlargest(most, wanted(unfinished(sources)), key=lambda x: x[1]["duration_ns"])
+    chosen += islice(wanted(parsed(sources, _routes_in_turns(kept) if is_fair else kept)), most)
     if with_failures:
         chosen += islice(
-            wanted(_parsed(sources, _failures_in_turns(kept))), min(most, MOST_FAILURES)
+            wanted(parsed(sources, _failures_in_turns(kept))), min(most, MOST_FAILURES)
         )
     distinct = {_key(one): one for one in chosen}.values()
     ordered = sorted(distinct, key=lambda found: -rank_of(found[1]))
@@ -267,7 +267,7 @@ def _is_an_ordinary_share(work: Entry) -> bool:
     )
 
 
-def explained(sources: Sources, found: list[Found]) -> list[Entry]:
+def explanations(sources: Sources, found: list[Found]) -> list[tuple[Found, Entry]]:
     """Work that was done for one of the requests in another process is a part of that one."""
     joins, usual = Joins(sources, found), _Usual(sources)
     joined = [(x[1], joins.elsewhere(*x), joins.steps(x[1])) for x in joins.requests]
@@ -281,10 +281,14 @@ def explained(sources: Sources, found: list[Found]) -> list[Entry]:
         told |= {_key(x) for x in elsewhere if x[1]["result"] == "ok" or request["result"] != "ok"}
         told |= {_key(x) for x in steps if x[1]["result"] == "ok"}
     return [
-        _explained(sources, usual, x)
+        (x, _explained(sources, usual, x))
         for x in found
         if _key(x) not in told and not _is_an_ordinary_share(x[1])
     ]
+
+
+def explained(sources: Sources, found: list[Found]) -> list[Entry]:
+    return [entry for _, entry in explanations(sources, found)]
 
 
 def slow_requests(sources: Sources, most: int, with_failures: bool) -> list[Entry]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,7 +94,7 @@ class MonitorFiles:
         self._path, self._form = files.totals or folder / self.name, files.form
         self._memo, self._warnings = memo, warnings
         self._present = b""  # its totals, if they are from its live state
-        self._logs = [files.logs[number] for number in sorted(files.logs)]
+        self.logs = [files.logs[number] for number in sorted(files.logs)]
         self.has_lost_minutes = min(files.logs, default=0) > 0
         totals, is_held = self._newest_totals(files.live)
         self.has_totals = totals is not None
@@ -166,7 +166,7 @@ class MonitorFiles:
         return self._memo.whole(self._path, self._form.latest, self._warnings) or NOTHING
 
     def _logs_in(self, window: Window) -> Iterator[Path]:
-        for path in self._logs:
+        for path in self.logs:
             try:
                 if path.stat().st_mtime_ns + CLOCK_SLACK_NS >= window.since:
                     yield path
@@ -205,11 +205,11 @@ class MonitorFiles:
             series = last.series(self._has_lost_work) or []
             yield {"start_ns": last.start_ns, "end_ns": last.end_ns, "series": series}
 
-    def kept(self, window: Window) -> Iterator[Kept]:
-        """Those that began in the window."""
+    def kept(self, window: Window, but: Container[Path] = ()) -> Iterator[Kept]:
+        """Those that began in the window, but for the ones in some logs."""
         latest, (since, until) = self._latest(window).kept, window
         unlogged = {entry["duration_ns"]: entry["start_ns"] for entry in latest}
-        for path in self._logs_in(window):
+        for path in (x for x in self._logs_in(window) if x not in but):
             for place in self._form.places(self._memo.whole(path, bytes, self._warnings) or b""):
                 if place is None:
                     self._warn_of_damage(path)

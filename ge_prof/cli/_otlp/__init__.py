@@ -1,0 +1,1 @@
+"""`ge-prof export --format otlp`."""
