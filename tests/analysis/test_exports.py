@@ -7,6 +7,8 @@ import json
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -105,11 +107,15 @@ FORMS = {
     "a mark": text_of().encode("utf-8-sig"),
     "UTF-16 and tabs": text_of(delimiter="\t").encode("utf-16"),
     "decimal commas": text_of(changed(lambda x: x.replace(".", ",")), delimiter=";"),
+    "three places": text_of(
+        changed(lambda x: x.replace(".5", ".500").replace(".", ",")), delimiter=";"
+    ),
     "thousands": text_of(changed(lambda x: x.replace("1200.5", "1,200.5"))),
     "a title and empty rows": "sep=,\r\nMy run,,\r\n\r\n"
     + text_of([[""] * 12, *ROWS, [], [""] * 3]),
     "sorted by a user": text_of(ROWS[::-1], quoting=csv.QUOTE_ALL),
     "two files in one": text_of([ROWS[0], NEW, *ROWS[1:]]),
+    "percentages": text_of(changed(lambda x: {"0.9": "90.0%", "0.25": "25%"}.get(x, x))),
     "a note beside a row": text_of([ROWS[0], [*ROWS[1], "slow!"], ROWS[2][:9]]),
 }
 
@@ -152,11 +158,16 @@ def test_a_csv_file_as_people_have_it(tmp_path, form):
             'the comma in "1,200", under Duration',
             0,
         ),
+        (
+            text_of(changed(lambda x: "1736410000000000" if "\t" in x else x)),
+            "rounded its start",
+            3,
+        ),
         ("Name,Time\na,1\n", "it lacks the headings", 0),
         (text_of([]), "it holds no tasks", 0),
         (b"SQLite format 3\0" + bytes(100), "not read as a database", 0),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_cannot_be_read_is_named(tmp_path, data, words, count):
     summary = report(saved(tmp_path, data, "mine.csv"))
@@ -344,3 +355,9 @@ def test_real_exports_agree_with_their_captures(shared):
         count = len(rows_of(export))
         assert len(ours) == 1 and ours[0]["export"] is None
         assert theirs[0]["computing_ns"] == pytest.approx(ours[0]["computing_ns"], abs=300 * count)
+
+
+def test_text_that_needs_a_byte_order_mark_can_be_written_to_a_pipe(tmp_path):
+    words = ["export", saved(tmp_path, text_of()), "--format=op-summary", "-o", "/proc/self/fd/1"]
+    printed = subprocess.check_output([sys.executable, "-m", "ge_prof", *words], timeout=30)
+    assert "卷积".encode() in printed

@@ -170,8 +170,10 @@ def test_one_name_on_the_ai_cpu_and_on_a_core_has_two_rows(tmp_path, cli):
 
 
 def test_a_real_capture_whose_time_is_on_the_ai_cpu(shared):
-    first = findings(report(shared / "data/device-captures/910b-pypto-aicpu"))[0]
-    assert first["kind"] == "ai_cpu" and "67% of operator time" in first["text"]
+    found = findings(report(shared / "data/device-captures/910b-pypto-aicpu"))
+    (finding,) = (x for x in found if x["kind"] == "ai_cpu")
+    assert "67% of operator time" in finding["text"]
+    assert finding["duration_ns"] == pytest.approx(2.04e6, rel=0.01)  # the cores work in the rest
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,9 @@ def test_a_request_is_a_trace_with_its_cause_stack_and_errors(isolated, cli, rec
     assert len({x.span_id for x in receiver.spans}) == len(receiver.spans)
 
 
-def test_the_standard_variables_are_obeyed_and_an_old_releases_files_are_sent(cli, receiver, tmp_path):
+def test_the_standard_variables_are_obeyed_and_an_old_releases_files_are_sent(
+    cli, receiver, tmp_path
+):
     shutil.unpack_archive(ROOT / "tests/compat/0.2/stored.tar.gz", tmp_path)
     env = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"{receiver.url}/otlp",

@@ -20,6 +20,7 @@ from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.collectives import Communication
 from ge_prof.analysis._decode.device import UNKNOWN, Device
 from ge_prof.analysis._decode.exported_rows import COLLECTIVE_NAME, Rows, span_columns, work_table
+from ge_prof.analysis._decode.exported_steps import Steps, whole_runs
 from ge_prof.analysis._decode.frequency import CHANGE
 from ge_prof.analysis._decode.operators import COLLECTIVE
 from ge_prof.analysis._decode.spans import Test
@@ -37,6 +38,8 @@ SHEETS_LIMITS = (
     "a CSV file has only operators, so it cannot tell why a device was idle, whether its "
     "frequency fell, or which host calls were slow"
 )
+NO_TASKS = "it holds no tasks"
+NO_CYCLES = "its pipes' ratios are not read without the columns of total cycles"
 NO_DEVICE = "a file with no column for the device is shown as device 0"
 ROUNDED = (
     "a spreadsheet has rounded its start times, as in 1.7E+15, so it cannot tell when the device "
@@ -46,10 +49,21 @@ DEVICE_IN_PATH = re.compile(r".*/device_(\d{1,4})/")
 CHIPS = {"Ascend910B": 5, "Ascend310B": 7, "Ascend310P": 4, "Ascend910A": 1, "Ascend310": 0}
 
 
+class FirstTask(NamedTuple):
+    start_ns: int
+    duration_ns: int
+    device: int
+
+
+def _device_in(path: Path) -> int:
+    return int(found[1]) if (found := DEVICE_IN_PATH.match(str(path))) else UNKNOWN
+
+
 class _Read(NamedTuple):
     work: TimeOrdered
     devices: list[int]
     collectives: list[Table]
+    steps: Steps
 
 
 class Exported(Capture):
@@ -65,6 +79,8 @@ class Exported(Capture):
         for path in export.files:
             with self._trouble(path):
                 self._files.append(Database(path) if is_database(path) else Sheet(path))
+        if self._files[1:]:
+            self._files = list({self._first_of(x) or x: x for x in self._files}.values())
         self._database = next((x for x in self._files if isinstance(x, Database)), None)
         self.has_start_times = all(x.has_start_times for x in self._files if isinstance(x, Sheet))
         self._chip: int | None = None
@@ -85,15 +101,23 @@ class Exported(Capture):
     def process(self) -> str:
         return str(self.path)
 
+    def _first_of(self, file: Sheet | Database) -> FirstTask | None:
+        with self._trouble(file.path):
+            for rows in map(Rows, filter(len, file.tasks(with_tensors=False))):
+                columns = rows.whole("start_ns", 2**62, 0), rows.whole("duration_ns", 2**62)
+                devices = rows.whole("device", absent=_device_in(file.path))
+                return FirstTask(*min(zip(*(column.tolist() for column in (*columns, devices)))))
+            raise BadExport(NO_TASKS)
+        return None
+
     @cached_property
+    def first_task(self) -> FirstTask | None:
+        """Of its first thousands. That is enough to know a copy, and the capture that it is of."""
+        return next(filter(None, map(self._first_of, self._files)), None)
+
+    @property
     def start_ns(self) -> int:
-        """Near enough to tell which capture it was made from; or 0."""
-        for file in self._files:
-            with contextlib.suppress(BadExport, OSError):
-                for batch in file.tasks(with_tensors=False):
-                    if len(batch):
-                        return int(Rows(batch).whole("start_ns", 2**62, 0).min())
-        return 0
+        return self.first_task.start_ns if self.first_task else 0
 
     def extent(self) -> list[int]:
         work = self._read(False).work
@@ -106,20 +130,16 @@ class Exported(Capture):
         """Its rows wait in a temporary file."""
 
     def _tables(self, file: Sheet | Database, with_tensors: bool) -> Iterator[tuple[Table, Table]]:
-        in_path = DEVICE_IN_PATH.match(str(file.path))
-        convert = partial(
-            work_table,
-            device=int(in_path[1]) if in_path else 0,
-            signatures=self.launches.signatures,
-        )
+        in_path = _device_in(file.path)
+        convert = partial(work_table, device=max(in_path, 0), signatures=self.launches.signatures)
         has_rows = False
         with self._trouble(file.path):
             for tables in ahead(convert, map(Rows, filter(len, file.tasks(with_tensors)))):
                 has_rows = True
                 yield tables
             if not has_rows:
-                raise BadExport("it holds no tasks")
-        self._warnings += self._shortcomings(file, bool(in_path)) if has_rows else []
+                raise BadExport(NO_TASKS)
+        self._warnings += self._shortcomings(file, in_path >= 0) if has_rows else []
 
     @staticmethod
     def _shortcomings(file: Sheet | Database, knows_device: bool) -> Iterator[str]:
@@ -128,17 +148,25 @@ class Exported(Capture):
                 yield f"{file.path}: {file.left_out:,} row(s) with no times were left out"
             if not file.has_start_times:
                 yield f"{file.path}: {ROUNDED}"
+            counters = {name.partition(" ")[2] for name in file.columns}
+            if "scalar" in counters and "cycles" not in counters:
+                yield f"{file.path}: {NO_CYCLES}"
             yield SHEETS_LIMITS
             if not knows_device and "device" not in file.columns:
                 yield NO_DEVICE
-        elif (log := file.path.with_name(f"{file.path.name}-wal")).exists() and log.stat().st_size:
-            yield f"{log}: not read; close the program that has the database open"
+        else:
+            yield from (f"{file.path}: {trouble}" for trouble in file.troubles)
+            if (
+                log := file.path.with_name(f"{file.path.name}-wal")
+            ).exists() and log.stat().st_size:
+                yield f"{log}: not read; close the program that has the database open"
         yield LIMITS
 
     def _read(self, with_tensors: bool) -> _Read:
         if with_tensors not in self._read_so_far:
             devices: set[int] = set()
             collectives: list[Table] = []
+            steps = Steps()
 
             def batches() -> Iterator[Table]:
                 for work, own in (
@@ -146,10 +174,11 @@ class Exported(Capture):
                 ):
                     devices.update(distinct(work["device"]).tolist())
                     collectives.extend(filter(len, [own]))
+                    steps.add(work)
                     yield work
 
             self._read_so_far[with_tensors] = _Read(
-                TimeOrdered(batches()), sorted(devices), collectives
+                TimeOrdered(batches()), sorted(devices), collectives, steps
             )
         return self._read_so_far[with_tensors]
 
@@ -202,13 +231,15 @@ class Exported(Capture):
 
     def work(self, device: Device, with_tensors: bool) -> Iterator[Table]:
         """In order of start, with the collectives among the tasks."""
-        taken = 0
-        for batch in self._read(with_tensors).work:
+        read, taken = self._read(with_tensors), 0
+        cut = read.steps.cut(device.number, self.host.folder.chosen)
+        for batch in read.work:
             batch = batch[batch["device"] == device.number]
             if len(batch := batch[time_order(batch["start_ns"])]):
                 places = taken + np.cumsum(is_collective := batch["role"] == COLLECTIVE)
                 taken = int(places[-1])
-                yield extend(batch, collective=np.where(is_collective, places - 1, UNKNOWN))
+                numbers = np.where(is_collective, places - 1, UNKNOWN)
+                yield extend(batch, collective=numbers, whole_run=whole_runs(batch, cut))
 
     def spans(self, test: Test | None) -> Iterator[Table]:
         if self._database:

@@ -115,8 +115,8 @@ def _details(rows: Rows, blocks: Array, signatures: Signatures) -> Array:
     found = (Signature(*own) for own in zip(*(column[examples].values() for column in tensors)))
     numbers = np.array(list(map(signatures.number_of, found)), np.int64)[codes]
     multipliers = np.minimum(rows.whole("mix_blocks", absent=0) // np.maximum(blocks, 1), 0xFFFF)
-    flags = rows.text("hf32").where(lambda x: x == "YES")
-    is_dynamic = rows.text("state").where(lambda x: x == "dynamic")
+    flags = rows.text("hf32").where(lambda x: str(x).upper() == "YES")
+    is_dynamic = rows.text("state").where(lambda x: str(x).lower() == "dynamic")
     packed = details.pack(blocks | multipliers << 16, flags, is_dynamic, numbers)
     return np.where((blocks > 0) | (numbers > 0), packed, details.NONE)
 
@@ -150,7 +150,6 @@ def work_table(rows: Rows, device: int, signatures: Signatures) -> tuple[Table, 
         ),
         "model_id": ids,
         "iteration": steps,
-        "whole_run": steps,
         "op_name": _mapped(
             names, lambda x: match[1] if (match := COLLECTIVE_NAME.fullmatch(x)) else x
         ),

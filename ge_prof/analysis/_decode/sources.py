@@ -60,6 +60,7 @@ class Sources:
         states = list_live()
         found, self.selection = find(paths, with_captures), selection
         found.captures *= with_captures
+        found.exports *= with_captures
         self._warnings: list[Any] = list(found.warnings)
         self.all_monitors = read_monitors(
             found.monitors, in_folders(states, found.walked), memo, self._warnings
@@ -69,7 +70,7 @@ class Sources:
         journals = [path for path in found.journals if path.name not in spent or is_locked(path)]
         self.all_journals = read_journals(journals, memo, self._warnings)
         captures = [Capture(path, self._warnings) for path in found.captures]
-        self._captures = with_exports(captures, found.exports * with_captures, self._warnings)
+        self._captures = with_exports(captures, found, self._warnings)
         self._adopt(read_journals(found.neighbours, memo, []))
         self._settle_clocks()
         self.folders, self.was_pruned = found.walked, bool(found.pruned)

@@ -15,13 +15,13 @@ from ge_prof.analysis._output.noise import (
     judge_failures,
     judge_times,
 )
-from ge_prof.analysis._output.runs import LOAD, OPERATORS, Runs, Sample
+from ge_prof.analysis._output.runs import LOAD, NO_MODEL, OPERATORS, Runs, Sample
 
 ENOUGH_RUNS = 3  # with fewer a side, their spread says little
 CLEAR_MARGIN = 1.5  # a ratio that noise seldom gives a p50
 NOISY_MARGIN = 2  # a ratio that noise does not give one load, or one p99
 LEAST_LOAD_CHANGE_NS, LEAST_LONE_LOAD_CHANGE_NS = 10**6, 30 * 10**6
-LEAST_COUNT_FOR_P99 = 1000
+LEAST_COUNT_FOR_P99, LEAST_IN_COMMON = 1000, 0.5
 HEAVY_SHARE, TELLING_SHARE = 0.01, 0.02  # of a model's operator time
 
 Entry = dict[str, Any]
@@ -112,8 +112,17 @@ def _loads_fail_more(model: str, old: Runs, new: Runs) -> bool:
     return judge_failures(before, after) == REGRESSED
 
 
+def _forget_if_unrelated(old: Runs, new: Runs) -> None:
+    """The steps of exports have no model's name, so their operators must show them to be alike."""
+    before, after = ({x for model, x in side.operators if model == NO_MODEL} for side in (old, new))
+    if len(before & after) < LEAST_IN_COMMON * len(before | after):
+        for side in (old, new):
+            side.samples.pop((NO_MODEL, OPERATORS), None)
+
+
 def compare(old: Runs, new: Runs, percent: float) -> Comparison:
     old.rename(counterparts(old.identities, new.identities))
+    _forget_if_unrelated(old, new)
     changes, operators = (
         [_change(key, before[key], after[key], 1 + percent / 100) for key in after if key in before]
         for before, after in ((old.samples, new.samples), (old.operators, new.operators))

@@ -19,7 +19,7 @@ from ge_prof.analysis._decode.work import all_work
 from ge_prof.analysis._output.host_calls import KINDS, SPANS, HostCalls
 from ge_prof.analysis._output.idle import MOST_GAPS, Timeline, outermost_calls
 from ge_prof.analysis._output.shortfalls import SlowClock, idle_cores_ns
-from ge_prof.analysis._output.stragglers import Ranks
+from ge_prof.analysis._output.stragglers import Ranks, widened
 from ge_prof.analysis._profile import Reader
 
 INNER, INNER_UNFINISHED = "free_between_operators", "unfinished_between_operators_ns"
@@ -59,6 +59,7 @@ class Devices:
         self._stuck = 0
         self._ranks = Ranks()
         self._collectives: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
+        self._extents: dict[tuple[Any, ...], Entry] = {}
 
     def work(self, capture: Capture) -> Iterator[Table]:
         """The chosen work, which it looks at as it passes."""
@@ -71,12 +72,10 @@ class Devices:
         clocks = {number: SlowClock(device) for number, device in devices.items()}
         for batch in all_work(capture, with_unfinished=True):
             self._list_unfinished(batch)
+            device = devices[int(batch["device"][0])]
+            if capture.has_start_times and len(busy := self._in_window(batch)):
+                timelines[device.number].add(extend(busy, time=_on_its_clock(device, busy["time"])))
             if len(batch := self._reader.chosen(batch, "start_ns", "model")):
-                device = devices[int(batch["device"][0])]
-                if capture.has_start_times:
-                    timelines[device.number].add(
-                        extend(batch, time=_on_its_clock(device, batch["time"]))
-                    )
                 clocks[device.number].add(batch)
                 is_open = batch["role"] == UNFINISHED
                 if len(batch := batch[~is_open] if is_open.any() else batch):
@@ -84,6 +83,17 @@ class Devices:
         self._of_capture = list(timelines.values())
         for device in capture.devices:
             self._finish(capture, device, timelines[device.number], clocks[device.number])
+
+    def _in_window(self, work: Table) -> Table:
+        """With the rest of what was under way as it began, or that time would look free."""
+        starts, since = work["start_ns"], self._reader.sources.selection.window.since
+        if starts[0] < since:
+            ends = starts + work["duration_ns"]
+            starts = np.where(
+                (ends > since) & (work["role"] != UNFINISHED), starts.clip(since), starts
+            )
+            work = extend(work, start_ns=starts, duration_ns=ends - starts)
+        return self._reader.chosen(work, "start_ns", "model")
 
     def _finish(
         self, capture: Capture, device: Device, timeline: Timeline, clock: SlowClock
@@ -144,13 +154,21 @@ class Devices:
         for code, row in enumerate(rows[examples]):
             own, rank = rows[codes == code], None if row["rank"] < 0 else row["rank"]
             sums = {"count": len(own), "total_ns": int(own["duration_ns"].sum())}
-            kind = row["op_type"], int(sizes[examples[code]])
-            who = whose | {"rank": rank}
-            self._ranks.add(row["group"], kind, who, sums["count"], sums["total_ns"])
+            first_ns, last_ns = own["start_ns"].min(), (own["start_ns"] + own["duration_ns"]).max()
+            extent = {"first_ns": int(first_ns), "last_ns": int(last_ns)}
+            who = whose | {"rank": rank} | extent
+            if "full_name" in own.columns:  # it has the collective's number in its group
+                for name, ns in zip(own["full_name"].tolist(), own["duration_ns"].tolist()):
+                    self._ranks.add(row["group"], name, who, 1, ns)
+            else:
+                kind = row["op_type"], int(sizes[examples[code]])
+                self._ranks.add(row["group"], kind, who, sums["count"], sums["total_ns"])
             known = {name: own[name][own[name] >= 0] for name in ("bytes", "wait_ns")}
             sums |= {name: int(values.sum()) for name, values in known.items() if len(values)}
             key = row["group"], row["op_type"], row["algorithm"], rank, *whose.values()
             self._collectives[key].update(sums)
+            extent["max_ns"] = int(own["duration_ns"].max())
+            self._extents[key] = widened(self._extents.get(key, extent), extent)
 
     @property
     def _is_whole(self) -> bool:
@@ -193,7 +211,8 @@ class Devices:
         keys = ("group", "type", "algorithm", "rank", "host", "pid", "process", "device", "export")
         unknown = {"bytes": None, "wait_ns": None}
         collectives: list[Entry] = [
-            dict(zip(keys, k)) | unknown | dict(x) for k, x in self._collectives.items()
+            dict(zip(keys, k)) | unknown | dict(x) | self._extents[k]
+            for k, x in self._collectives.items()
         ]
         collectives.sort(key=lambda entry: -entry["total_ns"])
         ranks = {(x["process"], x["device"]): x["rank"] for x in collectives[::-1]}

@@ -18,6 +18,7 @@ from ge_prof.analysis._decode.operators import (
     WRAPPER,
 )
 from ge_prof.analysis._output.host_calls import HostCalls
+from ge_prof.analysis._output.op_types import AI_CPU
 
 MOST_GAPS, MOST_CALLS, SAMPLES, MAX_WAITING = 5, 3, 513, 1 << 18
 CAUSES = ("launch_ns", "copy_or_event_ns", "other_ns")
@@ -36,6 +37,7 @@ class Timeline:
         self._outer_roles = (OTHER, WRAPPER) if reaches_out else ()
         self._calls: HostCalls | None = calls
         self.computing, self.communication, self._busy, self._others = (Union() for _ in range(4))
+        self._on_cores = Union()
         self.causes = dict.fromkeys(CAUSES + PARTS, 0)
         self.gaps: list[Entry] = []
         self.facts: dict[str, int] = {}  # of the log as a whole, for whoever makes the report
@@ -138,6 +140,10 @@ class Timeline:
         self.communication.add(starts[communicates], ends[communicates])
         computes = np.flatnonzero(is_kernel & ~communicates)
         computed = self.computing.add(starts[computes], ends[computes])
+        on_cores = computes[
+            text(work, "task_type").where(lambda engine: engine != AI_CPU)[computes]
+        ]
+        self._on_cores.add(starts[on_cores], ends[on_cores])
         if len(busy):
             times = pieces.starts[0] + np.linspace(
                 0, pieces.ends[-1] - pieces.starts[0], SAMPLES
@@ -175,6 +181,7 @@ class Timeline:
         computing, communication = self.computing.total_ns, self.communication.total_ns
         return {
             "computing_ns": computing,
+            "only_ai_cpu_ns": computing - self._on_cores.total_ns,
             "communication_ns": communication,
             "overlapped_ns": computing + communication - self._busy.total_ns,
             "free_ns": sum(self.causes[cause] for cause in CAUSES),

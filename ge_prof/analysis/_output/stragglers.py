@@ -16,6 +16,22 @@ LEAST_LAG = 1.1  # a rank is named if the others' collectives last this much lon
 Entry = dict[str, Any]
 
 
+def widened(one: Entry, other: Entry) -> Entry:
+    picks = {"first_ns": min, "last_ns": max, "max_ns": max}
+    return one | {key: pick(one[key], other[key]) for key, pick in picks.items() if key in one}
+
+
+def are_of_one_job(members: list[Entry]) -> bool:
+    """Those with no rank may be other runs of one device, unless they ran at the same time."""
+    ranks = [member["rank"] for member in members]
+    if None not in ranks:
+        return len(set(ranks)) == len(ranks) > 1
+    began, ended = (
+        pick(x[key] for x in members) for pick, key in ((max, "first_ns"), (min, "last_ns"))
+    )
+    return len(members) > 1 and bool(began < ended)
+
+
 @dataclass
 class _Rank:
     who: Entry
@@ -34,6 +50,7 @@ class Ranks:
     def add(self, group: str | None, kind: Hashable, who: Entry, count: int, total_ns: int) -> None:
         key = (who["process"], who["device"]) if who["rank"] is None else who["rank"]
         rank = self._groups[group].setdefault(key, _Rank(who))
+        rank.who = widened(rank.who, who)
         rank.counts[kind] += count
         rank.totals[kind] += total_ns
 
@@ -42,7 +59,7 @@ class Ranks:
             ranks = list(by_key.values())
             shared = set.intersection(*(set(rank.counts) for rank in ranks))
             # At L0 a group has no name, and unrelated ones could be compared.
-            if len(ranks) < 2 or not shared or group is None:
+            if not are_of_one_job([rank.who for rank in ranks]) or not shared or group is None:
                 continue
             weights = {kind: min(rank.counts[kind] for rank in ranks) for kind in shared}
             means = [rank.mean_ns(weights) for rank in ranks]
@@ -55,5 +72,6 @@ class Ranks:
                     "group": group,
                     **found,
                     "ranks": len(ranks),
+                    "count": sum(weights.values()),
                     "lag_ns": round(others - least),
                 }

@@ -90,12 +90,14 @@ def write_csv(blank: Table, batches: Iterable[Table], path: Path) -> None:
 
 
 def write_lines(headings: list[str], pieces: Iterator[bytes], path: Path) -> None:
-    """With a byte-order mark only where there is text that Excel would misread without one."""
+    """With a byte-order mark only where there is text that Excel would misread without one.
+    A pipe cannot be given one afterwards."""
     with path.open("wb") as file:
+        can_mark = path.is_file() and not path.is_symlink()
         file.write((",".join(headings) + LINE_END).encode())
         for piece in pieces:
             file.write(piece)
-            if not piece.isascii():
+            if can_mark and not piece.isascii():
                 break
         else:
             return

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ge_prof.analysis._columns.table import Table, distinct, group_rows, text
-from ge_prof.analysis._decode.operators import COLLECTIVE
+from ge_prof.analysis._decode.operators import COLLECTIVE, OPERATOR
 
 Key = tuple[Any, ...]
 
@@ -22,7 +22,9 @@ class WholeRuns:
         self._latest: dict[Key, set[int]] = {}  # the runs that the next batch may go on with
 
     def add(self, work: Table) -> None:
-        rows = np.flatnonzero((work["whole_run"] >= 0) & (work["role"] <= COLLECTIVE))
+        # A collective of no model's is in a step of an export, and is mostly a wait for others.
+        counts = (work["role"] == OPERATOR) | (work["role"] == COLLECTIVE) & (work["model_id"] >= 0)
+        rows = np.flatnonzero((work["whole_run"] >= 0) & counts)
         if not len(rows):
             return
         labels, ids = [text(work, key)[rows] for key in self._keys], work["model_id"][rows]

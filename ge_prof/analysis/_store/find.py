@@ -25,6 +25,7 @@ PART_NAME = re.compile(r"host|device_(\d{1,9})")
 class Found:
     captures: list[Path] = field(default_factory=list)
     exports: list[Path] = field(default_factory=list)  # files
+    named: set[Path] = field(default_factory=set)  # those of them that were given by themselves
     journals: list[Path] = field(default_factory=list)
     # Journals that lie beside a capture which was named directly. Only its own is wanted.
     neighbours: list[Path] = field(default_factory=list)
@@ -115,6 +116,7 @@ def find(paths: Iterable[str | os.PathLike[str]], with_captures: bool = True) ->
             found.journals.append(path.resolve())
         elif os.path.isfile(path) and path.suffix.lower() in SUFFIXES:
             found.exports.append(path.resolve())
+            found.named.add(path.resolve())
         elif os.path.isfile(path):
             remedy = (
                 "save it as CSV"

@@ -50,7 +50,7 @@ def calls_text(gap: Entry) -> str | None:
 
 
 def _of_heaviest(ops: list[Entry]) -> Iterator[str]:
-    total_ns = max(sum(op["total_ns"] for op in ops), 1)
+    total_ns = max(sum(op["total_ns"] for op in ops if op["engine"] != "COMMUNICATION"), 1)
     op = next((op for op in ops if op["engine"] not in ("AI_CPU", "COMMUNICATION")), None)
     if op and op["bound"]:
         pipe, ratio = op["bound"]["pipe"], op["bound"]["ratio"]

@@ -36,6 +36,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.troubles: set[str] = set()
         tables = self.all("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
         self._tables = {name for (name,) in tables}
 
@@ -74,7 +75,11 @@ class Database:
         """It has a row for each counter of each task."""
         names = "SELECT DISTINCT name FROM TASK_PMU_INFO"
         query = f"SELECT CAST(name AS INTEGER), {_text('name')} FROM ({names})"
-        known = {column_of(str(text)): n for n, text in self.all(query, "TASK_PMU_INFO")}
+        try:
+            known = {column_of(str(text)): n for n, text in self.all(query, "TASK_PMU_INFO")}
+        except BadExport as error:
+            self.troubles.add(f"its counters are {error}")
+            return {}, ""
         ids = {name: n for name, n in known.items() if name and " " in name}
         means = "".join(f", avg(CASE name WHEN {n} THEN value END) AS c{n}" for n in ids.values())
         join = f" LEFT JOIN (SELECT globalTaskId AS id{means} FROM TASK_PMU_INFO GROUP BY 1) AS pmu"

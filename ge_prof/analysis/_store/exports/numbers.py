@@ -20,10 +20,14 @@ def _first(cells: Any, pattern: str, but: str = "$.") -> str | None:
     return str(found[0]) if len(found) else None
 
 
-def _with_points(cells: Any, heading: str) -> Any:
+def with_points(cells: Any) -> Any:
+    return pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+
+
+def _plain(cells: Any, heading: str) -> Any:
     """The column as a whole says whether its commas are decimal."""
-    if _first(cells, r"^-?[\d.]*\d,\d+([eE][-+]?\d+)?$", but=THOUSANDS):
-        return pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+    if _first(cells, r"^-?[\d.]*\d,\d+([eE][-+]?\d+|%)?$", but=THOUSANDS):
+        return with_points(cells)
     if (unsure := _first(cells, THOUSANDS)) and not _first(cells, r"\d\.\d|\d,\d{3},\d"):
         raise BadExport(
             f'the comma in "{unsure}", under {heading}, may be decimal or not; '
@@ -40,7 +44,7 @@ def numbers(cells: Any, kind: Any, heading: str) -> Any:
         cells = pc.replace_substring_regex(
             cells.cast(pa.string(), safe=False), r"[\s\p{Z}'’\"=]", ""
         )
-    cells = _with_points(cells, heading)
+    cells = pc.replace_substring(_plain(cells, heading), "%", "e-2")
     cells = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, None)
     return cells.cast(kind, safe=False)
 

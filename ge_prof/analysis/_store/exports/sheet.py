@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ge_prof.analysis._columns.parallel import ahead
-from ge_prof.analysis._store.exports.numbers import numbers, thousandths
+from ge_prof.analysis._store.exports.numbers import numbers, thousandths, with_points
 from ge_prof.analysis._store.exports.rows import TENSORS, TEXTS, BadExport, column_of
 
 SAMPLE_SIZE, MAX_TITLE_LINES, BLOCK_SIZE, ROWS_AT_ONCE = 1 << 16, 20, 1 << 20, 1 << 15
@@ -26,6 +26,7 @@ NO_HEADINGS = (
 )
 # A spreadsheet shows a start as 1.73641E+15, and saves what it shows.
 ROUNDED = re.compile(r"\d[.,]?\d{0,13}E\+\d+", re.IGNORECASE)
+SPELT_OUT = re.compile(r"\d{6,10}0{6,}([.,]0*)?")  # the same, opened again and shown in full
 
 
 class Sheet:
@@ -36,6 +37,8 @@ class Sheet:
             sample = file.read(SAMPLE_SIZE)
         self._encoding = json.detect_encoding(sample).removesuffix("-sig")
         lines = re.split(r"\r\n|\r|\n", sample.decode(self._encoding, "replace"))
+        if self._encoding == "utf-8" and any("\ufffd" in line for line in lines[:-1]):
+            self._encoding = "latin-1"  # pyarrow must decode a ragged row, and this cannot fail
         self._find_headings([line.replace("\0", "") for line in lines[:MAX_TITLE_LINES]])
         start = self._places.get("start", self._places.get("bare_start", 0))
         rows = csv.reader(lines[self._skipped : -1][:MAX_TITLE_LINES], delimiter=self._delimiter)
@@ -43,7 +46,9 @@ class Sheet:
             starts = [cell.strip() for row in rows for cell in row[start : start + 1]]
         except csv.Error as error:
             raise BadExport(f"not read as CSV: {error}") from None
-        self.has_start_times = not any(map(ROUNDED.fullmatch, starts))
+        is_spelt_out = len(starts) > 1 and len(set(starts)) == 1 and SPELT_OUT.fullmatch(starts[0])
+        self.has_start_times = not (is_spelt_out or any(map(ROUNDED.fullmatch, starts)))
+        self._has_decimal_commas = any(re.search(r"\d{4},\d", start) for start in starts)
         # The oldest heading has no unit. It was whole nanoseconds, and then microseconds.
         self._is_in_ns = "start" not in self._places and not re.search("[.,]", "".join(starts))
 
@@ -117,6 +122,8 @@ class Sheet:
                 cells[name].combine_chunks(),
                 self._headings[self._places[name]].strip(),
             )
+            if self._has_decimal_commas and name not in (*TEXTS, "model"):
+                column = with_points(column)
             if name.endswith("start"):
                 ns = (
                     numbers(column, pa.int64(), heading)

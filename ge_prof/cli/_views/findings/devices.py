@@ -7,6 +7,7 @@ from typing import Any
 
 from ge_prof.cli._views.device_words import LEAST_IDLE, device_name, lengths, period, working
 from ge_prof.cli._views.findings.finding import LEAST_SHARE, Finding
+from ge_prof.cli._views.findings.ranks import peers
 from ge_prof.cli._views.plain import duration
 
 MOST_DEVICES = 4  # with one kind of finding
@@ -31,6 +32,8 @@ CAUSES = {
     ),
     "unfinished_ns": ("after a task that never ended", "See the unfinished tasks."),
 }
+MANY_COLLECTIVES, SHORT_COLLECTIVE_NS = 20, 200_000
+FOR_ONE_RANK = "That includes waiting for others, so give report the captures of all ranks."
 NOT_EXPORTED = "for causes that this file lacks. Give report the capture itself, or its database."
 CALLS = {
     "blocking_copy": (
@@ -85,15 +88,33 @@ def _idle(device: Entry) -> Iterator[Finding]:
         )
 
 
-def _of_device(device: Entry) -> Iterator[Finding]:
+def _for_communication(device: Entry, summary: Entry) -> str:
+    place = device["process"], device["device"]
+    own = [x for x in summary["collectives"] if (x["process"], x["device"]) == place]
+    count, total_ns = (sum(x[key] for x in own) for key in ("count", "total_ns"))
+    if total_ns <= device["communication_ns"] / 2:  # as where a long one began before the window
+        return FOR_ONE_RANK
+    longest_ns = max(x["max_ns"] for x in own)
+    text = f"Of its {count:,} collective(s), the longest took {duration(longest_ns)}."
+    if any(x["group"] == own[0]["group"] for x in summary["stragglers"]):
+        return f"{text} See the slow rank."
+    if count >= MANY_COLLECTIVES and total_ns < SHORT_COLLECTIVE_NS * count:
+        return f"{text} Most are short, so use fewer and larger ones."
+    if ranks := len(peers(summary).get(own[0]["group"], ())):
+        return (
+            f"{text} None of the {ranks} ranks here is late, so look at any others, and the links."
+        )
+    return f"{text} {FOR_ONE_RANK}"
+
+
+def _of_device(device: Entry, summary: Entry) -> Iterator[Finding]:
     yield from _idle(device)
     length, name = lengths(device)[1], device_name(device)
     if (alone := device["communication_ns"] - device["overlapped_ns"]) >= LEAST_IDLE * length:
         yield Finding(
             "communication",
             f"{name}: {alone / length:.0%} of its time is communication that no computing hides "
-            f"({duration(alone)}). That includes waiting for other ranks, so give report the "
-            "captures of them all. If none is slow, use fewer and larger collectives.",
+            f"({duration(alone)}). {_for_communication(device, summary)}",
             alone,
         )
     if (lost := device["slow_clock_ns"]) >= max(LEAST_SHARE * device["computing_ns"], 1):
@@ -107,7 +128,7 @@ def _of_device(device: Entry) -> Iterator[Finding]:
 
 
 def findings(summary: Entry) -> Iterator[Finding]:
-    found = [finding for device in working(summary) for finding in _of_device(device)]
+    found = [finding for device in working(summary) for finding in _of_device(device, summary)]
     found.sort(key=lambda finding: -(finding.duration_ns or 0))
     for kind in dict.fromkeys(finding.kind for finding in found):
         yield from [finding for finding in found if finding.kind == kind][:MOST_DEVICES]

@@ -46,12 +46,16 @@ def _part(ns: int, whole_ns: int) -> str:
     return f"{duration(ns)}, {ns / whole_ns:.0%} of operator time"
 
 
-def _on_ai_cpu(ops: list[Entry], whole_ns: int) -> Iterator[Finding]:
+def _on_ai_cpu(ops: list[Entry], whole_ns: int, devices: list[Entry]) -> Iterator[Finding]:
     own = [op for op in ops if op["engine"] == AI_CPU]
     if (ns := _total(own)) >= LEAST_SHARE * whole_ns:
         which = _heaviest((op["name"], op["total_ns"]) for op in own)
-        text = f"Tasks on the AI CPU take {_part(ns, whole_ns)}: {which}. {FOR_AI_CPU}"
-        yield Finding("ai_cpu", text, ns)
+        alone_ns, advice = _total(devices, "only_ai_cpu_ns") if devices else ns, FOR_AI_CPU
+        if alone_ns < ns / 2:
+            advice = f"They mostly run beside the cores, which wait for {duration(alone_ns)}."
+        text = f"Tasks on the AI CPU take {_part(ns, whole_ns)}: {which}. {advice}"
+        if alone_ns >= LEAST_SHARE * _total(devices, "computing_ns"):
+            yield Finding("ai_cpu", text, alone_ns)
 
 
 def _conversions(ops: list[Entry], whole_ns: int) -> Iterator[Finding]:
@@ -126,7 +130,8 @@ def findings(summary: Entry) -> Iterator[Finding]:
     ops = [op for op in summary["ops"] if op["engine"] != "COMMUNICATION"]
     if not (whole_ns := _total(ops)):
         return
-    for find in (_on_ai_cpu, _conversions, _heavy_types, _bounds):
+    yield from _on_ai_cpu(ops, whole_ns, summary["devices"])
+    for find in (_conversions, _heavy_types, _bounds):
         yield from find(ops, whole_ns)
     # Where operators run at once, one may be using the cores that another leaves.
     if whole_ns <= MOST_CONCURRENCY * _total(summary["devices"], "computing_ns"):
