@@ -176,7 +176,7 @@ def test_what_cannot_be_read_is_named(tmp_path, data, words, count):
 
 
 def test_many_rows_of_two_devices_in_any_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheet, "BLOCK_SIZE", 4096), monkeypatch.setattr(sheet, "ROWS_AT_ONCE", 300)
+    monkeypatch.setattr(sheet, "BLOCK_SIZE", 4096)
     rows = [
         [n % 2, f"op{n % 7}", *ROWS[0][2:4], f"{START + 5 * n}.0", "4", *ROWS[0][6:]]
         for n in range(3000)

@@ -6,7 +6,7 @@ import csv
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from ge_prof.analysis._columns.parallel import ahead
 from ge_prof.analysis._store.exports.numbers import numbers, thousandths, with_points
 from ge_prof.analysis._store.exports.rows import TENSORS, TEXTS, BadExport, column_of
 
-SAMPLE_SIZE, MAX_TITLE_LINES, BLOCK_SIZE, ROWS_AT_ONCE = 1 << 16, 20, 1 << 20, 1 << 15
+SAMPLE_SIZE, MAX_TITLE_LINES, BLOCK_SIZE = 1 << 16, 20, 6 << 20
 LATE = ("context", "cube_utilization", *TENSORS)
 DELIMITERS, ABSENT = ",;\t|", ["", "N/A"]
 NO_HEADINGS = (
@@ -37,8 +37,6 @@ class Sheet:
             sample = file.read(SAMPLE_SIZE)
         self._encoding = json.detect_encoding(sample).removesuffix("-sig")
         lines = re.split(r"\r\n|\r|\n", sample.decode(self._encoding, "replace"))
-        if self._encoding == "utf-8" and any("\ufffd" in line for line in lines[:-1]):
-            self._encoding = "latin-1"  # pyarrow must decode a ragged row, and this cannot fail
         self._find_headings([line.replace("\0", "") for line in lines[:MAX_TITLE_LINES]])
         start = self._places.get("start", self._places.get("bare_start", 0))
         rows = csv.reader(lines[self._skipped : -1][:MAX_TITLE_LINES], delimiter=self._delimiter)
@@ -82,7 +80,16 @@ class Sheet:
             {x: pa.array([cell or None for cell in own], pa.string()) for x, own in cells.items()}
         )
 
-    def _blocks(self, places: dict[str, int]) -> Iterator[Any]:
+    def _blocks(self) -> Iterator[bytes]:
+        """Of whole lines. pyarrow's own reader of streams calls back from threads of its own, and
+        can then hang as Python exits."""
+        with self.path.open(encoding=self._encoding, errors="replace") as file:
+            for _ in range(self._skipped):
+                file.readline()
+            while text := file.read(BLOCK_SIZE) + file.readline(BLOCK_SIZE):
+                yield text.encode()
+
+    def _rows(self, places: dict[str, int], block: bytes) -> list[tuple[Any, int]]:
         ragged: list[str] = []
 
         def put_by(row: Any) -> str:
@@ -90,10 +97,9 @@ class Sheet:
             return "skip"
 
         reading = pyarrow.csv.ReadOptions(
-            block_size=BLOCK_SIZE,
-            skip_rows=self._skipped,
+            use_threads=False,
+            block_size=len(block) + 1,
             column_names=list(map(str, range(len(self._headings)))),
-            encoding=self._encoding,
         )
         parsing = pyarrow.csv.ParseOptions(delimiter=self._delimiter, invalid_row_handler=put_by)
         converting = pyarrow.csv.ConvertOptions(
@@ -103,17 +109,9 @@ class Sheet:
             strings_can_be_null=True,
             check_utf8=False,
         )
-        waiting: list[Any] = []
-        with pyarrow.csv.open_csv(
-            pa.OSFile(str(self.path)), reading, parsing, converting
-        ) as blocks:
-            for block in chain(blocks, [None]):
-                waiting += [] if block is None else [block]
-                if waiting and (block is None or sum(map(len, waiting)) >= ROWS_AT_ONCE):
-                    yield pa.Table.from_batches(waiting).rename_columns(list(places))
-                    waiting = []
-                if ragged:
-                    yield self._padded([ragged.pop(0) for _ in range(len(ragged))], places)
+        whole = pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
+        tables = [whole.rename_columns(list(places)), self._padded(ragged, places)]
+        return [self._converted(cells) for cells in tables if len(cells)]
 
     def _converted(self, cells: Any) -> tuple[Any, int]:
         columns = {}
@@ -148,9 +146,8 @@ class Sheet:
         self.left_out = 0
         places = {x: n for x, n in self._places.items() if with_tensors or x not in TENSORS}
         try:
-            for rows, count in ahead(self._converted, self._blocks(places)):
-                self.left_out += count
-                yield rows
+            for found in ahead(partial(self._rows, places), self._blocks()):
+                self.left_out += sum(count for _, count in found)
+                yield from (rows for rows, _ in found)
         except (pa.ArrowException, UnicodeError, csv.Error) as error:
-            if "Empty CSV" not in str(error):
-                raise BadExport(f"not read as CSV: {str(error)[:200]}") from None
+            raise BadExport(f"not read as CSV: {str(error)[:200]}") from None
