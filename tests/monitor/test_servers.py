@@ -1,16 +1,9 @@
 """Requests on other real servers, and a real Prometheus."""
 
 import contextlib
-import http.client
 import json
-import os
-import re
-import shutil
-import socket
-import subprocess
 import sys
 import time
-import urllib.request
 import wsgiref.util
 
 import pytest
@@ -20,9 +13,8 @@ from helpers import OFF, ON, counts, wait_until
 from live_server import start
 from monitored import parse_metrics, served, slow
 from om_files import write_om
-from served_apps import ENV, GE_PROF, GUNICORN, RUN, ask
-
-DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+from prometheus import scraping
+from served_apps import ENV, GUNICORN, RUN, ask
 
 
 @pytest.fixture
@@ -107,55 +99,21 @@ def test_a_file_lasts_until_the_server_has_sent_it():
     assert slow()[0]["duration_ns"] >= 1e8
 
 
-@contextlib.contextmanager
-def running(command, folder):
-    with subprocess.Popen(
-        command, cwd=folder, env=ENV, stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def query(port, expression):
-    url = f"http://127.0.0.1:{port}/api/v1/query?query={urllib.parse.quote(expression)}"
-    with contextlib.suppress(OSError, http.client.HTTPException), DIRECT.open(url) as answer:
-        return [float(row["value"][1]) for row in json.load(answer)["data"]["result"]]
-
-
 def test_prometheus_sees_four_recycled_workers_as_one(folder, cli):
-    if not (prometheus := shutil.which("prometheus")):
-        assert not os.environ.get("CI"), "CI must have Prometheus"
-        pytest.skip("needs prometheus on PATH")
     failing = "import acl, os\nacl.mdl.load_from_file('missing.om')\nfrom others import app"
     (folder / "site_app.py").write_text(failing)
     command = [*RUN, *GUNICORN, "site_app:app", "--workers=4", "--preload", "--max-requests=10"]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with contextlib.ExitStack() as stack:
-        server = stack.enter_context(start(folder, command, ENV))
-        exporter = stack.enter_context(running([*GE_PROF, "metrics", "prof", "--listen=0"], folder))
-        target = re.fullmatch(
-            r"Serving http://(127.0.0.1:\d+)/metrics\n", exporter.stderr.readline()
-        )
-        job = {"job_name": "ge_prof", "scrape_interval": "500ms"}
-        job["static_configs"] = [{"targets": [target[1]]}]
-        (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-        flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=error"]
-        stack.enter_context(
-            running([prometheus, *flags, f"--web.listen-address=127.0.0.1:{port}"], folder)
-        )
+    with start(folder, command, ENV) as server, scraping(folder) as query:
         count = 'ge_prof_request_duration_seconds_count{route="GET /<user>/ok"}'
         for total in (30, 60):
             for route in ["ok"] * 30 + ["fail"]:
                 get(server, route)
-            wait_until(lambda: query(port, count) == [total], 60)  # noqa: B023
-        wait_until(lambda: query(port, "sum(ge_prof_request_failures_total)") == [2])
-        assert query(port, f"resets({count}[5m])") == [0]
-        assert query(port, "ge_prof_model_load_failures_total") == [1]
+            wait_until(lambda: query(count) == [total], 60)  # noqa: B023
+        wait_until(lambda: query("sum(ge_prof_request_failures_total)") == [2])
+        assert query(f"resets({count}[5m])") == [0]
+        assert query("ge_prof_model_load_failures_total") == [1]
         median = 'histogram_quantile(0.5, ge_prof_request_duration_seconds_bucket{route=~".*ok"})'
-        assert 0 < query(port, median)[0] < 10
+        assert 0 < query(median)[0] < 10
     assert len(list(folder.glob("prof/*.totals"))) > 5
     printed = parse_metrics(cli("metrics", "prof").stdout)
     assert printed["ge_prof_request_duration_seconds_count", "GET /<user>/ok"] == 60

@@ -248,6 +248,8 @@ mdl.load_with_config = lambda handle, /: _load_file(_objects[handle][2])
 mdl.execute_async = lambda model_id, inputs, outputs, stream, /: execute(model_id, inputs, outputs)
 mdl.create_desc = mdl.create_config_handle = lambda: _new({})
 mdl.create_dataset = lambda: _new([])
+mdl.get_num_inputs = mdl.get_num_outputs = lambda description, /: 1
+rt.memset = lambda address, room, value, size, /: 0
 mdl.get_desc = lambda description, model_id, /: 0
 mdl.get_input_size_by_index = mdl.get_output_size_by_index = lambda *_: TENSOR_SIZE
 mdl.load_from_file_with_q = _load_file
