@@ -32,7 +32,7 @@ finish() {
 install_system_packages() {
     local package missing=() sudo=()
     for package in gcc g++ libc6-dev make cmake pkg-config git python3-dev python3-venv \
-        chromium prometheus systemd musl-tools "$@"; do
+        chromium curl prometheus systemd musl-tools "$@"; do
         dpkg-query -W -f='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
             missing+=("$package")
     done

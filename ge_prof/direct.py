@@ -2,6 +2,14 @@
 
 Devices go by the driver's ids. A kind is "kernel", "api", "runtime_api", "communication" or
 "marker". Each call raises CollectorError, with its cause, if it fails or no direct capture is open.
+
+Each device gets the config's kinds when it opens:
+- kernel, by "task_time": tasks; with l1, operator types and tensors. It reads channels 50 and
+  44.
+- api, by "ascendcl": ACL, model and node spans.
+- runtime_api, by "runtime_api": the runtime's spans.
+- communication, by "hccl": communication spans and collectives. It reads channels 50 and 44.
+- marker, by "msproftx": device time for markers on a stream. It reads channel 44.
 """
 
 from __future__ import annotations

@@ -15,7 +15,12 @@
  *
  * A forked child inherits the settings and the loaded models. If its parent was recording, the
  * child's first call opens a capture and a journal of its own.
- */
+ *
+ * libge_prof_core.a has GE's names, and only these of this header: init, init_with, deinit,
+ * start, stop, enabled, status_get and _free, device_open and _close, model_report_load and
+ * _unload, log_set_handler, error_message and version. Of the "ge_prof" options it reads only
+ * "collector" and "attach". It gives a config's errors but none of its warnings, and does not
+ * make or test the output folder. */
 #ifndef GE_PROF_H
 #define GE_PROF_H
 

@@ -1,7 +1,15 @@
 /* ge_prof under the names of the profiling module in GE's executor, for code written against it.
  *
  * These share their state with ge_prof.h. After a failure, ge_prof_error_message() has the cause.
- */
+ *
+ * The status codes are GE's, 0 and 145000, and this compiles beside GE's profiling.h. Once the
+ * library has registered its callback, it stays loaded. It differs from GE's module on purpose:
+ * - A missing or malformed config fails, with its line and column. GE's is silently off.
+ * - With the switch off it loads nothing. GE's loads the collector, and nano profiles anyway.
+ * - STOP turns task time off. GE's leaves it on.
+ * - A model that was loaded before START is reported when START comes. GE's drops it.
+ * - A deinit leaves another party's capture running. GE's ends it.
+ * - It takes any command of 284 bytes or more. GE's takes only 5424. */
 #ifndef GE_PROF_DBG_H
 #define GE_PROF_DBG_H
 

@@ -8,6 +8,23 @@ There are three ways to get one:
 
 The child starts in `tmp_path`. Its arguments are pickled, so fixtures such as `monkeypatch` and
 `caplog` cannot go with it.
+
+Children are forked from an interpreter that has imported ge_prof, the reader and numpy.
+`fresh=True` starts a new one instead, and `--fresh` does that for every test. A test needs it
+if it depends on:
+- start-up or imports: a forked child runs no .pth file and no sitecustomize;
+- Python's teardown: a forked child waits for its threads and runs the exit handlers, but does
+  not free its objects;
+- the path by which a library was loaded: a forked child finds LD_LIBRARY_PATH's folders through
+  symbolic links.
+
+Each new value of LD_PRELOAD starts another interpreter to fork from, so keep those values few.
+To move the wall clock, preload "stepped_clock" and set $CLOCK_STEP. To share a server, use a
+fixture of the module's scope, and `pytest.mark.xdist_group`.
+
+Stand-ins are compiled into build/standins/ when first wanted, and again after their sources or
+include/ change. All workers share them, so a test must not write there. That folder may be
+deleted between runs.
 """
 
 import contextlib

@@ -1,4 +1,7 @@
-/* Finishes the captures of processes that died. */
+/* Finishes the captures of processes that died.
+ *
+ * If the folder cannot be seen from here, as from another container, the ring stays: the newest
+ * 8 such rings, for 7 days. */
 #ifndef GE_PROF_RESCUE_H
 #define GE_PROF_RESCUE_H
 

@@ -1,4 +1,8 @@
-/* The appending side of the process's one ring, and its hand-over to the writer. */
+/* The appending side of the process's one ring, and its hand-over to the writer.
+ *
+ * Threads share 64 places in it. Once it is full, callers wait up to 200 ms for the writer to
+ * move; then records are dropped at once, until it does. On a disk that is only slow, a record
+ * waits for a second at most. */
 #ifndef GE_PROF_RING_H
 #define GE_PROF_RING_H
 

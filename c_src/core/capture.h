@@ -1,4 +1,9 @@
-/* Opens and closes captures, or joins another party's. Callers hold the session's lock. */
+/* Opens and closes captures, or joins another party's. Callers hold the session's lock.
+ *
+ * From 9.1, CANN gives the folder of a new capture, and that tells who opened it. An earlier
+ * release is asked with an empty MsprofInit, which succeeds only during a capture. Its folder
+ * is found by its pid when we are told of a device, or else at the stop; that of another
+ * party's capture is not named. */
 #ifndef GE_PROF_MODULE_CAPTURE_H
 #define GE_PROF_MODULE_CAPTURE_H
 

@@ -11,7 +11,7 @@
 #define LIBRARY_SLOTS 16
 
 /* All that differs between collectors. "Nano" is CANN's small collector, for its lightest chips;
- * docs/architecture.md has the words and the quirks. */
+ * docs/words.md has the words, and docs/architecture.md the quirks. */
 struct traits {
     const char *name;
     uint32_t module_id;     /* under which our callback is registered */

@@ -1,5 +1,17 @@
 /* What is being collected on each device. Callers hold the life-cycle lock; an int32_t is
- * MSPROF_OK, or the first failure, with its cause noted. */
+ * MSPROF_OK, or the first failure, with its cause noted.
+ *
+ * The runtime's and GE's switches are for the whole process. So host spans that one device's
+ * kinds ask for come from all. To stop a kind, raise the level or close a device switches the
+ * others off and straight on again: their channels run on, but a task launched in that instant
+ * has no name.
+ *
+ * A device that is open at init and fails makes init fail, and leaves nothing behind. One that
+ * opens later and fails is a warning, and is not tried again until it is reopened, or the next
+ * capture.
+ *
+ * CANN's collector tries a device's channels only once. So before we take a new device's, we
+ * ask whether its capture is open, which on 9.0 takes 95 MB for a moment. */
 #ifndef GE_PROF_DIRECT_DEVICES_H
 #define GE_PROF_DIRECT_DEVICES_H
 

@@ -1,5 +1,10 @@
 /* libge_prof_preload.so stands in front of ACL's functions, calls them, and tells the module. Until
- * the first of them is called, it does nothing. */
+ * the first of them is called, it does nothing.
+ *
+ * A test for a function by dlsym(RTLD_DEFAULT, …), as torch_npu makes, finds our hook even if
+ * the installed release lacks it. So the waits with a timeout, aclrtMallocAlign32 and
+ * aclrtMallocWithCfg fall back on their plain forms. The rest give ACL_ERROR_API_NOT_SUPPORT,
+ * with a warning. */
 #ifndef GE_PROF_FORWARD_H
 #define GE_PROF_FORWARD_H
 

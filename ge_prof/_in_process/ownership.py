@@ -1,4 +1,8 @@
-"""Gives what ge_prof made as root to the user whom the process is about to become."""
+"""Gives what ge_prof made as root to the user whom the process is about to become.
+
+That is its journal, its open capture and their folder. If a third user owns the folder by then,
+both get it, through its access list.
+"""
 
 from __future__ import annotations
 

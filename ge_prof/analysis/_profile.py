@@ -124,21 +124,88 @@ def _table(doc: str) -> cached_property[Table]:
 class Profile:
     """What `read` returns. Each table is decoded, whole, when it is first used.
 
-    docs/analysis.md lists the columns. Times are integer nanoseconds since the Unix epoch.
+    Each begins with `host` and `pid`. Times are integer nanoseconds, and starts count from the
+    Unix epoch on the host's clock.
     """
 
-    loads = _table("One row for each load in each process.")
-    device_opens = _table("One row for each time that a hooked process opened a device.")
-    executions = _table("One row for each execution of a model, in host time.")
-    markers = _table("One row for each mark and each range.")
-    spans = _table("One row for each span on the host: API calls, launches, loads and executions.")
-    tensors = _table("One row for each input and output of each launch, from L1 up.")
-    tasks = _table("One row for each task and sub-task that ran on a device.")
-    iterations = _table("One row for each run of a model on a device.")
-    counters = _table("One row for each task or block whose hardware counters were read.")
-    pipes = _table("One row for each pipe of each core that a task ran on, with its busy share.")
-    collectives = _table("One row for each run of a collective operation on a device.")
-    biu = _table("One row for each change in the units that a core is using.")
+    loads = _table(
+        """One row for each load in each process.
+
+        name, model_id, path, size, soc, device, start_ns, duration_ns, result, error, note,
+        unload_ns, model, host_bytes, device_bytes, memory_note, process_start_ns, first_run_ns,
+        device_soc, code, code_name, cause, remedy, cann_message, providers, asked_providers.
+        schemas/report.json says what they mean."""
+    )
+    device_opens = _table(
+        """One row for each time that a hooked process opened a device.
+
+        device, call, start_ns, duration_ns, result."""
+    )
+    executions = _table(
+        """One row for each execution of a model, in host time.
+
+        thread, model, model_id, start_ns, duration_ns, failed, error."""
+    )
+    markers = _table(
+        """One row for each mark and each range.
+
+        thread, domain, name, kind, id, start_ns, duration_ns; on a stream, also device, stream,
+        device_start_ns, device_duration_ns."""
+    )
+    spans = _table(
+        """One row for each span on the host: API calls, launches, loads and executions.
+
+        thread, level, name, subject (a launch's operator, or the model), from_events, start_ns,
+        duration_ns."""
+    )
+    tensors = _table(
+        """One row for each input and output of each launch, from L1 up.
+
+        thread, time_ns, op_name, direction, format, data_type, shape."""
+    )
+    tasks = _table(
+        """One row for each task and sub-task that ran on a device.
+
+        device, stream, task, context (of a sub-task), model, model_id, iteration, op_name,
+        op_type, kernel_name, task_type, start_ns, duration_ns, and:
+        - wait_ns: from the end of the operator that began before it, on any stream.
+        - blocks: the parts that its kernel was split into; unknown at L0, or if it was launched
+          directly.
+        - core_ns: cycles over the clock and the blocks, times the rounds that the blocks need;
+          for a mixed kernel, its longer side.
+        - icache_miss_rate: instruction cache misses over requests; the higher side's.
+        - cube_utilization: how long the cube cores were occupied, if idle, in percent; unknown
+          on a 310B.
+        - input_shapes, output_shapes: such as 8,2048;1."""
+    )
+    iterations = _table(
+        """One row for each run of a model on a device.
+
+        device, model, model_id, iteration, start_ns, duration_ns."""
+    )
+    counters = _table(
+        """One row for each task or block whose hardware counters were read.
+
+        device, scope, stream, task, context, cycles, start_ns, duration_ns, counter_0 to
+        counter_9. The capture's sample.json names the events."""
+    )
+    pipes = _table(
+        """One row for each pipe of each core that a task ran on, with its busy share.
+
+        device, stream, task, context, start_ns, op_name, core, pipe, ratio, model."""
+    )
+    collectives = _table(
+        """One row for each run of a collective operation on a device.
+
+        device, name, type, group, algorithm, bytes, start_ns, duration_ns, wait_ns, rank,
+        model."""
+    )
+    biu = _table(
+        """One row for each change in the units that a core is using.
+
+        device, group, core, block, base_ns, cycles (since the base), kind, units, events. Only
+        David chips have these."""
+    )
 
     def __init__(
         self,

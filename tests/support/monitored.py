@@ -1,8 +1,10 @@
 """Work for the monitor, and its files as data."""
 
+import json
 import resource
 from pathlib import Path
 
+from jsonschema import Draft202012Validator
 from prometheus_client.parser import text_string_to_metric_families
 
 import ge_prof
@@ -14,7 +16,9 @@ from ge_prof.analysis._output.requests.slow import slow_requests
 from ge_prof.analysis._output.tallies import Tallies
 from ge_prof.analysis._profile import reader_of
 from ge_prof.analysis._store.monitor import records
-from helpers import report, wait_until
+from helpers import ROOT, report, wait_until
+
+SLOW = Draft202012Validator(json.loads((ROOT / "ge_prof/schemas/slow.json").read_text()))
 
 
 def pretend(route, seconds, failure=None, name=None):
@@ -75,4 +79,5 @@ def kept(name, folder="prof", result=None):
 
     (request,) = wait_until(find)
     assert sum(part["duration_ns"] for part in request["parts"]) == request["duration_ns"]
+    SLOW.validate({"version": 1, "warnings": [], "requests": [json.loads(json.dumps(request))]})
     return request

@@ -1,4 +1,13 @@
-/* The config: acl.json's "profiler" object, which is CANN's, and our "ge_prof" object beside it. */
+/* The config: acl.json's "profiler" object, which is CANN's, and our "ge_prof" object beside it.
+ *
+ * These read as the clean file does:
+ * - UTF-8 with or without a BOM; UTF-16 with a BOM; any line ends; a blank file, which is off.
+ * - Comments of the three usual kinds, in any encoding; trailing commas; no-break and
+ *   full-width spaces.
+ * - Keys in any letter case or with stray spaces; task_time or task_trace; the old result_path,
+ *   ai_core_metrics and device_id, which is ignored.
+ * - Values in any letter case; true, yes, 1 and their opposites; numbers as text; sizes in GB;
+ *   lists for comma lists; ~/ for the home folder. */
 #ifndef GE_PROF_CONFIG_H
 #define GE_PROF_CONFIG_H
 

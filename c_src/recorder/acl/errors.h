@@ -1,4 +1,9 @@
-/* The codes that calls to ACL give: each is counted, and kept with the work that met it. */
+/* The codes that calls to ACL give: each is counted, and kept with the work that met it.
+ *
+ * With no request, its execution is kept, or else the call alone. Ordinary answers are no
+ * errors: not ready, the end of a sequence, an overflow, a normal abort, a closed channel, and
+ * a repeated init or finalize. CANN's text is read for the first three of each call and code in
+ * a minute, and not on a thread that has 64 kB which the program has not asked for. */
 #ifndef GE_PROF_ACL_ERRORS_H
 #define GE_PROF_ACL_ERRORS_H
 

@@ -1,5 +1,17 @@
 /* Asynchronous executions, each of which stays in flight until a wait sees it finish. One that no
- * wait sees is timed by its launch alone. These take the monitor's lock. */
+ * wait sees is timed by its launch alone. These take the monitor's lock.
+ *
+ * - Launches of one model on one stream before one wait share that time equally, whatever their
+ *   shapes. In a request, only the launch and the wait are parts, since its thread was free
+ *   between them. Inside the program's own `execute` block, the block is the execution.
+ * - A wait that times out fails its own request's launches, unless that request waits again and
+ *   sees them finish. With no request, it has a second to do so.
+ * - A wait for several models that fails, fails them all. The kernel and CANN's text then stay
+ *   with the call, since nothing says whose they are.
+ * - A wait for an event may succeed after a fault. The error then comes with the stream's next
+ *   wait, and the execution has counted as a success.
+ * - A launch waits 20 s to be seen, or 1 s in a process that has never waited; 1,024 may wait
+ *   in all. */
 #ifndef GE_PROF_ACL_LAUNCHES_H
 #define GE_PROF_ACL_LAUNCHES_H
 

@@ -1,5 +1,14 @@
 /* The "folder_limit" option. Any number of processes may prune at once: they all choose the same
- * oldest things, and each counts those as gone, whoever deleted them. */
+ * oldest things, and each counts those as gone, whoever deleted them.
+ *
+ * Each prunes at init, at deinit, and every 1 to 30 s between, by the folder's size.
+ * ge_prof_pruned.json then says up to when, and ge_prof_pruned.totals has the sum of the
+ * deleted totals, for the metrics. Release 0.2's totals are neither counted nor deleted, so
+ * that counters do not fall.
+ *
+ * It follows no link. A capture of CANN's is ours if it has ge_prof_claim, which is put there
+ * while the option is set. An unclosed capture of a container without the option is left for 7
+ * days. */
 #ifndef GE_PROF_PRUNE_H
 #define GE_PROF_PRUNE_H
 

@@ -2,7 +2,15 @@
  * ge_prof/schemas/journal.json describes the lines.
  *
  * Adding an event only queues it, so that may be done under any lock. It is written by the next
- * journal_flush, which the exported calls make once they hold none. */
+ * journal_flush, which the exported calls make once they hold none.
+ *
+ * Loads made before it opens are written when it does: all that are still loaded, and the last
+ * 1,024 that failed or were unloaded. At 16 MB it becomes ….old.jsonl, in place of the one
+ * before, and the new file starts with the models that are loaded. A disk that stalls holds up
+ * only the load that met it: other calls wait 0.1 s at most, and up to 4 MB of their events
+ * queue. Whatever is lost in these ways is counted as dropped.
+ *
+ * The process holds an F_OFD_SETLK lock on the file, which shows that it is alive. */
 #ifndef GE_PROF_JOURNAL_H
 #define GE_PROF_JOURNAL_H
 

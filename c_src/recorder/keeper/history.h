@@ -1,5 +1,10 @@
 /* The `device_history` option: keeps the direct collector's history running whenever there is no
- * capture, and tells it which windows to store. The core knows nothing of it. */
+ * capture, and tells it which windows to store. The core knows nothing of it.
+ *
+ * It runs at L0 with no API spans. Stored are the models' names, the windows of kept and
+ * overdue executions, and up to three runs before each; the rest does not count as dropped.
+ * Ordinary work may take 0.3 MB of a minute's 1.6 MB. A folder is closed after an hour, or once
+ * it has passed a quarter of "folder_limit". */
 #ifndef GE_PROF_KEEPER_HISTORY_H
 #define GE_PROF_KEEPER_HISTORY_H
 

@@ -1,4 +1,8 @@
-/* The live states of this user's other processes that write to the same folder. */
+/* The live states of this user's other processes that write to the same folder.
+ *
+ * A worker's request is not counted if one of them has its id in flight as it begins. If that
+ * one has the same route, and the worker mostly serves that route by itself, it is taken for a
+ * retry, and counted. */
 #ifndef GE_PROF_MONITOR_PEERS_H
 #define GE_PROF_MONITOR_PEERS_H
 

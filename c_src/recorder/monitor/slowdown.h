@@ -1,5 +1,10 @@
 /* Finds a route or a model that stays well above its usual time. For the keeper; it takes the
- * monitor's lock. */
+ * monitor's lock.
+ *
+ * Once a second it looks at each series that has succeeded 20 times. Work is late if it took
+ * 1.5 times the median, and 1 ms more. A series has slowed when over half has been late for
+ * four seconds, with a quarter at each look, in six cases or more; and that is six standard
+ * deviations more than the share that was late before. */
 #ifndef GE_PROF_MONITOR_SLOWDOWN_H
 #define GE_PROF_MONITOR_SLOWDOWN_H
 

@@ -3,7 +3,12 @@
  *     <journal's stem>.<set>.totals         replaced each second
  *     <journal's stem>.<set>.<k>.minutes    a log, to which each minute is added as it ends
  *
- * A process begins a new set at each init, and when its folder changes. */
+ * A process begins a new set at each init, and when its folder changes.
+ *
+ * The totals have all counts so far, the open minute, and the work in flight. A log has each
+ * minute in which work ended or memory moved by 1 MB, with the work that it kept, and takes a
+ * tenth of "monitor_limit". Without shared memory, a death loses the last second, and requests
+ * that had been in flight for half a second at the last write count as failures. */
 #ifndef GE_PROF_MONITOR_STORE_H
 #define GE_PROF_MONITOR_STORE_H
 

@@ -2,6 +2,11 @@
 
 A collective is one launch. Its steps are copies, sends and notifications, each with a record of
 what it moved. It lasts from the first to the last step on its main stream.
+
+Its wait is the time in which that stream waited for a notification, outside RDMA transfers; at
+L0 those cannot be told apart. A link's bandwidth is its bytes over the time of its transfers.
+An RDMA send returns at once, so its transfer is timed to the end of the fourth task after it;
+for a send or a receive, the second.
 """
 
 from __future__ import annotations

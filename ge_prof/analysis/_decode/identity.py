@@ -2,6 +2,13 @@
 
 A name that the program gave is believed. A name that came from a file is shared by that file
 however it changes, and by its copies; others with that name get the part of the path that differs.
+
+- det/1/model.om and cls/1/model.om are `det` and `cls`; beside det/2/model.om, the first is
+  `det/1`.
+- a/x/det.om and b/x/det.om are `a/det` and `b/det`. A bundle's members are `det[0]`, `det[1]`.
+- One from memory has the name in its header, else `memory-` and a digest. `diff` follows one
+  such model that has changed, and no more.
+- Copies are known by a digest of their size and four samples; in 0.1's journals, by their size.
 """
 
 from __future__ import annotations

@@ -2,6 +2,11 @@
 
 A task's lag is the time from its launch to its start. It cannot be negative, and on an idle device
 it is a few microseconds. So the least lags trace the skew, which for two crystals is a line.
+
+A clock that is ahead looks like a queue. It is corrected only if the whole log is late by over
+0.1 s, or by more than a round of task ids. Otherwise tasks keep their names by the order of the
+wraps that both sides log. A large capture is judged from 24 samples, and a window from its own
+records. Under 2 µs is left alone.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""Tasks whose start was logged and whose end was not."""
+"""Tasks whose start was logged and whose end was not.
+
+One is stuck if a later task of its stream ran, or if it was open for a second and ten times as
+long as any that ended: it hung or faulted, or an overrun took its end. A closed capture leaves
+out those that its end cut within 0.1 s.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,13 @@
-"""Two sets of runs side by side, model by model."""
+"""Two sets of runs side by side, model by model.
+
+To be a regression, a measure also needs:
+- A load, which is the median of a run's successful ones: a rise of 1 ms. With under three runs
+  a side, twice the time and 30 ms more.
+- A p50, where noise is not ruled out: to pass the old p99, or 1.5 times the old p50.
+- A p99: 1,000 executions a side. Where noise is not ruled out, twice the time.
+- One operator, which is measured where the device marks no runs and it has 1% of the time: to
+  add 2% to its model's time.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,13 @@
-"""Each worker's memory by the minute, where it has grown steadily, and who left it behind."""
+"""Each worker's memory by the minute, where it has grown steadily, and who left it behind.
+
+It has grown if the lowest reading of each fifth of the time is above the last, by a quarter of
+the mean step; and in all by 16 MB and 2%. That takes five minutes. It is tried on the whole,
+then on the latest half, and so on down to 12 minutes.
+
+A route leaves memory behind if eight of its ended requests still hold some, and they are a
+quarter of all or the device's memory has grown. That is a process's total, which a window and a
+device's reset do not change.
+"""
 
 from __future__ import annotations
 

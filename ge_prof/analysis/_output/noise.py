@@ -1,4 +1,9 @@
-"""Whether a difference between two sets of runs is more than their own noise would give."""
+"""Whether a difference between two sets of runs is more than their own noise would give.
+
+A rise past the limit is a regression if noise would give it 1 time in 100, by a t-test on
+logarithms or by the runs' order; or if every new run is past the limit against every old one. A
+rise in failures is one if their share was 0, is now all, or rose by more than chance gives.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""The operators, in the columns and the words of msprof's op_summary.csv."""
+"""The operators, in the columns and the words of msprof's op_summary.csv.
+
+It follows msprof 26: N/A, 0 for an unknown block count or core time, and a tab after the start
+time. It differs in these:
+- Task Type is given at L0 too, and so are the counters of a mixed kernel's second core.
+- Start and wait times are exact, where msprof's are rounded to 0.25 µs.
+- A shape keeps its zeros and its -1. A captured kernel always has its graph's Model ID.
+- Mix Block Num and Context ID are there for every chip.
+- Only the pipes' counters have columns. Those of other "aic_metrics" are in the table
+  `counters`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Routes and models whose median has moved, and stayed there."""
+"""Routes and models whose median has moved, and stayed there.
+
+It must have moved by 1.5 times and 1 ms, and nine in ten periods on each side must agree, with
+20 requests a side. A fall in the first three periods is taken for a warm-up. The 64 busiest are
+examined.
+"""
 
 from __future__ import annotations
 

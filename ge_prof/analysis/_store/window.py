@@ -1,4 +1,9 @@
-"""A window of time, and the pieces of a stream that hold its records."""
+"""A window of time, and the pieces of a stream that hold its records.
+
+Our slices have an index. CANN's and 0.1's are searched by time, and there a span that ends
+megabytes of records after the window can be missed. The host's records of a capture with
+aclgraph are read whole.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""`ge-prof check`."""
+"""`ge-prof check`.
+
+Its JSON has `version`, `ok` and `files`, each with `path`, `type` and `ok`. A config adds
+`machine`, and up to 100 `problems` with `line`, `column`, `kind` and `message`. A model adds
+`state`, `name`, `size`, `soc` and `note`.
+"""
 
 from __future__ import annotations
 

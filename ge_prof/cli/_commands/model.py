@@ -1,4 +1,9 @@
-"""`ge-prof model`."""
+"""`ge-prof model`.
+
+Its JSON has `models`, each with `inputs`, `outputs`, `weight_bytes`, `findings` and
+`operators`. There is an operator for each one that runs, with `name`, `type`, `engine`,
+`inputs`, `outputs`, `blocks`, `flops`, `bytes` and `fused`.
+"""
 
 from __future__ import annotations
 

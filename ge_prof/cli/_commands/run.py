@@ -1,4 +1,8 @@
-"""`ge-prof run`."""
+"""`ge-prof run`.
+
+It refuses a config only where `init` would, with status 1; a command that cannot be run gives
+126 or 127.
+"""
 
 from __future__ import annotations
 

@@ -1,5 +1,8 @@
 """Hooks for ais_bench, and for aclruntime beneath it, which initialises ACL and opens its device
-from C++. A call is reported at the outermost of the two that the program uses."""
+from C++. A call is reported at the outermost of the two that the program uses.
+
+A pipeline or an iteration is one call, so its executions get equal shares of its time.
+"""
 
 from __future__ import annotations
 

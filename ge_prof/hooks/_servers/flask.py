@@ -1,4 +1,8 @@
-"""Hooks for Flask."""
+"""Hooks for Flask.
+
+A prefix at which the app is mounted is added to the route if the program or its config names
+it, and not if a proxy or a client does.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Hooks for gRPC servers, threaded and asyncio: each gets an interceptor ahead of its own."""
+"""Hooks for gRPC servers, threaded and asyncio: each gets an interceptor ahead of its own.
+
+On the asyncio server, a plain handler gets a proxy of its context, since the real one hides its
+code. A call that expires there while it waits for a thread is counted, but cannot be told from
+a cancelled one.
+"""
 
 from __future__ import annotations
 

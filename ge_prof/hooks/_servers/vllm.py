@@ -1,4 +1,9 @@
-"""Hooks for vLLM's API server: each request's phases and counts of tokens, and its failure."""
+"""Hooks for vLLM's API server: each request's phases and counts of tokens, and its failure.
+
+A failure is an error event in a stream, the finish reason `error`, or the engine's death. A
+request with several prompts or choices has the phases of the first to get a token, and their
+tokens added up.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,13 @@
-"""Turns samples into spans, and leaves out the spans that merely overlapped a request."""
+"""Turns samples into spans, and leaves out the spans that merely overlapped a request.
+
+A stall of the loop counts only if the request was ready to run, or went on as the stall ended.
+A batcher's execution or another's load counts only if the request was waiting for other threads
+or tasks, and went on as that ended. Where such work ends so often that this could be chance,
+four in five of the route's requests must also enclose a shared execution.
+
+Work that was mostly kept from a core or the GIL while it was sampled is taken to have been so
+before.
+"""
 
 from __future__ import annotations
 

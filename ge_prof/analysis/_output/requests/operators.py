@@ -1,4 +1,12 @@
-"""What the device did for kept work: which tasks were its own, and which operators were slow."""
+"""What the device did for kept work: which tasks were its own, and which operators were slow.
+
+An operator is named if it took 1.5 times its usual, and the excess is a twentieth of the
+execution. Its usual is its time in the model's other runs, in that capture or else a nearby
+one. Where those were slow too, the three heaviest are named, with no usual time.
+
+Where several runs of one loaded model fit an execution's time, and it is not clear which was
+its own, nothing is said. Seven or more executions of one model in one request are not split.
+"""
 
 from __future__ import annotations
 
