@@ -69,6 +69,9 @@ def test_what_is_live_stays_until_its_process_dies():
 @isolated
 def test_a_killed_workers_journal_outlasts_its_capture():
     os.kill(pid := start_worker("killed", 1500), signal.SIGKILL), os.waitpid(pid, 0)
+    # Another test's capture may be rescuing its ring, and that counts as live. So see it done.
+    in_fork(lambda: (ge_prof.init({"profiler": {"switch": "on", "output": "x"}}), ge_prof.deinit()))
+    wait_until(lambda: not any(Path("/dev/shm").glob(f"ge_prof_ring_{pid}_*")))
     ge_prof.init(OFF, **LIMIT)
     assert not captures() and [load["name"] for load in report()["loads"]] == ["killed"]
 

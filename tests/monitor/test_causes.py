@@ -123,7 +123,9 @@ def test_a_lock_and_what_had_it_among_other_busy_requests(site, holder, sign, wa
     ("route", "holder"), [("beside_flush", "flush_stats"), ("beside_reindex", "spin")]
 )
 def test_a_thread_that_has_the_gil_is_not_the_models_fault(site, route, holder):
-    part = blamed(request := site.suffer(route))
+    for attempt in range(3):  # a holder that ends before the sampler has the GIL goes unnamed
+        if (part := blamed(request := site.suffer(route, f"{route}{attempt}"))).get("holder"):
+            break
     assert (part["kind"], line(part["holder"])[0]) == ("gil", holder)
     assert (
         sum(x["duration_ns"] for x in request["parts"] if x["kind"] == "execution")
