@@ -9,15 +9,13 @@ import subprocess
 import sysconfig
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from ge_prof._in_process.stacks.frames import text_of
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.requests.stacks import line_of
 from ge_prof.analysis._store.monitor.samples import stacks_in
 
 LONGEST_SECONDS = 5
-
-Entry = dict[str, Any]
 
 
 class _Refused(Exception):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Entry = dict[str, Any]  # a row by its columns' names, or any other object as JSON has it
 ROWS_PER_CHUNK = 65536
 FEW = 1 << 14
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.acl_codes import CODES
 from ge_prof.analysis._decode.load_failures import cause_in
 
@@ -16,8 +15,6 @@ DEVICE_CALLS = {
     "on_device": "a copy on the device",
     "on_host": "a copy on the host",
 }
-
-Entry = dict[str, Any]
 
 
 def device_call_name(word: str) -> str:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.acl_calls import known_of
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._store.monitor.files import MonitorFiles
 from ge_prof.analysis._store.window import ALWAYS, Window
-
-Entry = dict[str, Any]
 
 
 def by_call_and_code(series: Iterable[Entry]) -> Counter[tuple[str, int]]:

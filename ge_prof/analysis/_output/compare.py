@@ -14,8 +14,8 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.identity import counterparts
 from ge_prof.analysis._output.noise import (
     IMPROVED,
@@ -33,7 +33,6 @@ LEAST_LOAD_CHANGE_NS, LEAST_LONE_LOAD_CHANGE_NS = 10**6, 30 * 10**6
 LEAST_COUNT_FOR_P99, LEAST_IN_COMMON = 1000, 0.5
 HEAVY_SHARE, TELLING_SHARE = 0.01, 0.02  # of a model's operator time
 
-Entry = dict[str, Any]
 Key = tuple[str, str]
 
 

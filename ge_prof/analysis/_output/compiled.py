@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ge_prof.analysis._columns.table import Table, text
+from ge_prof.analysis._columns.table import Entry, Table, text
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.om.loaded import Graph
 
 FROM_FILE = ("inputs", "outputs", "fused", "flops", "bytes")
-
-Entry = dict[str, Any]
 
 
 class Compiled:

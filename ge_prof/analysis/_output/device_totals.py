@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Table, group_rows, text
+from ge_prof.analysis._columns.table import Entry, Table, group_rows, text
 from ge_prof.analysis._output.op_types import AI_CPU, type_of
 
 KEYS = ("model", "op_name", "op_type", "task_type")
 
-Entry = dict[str, Any]
 Key = tuple[Any, ...]
 Figures = dict[Key, tuple[float, float]]  # a count, and its ns
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, extend, group_rows, text
+from ge_prof.analysis._columns.table import Array, Entry, Table, extend, group_rows, text
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.collectives import communication_of
 from ge_prof.analysis._decode.device import Device
@@ -27,8 +27,6 @@ MOST_UNFINISHED = 1000
 NO_EXTREMES = {"clock_skew_ns": 0, "lowest_mhz": None, "nominal_mhz": None}
 OF_UNFINISHED = "host pid process device stream task model op_name op_type start_ns duration_ns"
 NEVER_ENDED = "{:,} task(s) on a device began and never ended, as after a hang or a fault"
-
-Entry = dict[str, Any]
 
 
 def _whose(capture: Capture, device: Device) -> Entry:

@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, group_rows, text
+from ge_prof.analysis._columns.table import Array, Entry, Table, group_rows, text
 from ge_prof.analysis._decode.sources import Sources
 
 LATER, LATEST = 1000, 2**63 - 1
 NO_SPREAD = {"count": 0, "total_ns": 0, "p50_ns": None, "p99_ns": None, "max_ns": None}
-
-Entry = dict[str, Any]
 
 
 class Failures:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, group_rows, text
+from ge_prof.analysis._columns.table import Array, Entry, Table, group_rows, text
 from ge_prof.analysis._columns.unions import EARLIEST, Pieces, Union
 from ge_prof.analysis._decode.operators import (
     COLLECTIVE,
@@ -24,8 +23,6 @@ MOST_GAPS, MOST_CALLS, SAMPLES, MAX_WAITING = 5, 3, 513, 1 << 18
 CAUSES = ("launch_ns", "copy_or_event_ns", "other_ns")
 # The first two are parts of other_ns, and the rest of launch_ns.
 PARTS = ("unfinished_ns", "sync_ns", "allocation_ns", "compile_ns", "blocking_copy_ns")
-
-Entry = dict[str, Any]
 
 
 class Timeline:

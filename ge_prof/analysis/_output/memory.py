@@ -13,8 +13,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._store.monitor.files import MonitorFiles
 
@@ -23,7 +23,6 @@ STRETCHES, LEAST_NS, HOUR_NS = 5, 210 * 10**9, 3600 * 10**9
 LEAST_BYTES, LEAST_SHARE, LEAST_OF_MEAN_STEP = 16 * 10**6, 0.02, 0.25
 LEAST_LEAVERS, LEAST_SHARE_OF_ROUTE = 8, 0.25
 
-Entry = dict[str, Any]
 Points = list[tuple[int, int]]  # moments, with bytes
 
 

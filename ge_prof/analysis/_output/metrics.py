@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
 
 import numpy as np
 from prometheus_client.core import (
@@ -17,6 +16,7 @@ from prometheus_client.core import (
 
 from ge_prof._in_process.locks import is_locked
 from ge_prof.analysis._columns.histograms import MIDDLES
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.lasting_labels import LastingLabels
 from ge_prof.analysis._decode.sources import Sources, distinct_models
 from ge_prof.analysis._output.acl_errors import by_call_and_code
@@ -31,8 +31,6 @@ COUNTERS = {
     "dropped": ("ge_prof_dropped_records", "Records that were lost."),
     "deaths": ("ge_prof_worker_deaths", "Monitored workers that ended with no exit or deinit."),
 }
-
-Entry = dict[str, Any]
 
 
 def _histogram(metric: str, meaning: str, label: str, sums: dict[str, Sum]) -> Metric:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.op_types import by_type
 
 OF_MODEL = "soc compiler_version inputs outputs gears weight_bytes work_bytes flops bytes"
 OF_OPERATOR = ("type", "engine", "inputs", "outputs", "blocks")
-
-Entry = dict[str, Any]
 
 
 def one_run(model: Entry) -> list[Entry]:

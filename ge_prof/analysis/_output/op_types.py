@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any
+
+from ge_prof.analysis._columns.table import Entry
 
 AI_CPU = "AI_CPU"
 CONVERSIONS = ("TransData", "TransDataRNN", "Transpose", "TransposeD", "Cast")
@@ -15,8 +16,6 @@ SPELT = re.compile(
     r"aclnn\w+_([A-Z][^\W_]+)$|trans_([A-Z][^\W_]+)_\d+$"
     r"|([A-Z][^\W_]+)_[0-9a-f]{32}|te_([a-z]\w*?)_[0-9a-f]{16}"
 )
-
-Entry = dict[str, Any]
 
 
 def type_of(op: Entry) -> str | None:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ge_prof.analysis._columns.groups import Grouped, Label
-from ge_prof.analysis._columns.table import Array, Table
+from ge_prof.analysis._columns.table import Array, Entry, Table
 from ge_prof.analysis._decode.cores import CORES, PIPES, RATIOS
 
 # Now and then a counter is wrong by orders of magnitude: 50 cores at 2 GHz give 100 cycles a ns.
 MOST_CYCLES_PER_NS = 1000
-
-Entry = dict[str, Any]
 
 
 class Sums(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ge_prof.analysis._columns.groups import Tally
-from ge_prof.analysis._columns.table import Table, Text, extend, text
+from ge_prof.analysis._columns.table import Entry, Table, Text, extend, text
 from ge_prof.analysis._decode.operators import COLLECTIVE
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.device_totals import DeviceTotals
@@ -24,8 +24,6 @@ from ge_prof.analysis._store import abi
 
 NO_MODEL = "(no model)"
 LOAD, OPERATORS = "load", "operator time"
-
-Entry = dict[str, Any]
 
 
 class Sample(NamedTuple):

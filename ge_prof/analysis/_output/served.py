@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ge_prof.analysis._columns.histograms import add_up, percentile
-from ge_prof.analysis._columns.table import Array
+from ge_prof.analysis._columns.table import Array, Entry
 from ge_prof.analysis._decode.acl_calls import device_call_name
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._store import abi
@@ -16,7 +16,6 @@ from ge_prof.analysis._store.window import ALWAYS, Window
 HISTOGRAMS_IN_MEMORY = 1 << 12
 TIMED = (None, "to the wait", "launch only", "some launch only")
 
-Entry = dict[str, Any]
 Key = tuple[Hashable, ...]
 
 

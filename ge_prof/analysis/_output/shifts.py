@@ -8,8 +8,8 @@ examined.
 from __future__ import annotations
 
 import statistics
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.traffic import MINUTE_NS, over_time
 
@@ -17,8 +17,6 @@ LEAST_RATIO, LEAST_CHANGE_NS = 1.5, 10**6
 LEAST_IN_PERIOD, LEAST_EACH_SIDE, MOST_ASTRAY = 5, 20, 0.1
 LEAST_PERIODS_BEFORE_FALL = 3  # or it may only have warmed up
 JUST_BEFORE_NS, MOST_SERIES = 2 * MINUTE_NS, 64
-
-Entry = dict[str, Any]
 
 
 def _split(periods: dict[int, Entry]) -> tuple[int, int, int] | None:

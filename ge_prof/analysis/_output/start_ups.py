@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._store.journal import Journal
 
 LONGEST_PAUSE_NS = 10 * 10**9  # a load after a longer one is not part of the start-up
-
-Entry = dict[str, Any]
 
 
 def _end(step: Entry) -> int:

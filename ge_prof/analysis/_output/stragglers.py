@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+
+from ge_prof.analysis._columns.table import Entry
 
 LEAST_LAG = 1.1  # a rank is named if the others' collectives last this much longer than its own
-
-Entry = dict[str, Any]
 
 
 def widened(one: Entry, other: Entry) -> Entry:

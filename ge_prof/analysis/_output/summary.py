@@ -10,7 +10,7 @@ import numpy as np
 
 from ge_prof.analysis._columns.groups import MAX_GROUPS, OTHER, Grouped, Tally
 from ge_prof.analysis._columns.parallel import ahead
-from ge_prof.analysis._columns.table import Table, extend, stored, text
+from ge_prof.analysis._columns.table import Entry, Table, extend, stored, text
 from ge_prof.analysis._decode.cores import COLUMNS as COUNTERS
 from ge_prof.analysis._decode.operators import COLLECTIVE, STEPS_WRAPPER, WRAPPER
 from ge_prof.analysis._output.acl_errors import acl_errors
@@ -54,7 +54,6 @@ NO_NAMES = (
 )
 NO_KERNELS = "no kernel was launched while this was recorded, so there are no operators"
 
-Entry = dict[str, Any]
 Summary = dict[str, Any]
 
 

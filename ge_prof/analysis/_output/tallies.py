@@ -7,15 +7,14 @@ import os
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._store.journal import Journal
 from ge_prof.analysis._store.monitor.files import FILE_NAME, MonitorFiles, read_archives
 
 MOST_NAMES = 256  # in an archive, as in archive.c
-
-Entry = dict[str, Any]
 
 
 class Tally(NamedTuple):

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.served import add_series, by_minute
 from ge_prof.analysis._store.window import Window
 
 MINUTE_NS = 60 * 10**9
 MOST_PERIODS = 120
-
-Entry = dict[str, Any]
 
 
 def over_time(

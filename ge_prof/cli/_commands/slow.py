@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import json
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.requests.bursts import by_cause, in_bursts
 from ge_prof.analysis._output.requests.device_logs import slow_captures
-from ge_prof.analysis._output.requests.slow import Choice, Entry, explained, kept_work
+from ge_prof.analysis._output.requests.slow import Choice, explained, kept_work
 from ge_prof.analysis._profile import reader_of
 from ge_prof.cli._filters import read_chosen, why_nothing_served
 from ge_prof.cli._py_spy import add_stacks

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.cli._views.plain import minute_of, size
 
 CANN, CPU = "CANNExecutionProvider", "CPUExecutionProvider"
@@ -14,8 +13,6 @@ ASYNCHRONOUS = {
     "only queued": "host time: the call only queues its operators",
     "some launch only": "asynchronous; no wait was seen for some, so those are launch only",
 }
-
-Entry = dict[str, Any]
 
 
 def code_words(error: Entry) -> str:

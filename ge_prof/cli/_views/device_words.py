@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.cli._views.plain import duration
 
 MOST_DEVICES, LEAST_IDLE, LEAST_BOUND = 4, 0.1, 0.8
@@ -17,8 +17,6 @@ PIPES = {
     "mte3": "writing memory",
     "fixpipe": "writing the cube's results",
 }
-
-Entry = dict[str, Any]
 
 
 def working(summary: Entry) -> list[Entry]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.models import one_run
 from ge_prof.cli._views.plain import UNKNOWN, flop, listed, size, tensors_text
 from ge_prof.cli._views.tables import COUNT, ENGINE, FUSED, TYPE, Column, title
@@ -26,8 +27,6 @@ HEADINGS = {
     "flops": "Arithmetic",
     "bytes": "Read and written",
 }
-
-Entry = dict[str, Any]
 
 
 def _tensor(tensor: Entry) -> str:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.cli._views.plain import duration, time_of_day
 
 LEAST_SHARE = 0.25
-
-Entry = dict[str, Any]
 
 
 def operator_words(operator: Entry) -> str:

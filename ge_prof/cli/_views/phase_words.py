@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.requests.phases import BEHIND, EITHER, PAUSE, PREEMPTED
 from ge_prof.cli._views.plain import duration
 
-Entry = dict[str, Any]
 Describe = Callable[[Entry], str]
 
 

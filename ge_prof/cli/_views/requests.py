@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.requests.stacks import frame_words
 from ge_prof.cli._views.acl_words import error_words
 from ge_prof.cli._views.operator_words import operator_words, split_words
@@ -17,8 +17,6 @@ from ge_prof.cli._views.words import burst_words, describe_part, how_long, whose
 
 WIDEST_COLUMN, MOST_CAUSES, MOST_ROUTES = 40, 20, 2
 LEAST_SHARE = 0.005  # of a request or of all, to be worth a line
-
-Entry = dict[str, Any]
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

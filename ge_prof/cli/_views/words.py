@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.requests.causes import PHASES, stuck_in
 from ge_prof.analysis._output.requests.stacks import called_from, line_of
 from ge_prof.cli._views.acl_words import error_words
@@ -24,8 +23,6 @@ MOSTLY = {
     "paging": ", mostly for pages from disk or swap",
     "disk": ", mostly for a disk",
 }
-
-Entry = dict[str, Any]
 
 
 def _shapes(part: Entry) -> str:

@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from ge_prof._in_process.describe import describe_model, digest_of_model
 from ge_prof._in_process.errors import Error
+from ge_prof.analysis._columns.table import Entry
 
 CHANGED = "{} has changed since it was loaded, so its graph was not used"
 
-Entry = dict[str, Any]
 Graph = dict[str, Entry]  # its operators, by name
 
 

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from ge_prof._in_process.describe import describe_model
 from ge_prof._in_process.errors import Error
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.om.flops import flops
 from ge_prof.analysis._store.om.attributes import Attributes, Dictionary, text_of
 from ge_prof.analysis._store.om.messages import parse
@@ -28,8 +29,6 @@ AI_CPU_KINDS = (6, 7)  # of kernel: the vendor's, and a user's
 ENGINES = {"tensorflow": ON_AI_CPU, "collective": "COMMUNICATION", "random": "DSA", "media": "DVPP"}
 GEAR_KINDS = {1: "batch sizes", 2: "image sizes", 3: "dimensions"}
 FLOW_NOTE = "a flow model: the operators of its members are not read"
-
-Entry = dict[str, Any]
 
 
 class _Node(NamedTuple):

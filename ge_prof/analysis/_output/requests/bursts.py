@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 from ge_prof.analysis._columns.histograms import MIDDLES
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.requests.causes import stuck_in
 from ge_prof.analysis._output.requests.evidence import overdue_ns
@@ -15,8 +16,6 @@ from ge_prof.analysis._store.window import Window
 
 LEAST_IN_BURST, LONGEST_COUNTED_NS = 3, 3600 * 10**9
 OF_WHOLE_PROCESS = ("gc", "gil", "cpu", "event_loop")  # these reach across routes
-
-Entry = dict[str, Any]
 
 
 def slowness(request: Entry) -> int:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.acl_calls import device_call_name
 from ge_prof.analysis._output.requests.evidence import overlap, spans_of
 from ge_prof.analysis._output.requests.stacks import function_of, line_of
@@ -19,7 +20,6 @@ PHASES, OF_A_STEP = (
     ("model", "pid", "shapes", "duration_ns", "part"),
 )
 
-Entry = dict[str, Any]
 NameOf = Callable[[Entry], "str | None"]
 Weighed = list[tuple[Entry, float]]
 

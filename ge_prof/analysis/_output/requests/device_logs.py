@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, concat, stored, text
+from ge_prof.analysis._columns.table import Array, Entry, Table, concat, stored, text
 from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.operators import KERNEL, UNFINISHED
 from ge_prof.analysis._decode.sources import Sources
@@ -28,8 +27,6 @@ COLUMNS = (
     "device stream task context model model_id op_name op_type kernel_name task_type duration_ns"
 )
 COLUMNS += " thread time in_load whole_run fate"
-
-Entry = dict[str, Any]
 
 
 def slow_captures(sources: Sources) -> list[Entry]:

@@ -12,8 +12,8 @@ before.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.requests.phases import phase_spans
 from ge_prof.analysis._output.requests.stacks import called_from
 from ge_prof.analysis._store import abi
@@ -43,8 +43,6 @@ OTHER_WAITS = (
     "wait_read",
 )
 LEAST_FAULTS_A_SECOND, MOST_ASSUMED = 50_000, 0.25
-
-Entry = dict[str, Any]
 
 
 def overdue_ns(usual_ns: int | None) -> int:

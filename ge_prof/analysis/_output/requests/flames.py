@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from typing import IO, Any
+from typing import IO
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.requests.evidence import sampled_spans
 from ge_prof.analysis._output.requests.slow import Choice, kept_work
@@ -15,7 +16,6 @@ MOST_REQUESTS = 2000
 SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 STATES = {"waited": "waiting", "cpu": "no CPU", "gil": "the GIL", "event_loop": "the event loop"}
 
-Entry = dict[str, Any]
 Frame = tuple[str, str, int, str]  # its function, file, line and kind: own, library, or a state
 Stacks = Counter[tuple[Frame, ...]]
 

@@ -7,9 +7,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any
 
 from ge_prof._in_process._fast import id_hash
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.requests.phases import aliases_of
 from ge_prof.analysis._store.monitor.files import MonitorFiles
@@ -19,7 +19,6 @@ OUR_ID = re.compile(r"(\d+)-\d+")
 EARLIER_NS = 600 * 10**9  # a step that a request was in may have begun before it
 SLACK_NS = 10**6  # between two processes' readings of the wall clock
 
-Entry = dict[str, Any]
 Found = tuple[MonitorFiles, Entry]
 
 

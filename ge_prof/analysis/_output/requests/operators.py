@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ge_prof.analysis._columns.table import Array, Table, text
+from ge_prof.analysis._columns.table import Array, Entry, Table, text
 from ge_prof.analysis._decode.unfinished import ENDED, STUCK
 from ge_prof.analysis._output.op_types import AI_CPU
 from ge_prof.analysis._output.requests.device_logs import DeviceLog, DeviceLogs
@@ -28,7 +28,6 @@ LEAST_RATIO, LEAST_SHARE, LEAST_EXCESS_NS = 1.5, 0.05, 20_000
 MOST_ORDINARY, MOST_OPERATORS, MOST_HEAVY, MOST_LAST = 1.25, 8, 3, 5
 WAITS = ("stream", "event", "device")
 
-Entry = dict[str, Any]
 NameOf = Callable[[Entry], "str | None"]
 
 

@@ -11,13 +11,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ge_prof._in_process.generation import NOT_YET, Note
+from ge_prof.analysis._columns.table import Entry
 
 PREFILL = re.compile(r"(\d+) of one prefill")
 LEAST_PAUSE_NS, LEAST_PAUSE_RATIO = 50 * 10**6, 4  # over the mean time for a token
 QUEUE, EITHER, PREEMPTED = "queue", "queue or prefill", "preempted"
 DECODE, PAUSE, BEHIND = "decode", "pause", "another's prefill"
-
-Entry = dict[str, Any]
 
 
 def aliases_of(work: Entry) -> list[int]:

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.acl_calls import errors_of
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.requests.causes import (
@@ -30,7 +31,6 @@ LEAST_HANG_NS = 5 * 10**8  # anything younger is only work that the last snapsho
 SAME_START_NS = 10**6
 MOST_LENDERS, MOST_OF_A_ROUTE, MOST_FAILURES = 16, 500, 1000
 
-Entry = dict[str, Any]
 Found = tuple[MonitorFiles, Entry]
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import sys
 from pathlib import PurePosixPath
-from typing import Any
+
+from ge_prof.analysis._columns.table import Entry
 
 STANDARD = getattr(sys, "stdlib_module_names", ("asyncio", "threading"))
-
-Entry = dict[str, Any]
 
 
 def _innermost(stack: list[Entry]) -> int:

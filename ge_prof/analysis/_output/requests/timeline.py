@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.requests.evidence import is_in_a_stall, overlap, waits_for_work
 
 # Where two overlap, the time goes to the earlier here. What is the request's own is known to have
@@ -37,7 +38,6 @@ ORDER = [
 CALLS = ("execution", "load", "device")  # within which its thread is known to be
 RANKS = {kind: rank for rank, kind in enumerate(ORDER)}
 
-Entry = dict[str, Any]
 Claim = tuple[Entry, float, "Entry | None"]  # and the sample that the time was seen in, if any
 
 

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ge_prof._in_process.locks import is_locked
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._store.memo import Memo
 from ge_prof.analysis._store.monitor import lines, records
 from ge_prof.analysis._store.monitor.live import Live, read_live
-from ge_prof.analysis._store.monitor.shapes import DAMAGED, Entry, Latest, Minute, Totals
+from ge_prof.analysis._store.monitor.shapes import DAMAGED, Latest, Minute, Totals
 from ge_prof.analysis._store.window import Window
 
 STEM = re.compile(r"(ge_prof_(\d{1,9})_([A-Z]+))\.\d+")

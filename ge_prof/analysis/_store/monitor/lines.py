@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO, Any
 
-from ge_prof.analysis._store.monitor.shapes import DAMAGED, Entry, Latest, Minute, Place, Totals
+from ge_prof.analysis._columns.table import Entry
+from ge_prof.analysis._store.monitor.shapes import DAMAGED, Latest, Minute, Place, Totals
 
 VERSION = 1
 ARCHIVE = "ge_prof_pruned_totals.json"

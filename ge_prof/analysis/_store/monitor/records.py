@@ -12,9 +12,10 @@ from typing import IO
 
 from ge_prof._in_process.generation import FORM, Note
 from ge_prof.analysis._columns.histograms import BUCKETS, MIDDLES
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._store import abi
 from ge_prof.analysis._store.monitor import samples
-from ge_prof.analysis._store.monitor.shapes import DAMAGED, Entry, Latest, Minute, Place, Totals
+from ge_prof.analysis._store.monitor.shapes import DAMAGED, Latest, Minute, Place, Totals
 
 ARCHIVE = "ge_prof_pruned.totals"
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 import math
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._store import abi
-from ge_prof.analysis._store.monitor.shapes import Entry
 
 TIMES = {
     "ran": abi.TIME_RAN,

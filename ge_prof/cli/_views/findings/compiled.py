@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.models import one_run
 from ge_prof.analysis._output.op_types import AI_CPU, CONVERSIONS
 from ge_prof.cli._views.findings.finding import FOR_AI_CPU, FOR_CONVERSIONS, Finding
 from ge_prof.cli._views.plain import listed
 
 MOST_LAYOUTS, MOST_CASTS = 2, 2  # an input and an output may each need one
-
-Entry = dict[str, Any]
 
 
 def _found(ops: list[Entry]) -> Iterator[Finding]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.cli._views.device_words import LEAST_IDLE, device_name, lengths, period, working
 from ge_prof.cli._views.findings.finding import LEAST_SHARE, Finding
 from ge_prof.cli._views.findings.ranks import peers
@@ -47,8 +47,6 @@ CALLS = {
         "torch.npu.set_compile_mode(jit_compile=False).",
     ),
 }
-
-Entry = dict[str, Any]
 
 
 def _in_calls(device: Entry) -> dict[str, int]:

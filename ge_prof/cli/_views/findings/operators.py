@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.op_types import AI_CPU, CONVERSIONS, type_of
 from ge_prof.analysis._output.shortfalls import LEAST_TASK_NS
 from ge_prof.cli._views.device_words import LEAST_BOUND, PIPES
@@ -25,8 +25,6 @@ FOR_PIPES = {
     "mte1": "Try shapes that are multiples of 16, or tune its tiling with AOE.",
     **dict.fromkeys(("mte2", "mte3", "fixpipe"), FOR_MOVES),
 }
-
-Entry = dict[str, Any]
 
 
 def _total(ops: Iterable[Entry], figure: str = "total_ns") -> int:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.stragglers import are_of_one_job, widened
 from ge_prof.cli._views.device_words import device_name, lengths, working
 from ge_prof.cli._views.findings.finding import LEAST_SHARE, Finding
@@ -17,7 +18,6 @@ COMPUTES = "computes for", "Check its share of the work, and its frequency and t
 IS_FREE = "is idle for", "Check its host: its input, its CPU cores, and what else runs on them."
 UNKNOWN = "Compare its timeline with theirs: ge-prof export --format trace."
 
-Entry = dict[str, Any]
 Place = tuple[str, int]  # a process, and its device
 
 
