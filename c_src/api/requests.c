@@ -1,8 +1,8 @@
 /* The calls around a request, and those by which Python tells the monitor of causes. */
 #include "api/spans.h"
 #include "core/base/utf8.h"
+#include "markers/execution_records.h"
 #include "markers/open_ranges.h"
-#include "markers/request_record.h"
 #include "private.h"
 #include "recorder/loads/failure.h"
 #include "recorder/monitor/details.h"
@@ -37,20 +37,7 @@ static void send_id(ge_prof_span span, uint64_t range, const char *id)
     if (!pass.library)
         return;
     KEEP_ERRNO;
-    RequestInfo info = {range, ""};
-    size_t size = strnlen(id, sizeof info.id);
-    utf8_copy_clean(info.id, sizeof info.id - 1, &id, &size);
-    MsprofAdditionalInfo record = {
-        .magicNumber = MSPROF_MAGIC,
-        .level = MSPROF_LEVEL_MODEL,
-        .type = REQUEST_TYPE,
-        .threadId = gate_thread.tid,
-        .dataLen = sizeof info,
-        .timeStamp = span.stamp,
-    };
-    memcpy(record.data, &info, sizeof info);
-    gate_count_refused(pass.library,
-                       pass.library->report_additional(MSPROF_AGING, &record, sizeof record));
+    execution_records_send_request_id(pass.library, range, span.stamp, id);
     gate_leave(pass);
 }
 
