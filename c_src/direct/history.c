@@ -8,7 +8,6 @@
 
 #include <string.h>
 
-#define MINUTE_NS (60 * NS_PER_S)
 #define LATEST_RECORD_NS (2 * NS_PER_S) /* after its task */
 #define SETTLE_NS (10 * NS_PER_S)       /* for which a quiet ring holds a window's records */
 #define NEAR_NS NS_PER_S
@@ -171,7 +170,7 @@ static void hold_back(uint64_t states[RING_BLOCKS], const uint64_t copied[RING_B
     lock_take(&lock);
     writer.told = told;
     lock_release(&lock);
-    if (now_ns >= writer.minute_ns + MINUTE_NS) {
+    if (now_ns >= writer.minute_ns + NS_PER_MINUTE) {
         writer.minute_ns = now_ns;
         writer.minute_bytes = 0;
     }

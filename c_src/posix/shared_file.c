@@ -12,7 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SHM_FOLDER "/dev/shm/"
 enum { SET_UP_GRACE_S = 60, NAME_LETTERS = 12, TOUCH_EVERY_S = 60 };
 enum { MAX_UNSEEN = 8, MAX_REFUSED = 32, MAX_KEPT_S = 7 * 24 * 3600 };
 

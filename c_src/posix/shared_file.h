@@ -6,6 +6,8 @@
 
 #include <stddef.h>
 
+#define SHM_FOLDER "/dev/shm/"
+
 struct shared_file {
     void *memory;
     size_t room;                  /* what is mapped, which may be more than the file has yet */

@@ -8,6 +8,7 @@
 #define NS_PER_US 1000ull
 #define NS_PER_MS 1000000ull
 #define NS_PER_S 1000000000ull
+#define NS_PER_MINUTE (60 * NS_PER_S)
 
 static inline uint64_t clock_ns_of(struct timespec time)
 {

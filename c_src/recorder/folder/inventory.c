@@ -3,6 +3,7 @@
 #include "core/base/arrays.h"
 #include "core/base/clocks.h"
 #include "posix/files.h"
+#include "posix/shared_file.h"
 #include "recorder/folder/claim.h"
 #include "recorder/monitor/label.h"
 
@@ -149,7 +150,7 @@ static bool is_younger(const struct inventory_item *item, uint64_t age_ns)
 static bool capture_is_live(int folder, const struct inventory_item *capture)
 {
     enum lock claim = lock_on(folder, inside(capture, CLAIM_NAME).text, false);
-    char ledger[512], ring[96] = "/dev/shm/";
+    char ledger[512], ring[96] = SHM_FOLDER;
     bool has_ledger =
         file_read_start(folder, inside(capture, "host/" LEDGER).text, ledger, sizeof ledger);
     if (claim == HELD || (!has_ledger && claim == FREE))
@@ -173,7 +174,7 @@ bool inventory_is_live(int folder, const struct inventory_item *item)
                    item->name);
     /* Its live state, until that has been rescued. */
     char live[sizeof journal.text + 32];
-    (void)snprintf(live, sizeof live, "/dev/shm/" LIVE_PREFIX "%.*s",
+    (void)snprintf(live, sizeof live, SHM_FOLDER LIVE_PREFIX "%.*s",
                    (int)(strcspn(item->name, ".") - strlen("ge_prof_")),
                    item->name + strlen("ge_prof_"));
     return lock_on(folder, journal.text, false) == HELD || access(live, F_OK) == 0 ||

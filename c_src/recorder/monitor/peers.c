@@ -2,6 +2,7 @@
 
 #include "core/base/clocks.h"
 #include "posix/descriptor.h"
+#include "posix/shared_file.h"
 #include "recorder/monitor/ids.h"
 #include "recorder/monitor/series.h"
 
@@ -12,7 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SHM_FOLDER "/dev/shm/"
 #define SETTLED_NS (20 * NS_PER_MS) /* a folder's time moves in steps of a few ms */
 #define LONGEST_SETUP_NS NS_PER_S   /* from a state's making to its label */
 enum { MAX_PEERS = 256 };

@@ -19,7 +19,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define MINUTE_NS (60 * NS_PER_S)
 #define BUSY_PAUSE_NS (700 * NS_PER_MS) /* with the keeper's turn, under a second */
 #define IDLE_PAUSE_NS (10 * NS_PER_S)
 enum { LOGS_IN_LIMIT = 10, MAX_LOGS = 32 };
@@ -167,7 +166,7 @@ static void begin_set(const struct store_place *place)
     struct utsname system = {0};
     uname(&system);
     memset(&store.set, 0, sizeof store.set);
-    store.set.wall_minute = clock_wall_ns() / MINUTE_NS;
+    store.set.wall_minute = clock_wall_ns() / NS_PER_MINUTE;
     label->version = LIVE_VERSION;
     label->folder_device = label->folder_inode = 0;
     (void)snprintf(label->stem, sizeof label->stem, "ge_prof_%d_%s.%u", (int)getpid(), place->token,
@@ -234,7 +233,7 @@ void store_tend(const struct store_place *place, bool at_once)
         move_to(place);
     store_note_facts();
     live_touch();
-    uint64_t now = clock_raw_ns(), wall_minute = clock_wall_ns() / MINUTE_NS, facts_sum;
+    uint64_t now = clock_raw_ns(), wall_minute = clock_wall_ns() / NS_PER_MINUTE, facts_sum;
     bool busy = is_busy(&facts_sum);
     /* After a busy second it is due once more, since a load may have left the work in flight. */
     bool has_news = busy || store.set.was_busy || facts_sum != store.set.facts_sum;
