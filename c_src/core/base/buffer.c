@@ -81,14 +81,6 @@ static void add_quoted(struct buffer *buffer, const char *text, size_t size, boo
     buffer_add(buffer, "\"", 1);
 }
 
-void buffer_add_json(struct buffer *buffer, const char *text)
-{
-    if (text)
-        add_quoted(buffer, text, strlen(text), true);
-    else
-        buffer_add_text(buffer, "null");
-}
-
 void buffer_add_json_bytes(struct buffer *buffer, const char *text, size_t size)
 {
     add_quoted(buffer, text, size, false);
@@ -97,7 +89,10 @@ void buffer_add_json_bytes(struct buffer *buffer, const char *text, size_t size)
 void buffer_add_member(struct buffer *buffer, const char *key, const char *text)
 {
     buffer_format(buffer, ",\"%s\":", key);
-    buffer_add_json(buffer, text);
+    if (text)
+        add_quoted(buffer, text, strlen(text), true);
+    else
+        buffer_add_text(buffer, "null");
 }
 
 const char *buffer_text(const struct buffer *buffer)

@@ -18,11 +18,9 @@ void buffer_add(struct buffer *buffer, const void *data, size_t size);
 void buffer_add_text(struct buffer *buffer, const char *text);
 PRINTF_LIKE(2) void buffer_format(struct buffer *buffer, const char *format, ...);
 
-/* Adds a JSON string in raw UTF-8, or null for NULL. Invalid bytes become U+FFFD. */
-void buffer_add_json(struct buffer *buffer, const char *text);
-/* The same, but every byte above 0x7F is kept, as a path needs. */
+/* Adds a JSON string. Every byte above 0x7F is kept, as a path needs. */
 void buffer_add_json_bytes(struct buffer *buffer, const char *text, size_t size);
-/* Adds `,"key":` and the JSON string. */
+/* Adds `,"key":` and a JSON string in raw UTF-8, or null for NULL. Invalid bytes become U+FFFD. */
 void buffer_add_member(struct buffer *buffer, const char *key, const char *text);
 
 /* The text so far; never NULL. */
