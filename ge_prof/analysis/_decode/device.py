@@ -20,7 +20,7 @@ from ge_prof.analysis._store.records import Layout, dtype_of, select
 from ge_prof.analysis._store.streams import Streams
 
 MAGIC, MAGIC_AT = 0x6BD3, 2
-MINI, NANO = 0, 9
+NANO = 9
 DAVID = (15, 16)
 COUNTER_MHZ = {0: 19.2, 1: 100, 4: 38.4, 5: 50, 7: 48, 8: 48, 11: 48, 15: 1000, 16: 1000}
 CHIP_NAMES = {
