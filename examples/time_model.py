@@ -1,4 +1,4 @@
-"""Runs an OM file of static shape on zeros, and prints as JSON how long a run takes.
+"""Runs an OM file of static shape on zeros, and writes to times.json how long a run takes.
 
     python examples/time_model.py MODEL.om [RUNS] [DEVICE]
 
@@ -9,6 +9,7 @@ import json
 import statistics
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import acl
@@ -53,7 +54,8 @@ def main(path: str, runs: str = "100", device: str = "0") -> None:
         call(acl.mdl.execute, model, inputs, outputs)
         times.append(time.perf_counter_ns() - began)
     median_ns = statistics.median(times[WARM_UP_RUNS:])
-    print(json.dumps({"soc": acl.get_soc_name(), "runs": len(times), "median_ns": median_ns}))
+    result = {"soc": acl.get_soc_name(), "runs": len(times), "median_ns": median_ns}
+    Path("times.json").write_text(json.dumps(result))  # CANN's own output may cut into ours
     call(acl.mdl.unload, model)
     call(acl.rt.reset_device, int(device))
     call(acl.finalize)

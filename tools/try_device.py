@@ -85,9 +85,8 @@ def run_once(trial: Trial, folder: Path, options: argparse.Namespace) -> None:
         (folder / "acl.json").write_text(json.dumps(config))
         words = [sys.executable, "-m", "ge_prof", "run", "--config", "acl.json", "--", *words]
     printed, trial.failure = call(words, folder, options.timeout)
-    lines = [] if trial.failure else printed.splitlines()
-    trial.results += [json.loads(line) for line in lines if line.startswith('{"soc"')]
-    trial.notes += [line for line in lines if line and not line.startswith('{"soc"')]
+    trial.results += [json.loads(path.read_text()) for path in folder.glob("times.json")]
+    trial.notes += [] if trial.failure else printed.splitlines()
 
 
 def tasks_of_msprof(copy: Path) -> Iterator[Task]:
@@ -146,13 +145,14 @@ def tasks_of(profile: Profile) -> list[Task]:
 
 
 def examine(trial: Trial, folder: Path, options: argparse.Namespace) -> None:
-    ours = tasks_of(profile := read(folder / "prof"))
+    # A history is read only if it is named.
+    ours = tasks_of(profile := read(folder / "prof", *folder.glob("prof/PROF_*")))
     operators = sum(bool(task.name) for task in ours)
     if not len(profile.loads):
         trial.failure = "the model's load was not recorded"
     elif trial.way != "monitor" and not any(folder.glob("prof/PROF_*")):
         trial.failure = "no capture was made"
-    elif trial.way in WITH_TASKS and not operators:
+    elif trial.way in (*WITH_TASKS, "device_history") and not operators:
         trial.failure = "no operator was recorded"
     elif trial.way in WITH_TASKS:
         trial.operators = f"{operators / trial.results[-1]['runs']:.4g}"
@@ -222,12 +222,14 @@ def main() -> int:
     options, work = parse(), Path(tempfile.mkdtemp(prefix="ge_prof_try_"))
     trials = [Trial(way) for way in (PLAIN, *WAYS)]
     for number in range(options.rounds):  # in turns, so that drift touches all alike
-        for trial in (x for x in trials if not x.failure and not trials[0].failure):
+        for trial in (x for x in trials if not x.failure and (x is trials[0] or trials[0].results)):
             print(f"Round {number + 1}: {trial.way}", file=sys.stderr, flush=True)
             run_once(trial, folder := work / trial.way / str(number), options)
-            if trial.way != PLAIN and not trial.failure and not number:
+            if trial.way != PLAIN and trial.results and not number:
+                crash = trial.failure  # as it exited
                 examine(trial, folder, options)
-    if trials[0].failure:
+                trial.failure = "; ".join(filter(None, {crash: 0, trial.failure: 0})) or None
+    if not trials[0].results:
         trials = trials[:1]
         trials[0].notes.append("Source CANN's set_env.sh, and give a static model for this chip.")
     text = "\n".join(map(printable, summary(trials, options)))

@@ -3,6 +3,8 @@
 #
 # increase() cannot see what a counter already held at its first scrape, such as a load that failed
 # at start-up. So the rules that must not miss one event also fire for a new counter above 0.
+# If a folder outlives its pod, give the target a lasting `instance` label, or each new pod would fire
+# them for old events.
 groups:
   - name: ge_prof
     rules:
@@ -16,6 +18,25 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of {{ $labels.route }} fails on {{ $labels.instance }}"
           description: "`ge-prof slow DIR --since 15m` lists the failures by kind."
+
+      - alert: GeProfExecutionsFail
+        expr: |
+          rate(ge_prof_execution_failures_total[5m])
+            / (rate(ge_prof_execution_failures_total[5m]) + rate(ge_prof_execution_duration_seconds_count[5m]))
+            > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of {{ $labels.model }}'s runs fail on {{ $labels.instance }}"
+          description: "`ge-prof slow DIR --since 15m` lists the failures by kind."
+
+      - alert: GeProfCannotWrite
+        expr: ge_prof_oldest_write_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A worker has stopped writing on {{ $labels.instance }}"
+          description: "Its disk may be full, or the process stopped."
 
       - alert: GeProfWorkHangs
         # A streamed response is in flight until its end. Raise the limit if yours last longer.
@@ -50,6 +71,7 @@ groups:
         expr: |
           increase(ge_prof_model_load_failures_total[10m]) > 0
             or (ge_prof_model_load_failures_total > 0 unless last_over_time(ge_prof_model_load_failures_total[1d] offset 10m))
+            or (ge_prof_model_load_failures_total > 0 and ge_prof_workers > 0 and ge_prof_loaded_models + ge_prof_loading_models == 0)
         labels: {severity: critical}
         annotations:
           summary: "A model failed to load on {{ $labels.instance }}"
@@ -68,8 +90,11 @@ groups:
           ge_prof:memory_floor_bytes > 1.02 * ge_prof:memory_floor_bytes offset 1h
             and ge_prof:memory_floor_bytes offset 1h > 1.02 * ge_prof:memory_floor_bytes offset 2h
             and ge_prof:memory_floor_bytes offset 2h > 1.02 * ge_prof:memory_floor_bytes offset 3h
+          or ge_prof:memory_floor_bytes > 1.04 * ge_prof:memory_floor_bytes offset 6h
+            and ge_prof:memory_floor_bytes offset 6h > 1.04 * ge_prof:memory_floor_bytes offset 12h
+            and ge_prof:memory_floor_bytes offset 12h > 1.04 * ge_prof:memory_floor_bytes offset 18h
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.memory }} memory has grown for three hours on {{ $labels.instance }}"
+          summary: "{{ $labels.memory }} memory has grown for hours on {{ $labels.instance }}"
           description: "`ge-prof report DIR` names the worker, and any route that leaves device memory behind."

@@ -28,7 +28,7 @@ spec:
         - name: server
           image: example.com/detector:1
           command: [ge-prof, run, --config, /etc/ge_prof/acl.json, --]
-          args: [gunicorn, "server:app", --workers=2, "--bind=0.0.0.0:8000"]
+          args: [uvicorn, "server:app", --workers=2, --host=0.0.0.0]
           ports:
             - {name: http, containerPort: 8000}
           resources:

@@ -10,6 +10,14 @@ tests:
       - {series: 'ge_prof_request_duration_seconds_count{instance="good", route="/a"}', values: 0+100x20}
       - {series: 'ge_prof_request_failures_total{instance="good", route="/idle"}', values: 9+0x20}
       - {series: 'ge_prof_request_duration_seconds_count{instance="good", route="/idle"}', values: 0+0x20}
+      - {series: 'ge_prof_execution_failures_total{model="bad"}', values: 0+10x20}
+      - {series: 'ge_prof_execution_duration_seconds_count{model="bad"}', values: 0+10x20}
+      - {series: 'ge_prof_execution_failures_total{model="good"}', values: 0+1x20}
+      - {series: 'ge_prof_execution_duration_seconds_count{model="good"}', values: 0+100x20}
+    promql_expr_test:
+      - expr: count by (model) (ALERTS{alertname="GeProfExecutionsFail", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{model="bad"}', value: 1}]
     alert_rule_test:
       - eval_time: 15m
         alertname: GeProfRequestsFail
@@ -74,3 +82,21 @@ tests:
         exp_samples:
           - {labels: '{alertname="GeProfMemoryGrows", instance="bad", memory="host"}', value: 1}
           - {labels: '{alertname="GeProfMemoryGrows", instance="bad", memory="device", device="0"}', value: 1}
+
+  - name: a slow leak, a full disk, and a load that fails again in a new folder
+    interval: 5m
+    input_series:
+      - {series: 'ge_prof_workers{instance="bad"}', values: 1+0x240}
+      - {series: 'ge_prof_resident_memory_bytes{instance="bad"}', values: 8000+8x240}
+      - {series: 'ge_prof_oldest_write_seconds{instance="bad"}', values: 0+300x240}
+      - {series: 'ge_prof_oldest_write_seconds{instance="good"}', values: 0+0x240}
+      - {series: 'ge_prof_model_load_failures_total{instance="bad"}', values: 1+0x240}
+      - {series: 'ge_prof_loaded_models{instance="bad"}', values: 0+0x240}
+      - {series: 'ge_prof_loading_models{instance="bad"}', values: 0+0x240}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 19h
+        exp_samples:
+          - {labels: '{alertname="GeProfMemoryGrows", instance="bad"}', value: 1}
+          - {labels: '{alertname="GeProfCannotWrite", instance="bad"}', value: 1}
+          - {labels: '{alertname="GeProfLoadFailed", instance="bad"}', value: 1}

@@ -22,6 +22,7 @@ def test_the_tutorial_finds_the_line_and_its_gate_catches_the_lists_return(tmp_p
         ["bash", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120
     )
     assert result.returncode == 0, result.stdout + result.stderr
+    assert "acl.json" not in result.stderr
     assert re.search(r"long  GET /count .* in count_known \(app.py:7\)", result.stdout)
     verdicts = re.findall(r"GET /count +request p50.* (improved|REGRESSED)", result.stdout)
     assert verdicts == ["improved", "REGRESSED"]

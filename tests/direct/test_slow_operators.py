@@ -14,7 +14,11 @@ import pytest
 import ge_prof
 from browser import opened
 from ge_prof.analysis import read
+from ge_prof.analysis._output.requests import device_logs
 from ge_prof.analysis._output.requests.causes import parts_of
+from ge_prof.analysis._output.requests.slow import Choice, kept_work
+from ge_prof.analysis._profile import reader_of
+from ge_prof.cli._views.traces import traces
 from ge_prof.cli._views.words import why
 from helpers import LOADERS, OFF, ON, captures, journal_events, logged, report, wait_until
 from monitored import kept, metrics, pretend, slow
@@ -325,3 +329,15 @@ def test_noise_and_mixed_work_take_none():
         number % 50 or pretend("/rare", chance.choice([0.01, 0.1]))
         time.sleep(0.01)
     assert not captures()
+
+
+@isolated
+def test_traces_have_their_operators_past_the_limit_of_a_list(libraries):
+    device_logs.MOST_LOGS, device_logs.AROUND_NS = 1, 3 * 10**8
+    server = Server(libraries, ON, collector="direct")
+    for name in ("first", "second"):
+        server.warm(), server.ask(name, CpuNms=0.1), server.warm(), time.sleep(0.7)
+    ge_prof.deinit()
+    sources = reader_of(read("prof")).sources
+    found = traces(sources, kept_work(sources, 2, False, Choice()), is_thorough=True)
+    assert [x.whole.attributes["ge_prof.operators.name"] for _, x in found] == [["CpuNms"]] * 2

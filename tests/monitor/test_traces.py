@@ -20,8 +20,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 import ge_prof
 from ge_prof._in_process._fast import request_begin, request_end, request_trace
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.cli._otlp.ledger import Ledger
+from ge_prof.cli._otlp.ledger import Ledger, Ledgers
 from ge_prof.cli._otlp.unsent import Unsent
+from ge_prof.hooks._servers.exchange import begin
 from helpers import LOADERS, OFF, ON, ROOT, report, wait_until
 from isolation import environment
 from monitored import pretend, slow
@@ -45,6 +46,7 @@ class Handler(BaseHTTPRequestHandler):
         body, receiver = self.rfile.read(int(self.headers["Content-Length"])), self.server.receiver
         body = gzip.decompress(body) if self.headers["Content-Encoding"] else body
         status = 413 if len(body) > receiver.largest else receiver.status
+        status = 400 if b"poison" in body else status
         receiver.posts.append((self.path, self.headers))
         for group in ExportTraceServiceRequest.FromString(body).resource_spans:
             receiver.resource = attributes(group.resource)
@@ -161,6 +163,38 @@ def test_a_receiver_that_takes_only_small_posts_gets_all(isolated, cli, receiver
     assert receiver.ids() == [f"r{number:03}" for number in range(120)]
 
 
+def poisoned():
+    with ge_prof.profiling(OFF, monitor=True):
+        for age, name in enumerate(["c", "b", "poison", "a"], 1):
+            pretend(f"/{name}", age, name=name)
+
+
+def test_a_trace_that_can_never_be_taken_holds_up_no_other(isolated, cli, receiver):
+    isolated(poisoned)
+    result = cli("export", "prof", "--format=otlp", "-o", receiver.url)
+    assert receiver.ids() == ["a", "b", "c"] and "refused /poison" in result.stderr
+
+
+def test_a_ledger_is_for_one_receiver_and_is_opened_again_if_it_is_deleted(tmp_path):
+    ledgers = Ledgers("first", tmp_path / "sent")
+    assert (before := ledgers.of(tmp_path)) is ledgers.of(tmp_path / "other")
+    shutil.copy(tmp_path / "sent", tmp_path / "copy"), os.remove(tmp_path / "sent")
+    assert ledgers.of(tmp_path) is not before
+    with pytest.raises(ge_prof.Error, match="for another receiver"):
+        Ledgers("second", tmp_path / "copy").of(tmp_path)
+
+
+@pytest.mark.isolated
+@pytest.mark.parametrize(
+    "form", ["00-{}-0000000000000000-01", "ff-{}-{}-01", "00-{}-{}", "00-{}-{}-zz", "00-{}-{}-01-x"]
+)
+def test_an_invalid_traceparent_joins_no_trace(form):
+    with ge_prof.profiling(OFF, monitor=True):
+        request_end(begin("/a", "bad", form.format(TRACE.hex(), PARENT.hex()), 0), None)
+        request_end(begin("/a", "later", f"01-{TRACE.hex()}-{PARENT.hex()}-00-more", 0), None)
+    assert {x["id"]: x["trace_id"] for x in slow()} == {"bad": None, "later": TRACE.hex()}
+
+
 def test_a_refusal_is_an_error_that_keeps_the_password_out(isolated, cli, receiver):
     isolated(many, 1)
     receiver.status = 401
@@ -251,7 +285,7 @@ def take(ledger, now_ns=None):
 
 @pytest.mark.isolated
 def test_a_request_is_known_again_in_a_log_and_the_ledger_stays_small():
-    ledger, later_ns = Ledger(Path("sent")), time.time_ns() + 10**13
+    ledger, later_ns = Ledger(Path("sent"), ""), time.time_ns() + 10**13
     with ge_prof.profiling(OFF, monitor=True):
         pretend("/a", 0.1, name="live")
         assert take(ledger, time.time_ns()) == []  # its parts may still be on their way

@@ -12,7 +12,8 @@ from ge_prof._in_process.errors import Error
 from ge_prof.analysis import Profile
 from ge_prof.analysis._output.op_summary import write_op_summary
 from ge_prof.analysis._output.requests.flames import stacks_by_route, write_speedscope
-from ge_prof.analysis._output.requests.slow import Choice, Found, kept_work
+from ge_prof.analysis._output.requests.joins import Found
+from ge_prof.analysis._output.requests.slow import Choice, kept_work
 from ge_prof.analysis._output.summary import why_empty
 from ge_prof.analysis._output.table_files import write_csv, write_parquet
 from ge_prof.analysis._output.trace import write_trace

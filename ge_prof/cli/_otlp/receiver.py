@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -24,11 +25,16 @@ from ge_prof.analysis._output.requests.span import Span, Trace
 
 SCOPE, SAMPLED = InstrumentationScope("ge_prof", VERSION), TraceFlags(TraceFlags.SAMPLED)
 USUAL_URL, PATH, GRPC_PORT = "http://localhost:4318", "/v1/traces", 4317
+UNFIT = re.compile(r"code: 4(00|13|22)\b")
 TRACE_ID_SIZE, SPAN_ID_SIZE = 16, 8
 
 
 class Refused(Error):
     pass
+
+
+class Unfit(Refused):
+    """For what the post holds, so that it would be no use to send it again."""
 
 
 def endpoint(given: str | None) -> str:
@@ -94,11 +100,8 @@ class Receiver(logging.Handler):
 
     def send(self, traces: Iterable[Trace]) -> None:
         self._said.clear()
-        try:
-            result = self._exporter.export([span for trace in traces for span in _spans(trace)])
-        except OSError as error:  # older exporters raise what `requests` does
-            result = None
-            self._said.append(type(error).__name__)
-        if result is not SpanExportResult.SUCCESS:
+        spans = [span for trace in traces for span in _spans(trace)]
+        if self._exporter.export(spans) is not SpanExportResult.SUCCESS:
             hint = " That port is for gRPC; use 4318." * (self._parts.port == GRPC_PORT)
-            raise Refused(f"{self.shown} did not take the traces.{hint} {' '.join(self._said)}")
+            kind = Unfit if UNFIT.search(said := " ".join(self._said)) else Refused
+            raise kind(f"{self.shown} did not take the traces.{hint} {said}")

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.analysis._output.requests.slow import Found, parsed, unfinished
+from ge_prof.analysis._output.requests.joins import Found
+from ge_prof.analysis._output.requests.slow import parsed, unfinished
 from ge_prof.analysis._store.monitor.files import Kept, MonitorFiles
 from ge_prof.analysis._store.window import ALWAYS
 from ge_prof.cli._otlp.ledger import Key, Ledger
@@ -39,6 +40,7 @@ class Unsent:
         self._seen: set[tuple[str, int]] = set()
         self._kept = [(x, monitor) for monitor in sources.monitors for x in self._new_in(monitor)]
         self._kept.sort(key=lambda item: item[0].start_ns)
+        self._seen |= {_key((x, work))[:2] for x in sources.monitors for work in x.running}
         found = list(unfinished(sources))
         self.in_flight = sum(monitor.is_alive for monitor, _ in found)
         self._lost = [x for x in found if not x[0].is_alive and self._is_new(x[0], _key(x))]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
+from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.sources import Sources
-from ge_prof.analysis._output.requests.slow import Found, explanations
+from ge_prof.analysis._output.requests.joins import Found
+from ge_prof.analysis._output.requests.slow import explanations
 from ge_prof.analysis._output.requests.span import REQUEST_ID, Span, Trace
 from ge_prof.analysis._output.requests.stacks import frame_to_open
 from ge_prof.cli._views.operator_words import in_brief
@@ -19,8 +20,6 @@ OF_PART = ("kind", "name", "count", "shapes", "device_ns", "waiting_ns", "host_n
 # Attributes cannot nest, so each field of a list is an array. These stand for what is not known.
 OF_ERRORS = {"call": "", "code": 0, "name": "", "message": ""}
 OF_OPERATORS = {"model": "", "name": "", "engine": "", "count": 0, "duration_ns": 0, "usual_ns": 0}
-
-Entry = dict[str, Any]
 
 
 def _known(attributes: Entry) -> Entry:
@@ -52,7 +51,7 @@ def _code(part: Entry) -> Entry:
 
 
 def _part(work: Entry, part: Entry) -> Span:
-    """One that recurred lies where it first began, and lasts as long as all of its times."""
+    """It lies where it first began, and lasts as long as all the time that went to it."""
     duration_ns = min(part["duration_ns"], work["duration_ns"])
     start_ns = work["start_ns"] + min(part["offset_ns"], work["duration_ns"] - duration_ns)
     said = {f"ge_prof.part.{key}": part.get(key) for key in OF_PART}
@@ -61,7 +60,8 @@ def _part(work: Entry, part: Entry) -> Span:
     )
     said["ge_prof.why"] = describe_part(part) + in_brief(part)
     said |= _code(part) | _arrays(part, "operators", OF_OPERATORS)
-    name = " ".join(dict.fromkeys(filter(None, (part["kind"], part["name"]))))
+    # A stall goes by a request's id, of which tracing tools would make an operation each.
+    name = part["kind"] + f" {part['name']}" * bool(part["name"] and part["kind"] != "event_loop")
     return Span(name, start_ns, duration_ns, _known(said), "failed" if part.get("failed") else None)
 
 
@@ -97,6 +97,8 @@ def _trace(found: Found, work: Entry) -> Trace:
     return Trace(key, work["kind"], *where, ids, _whole(work), parts)
 
 
-def traces(sources: Sources, found: list[Found]) -> list[tuple[Found, Trace]]:
+def traces(
+    sources: Sources, found: list[Found], is_thorough: bool = False
+) -> list[tuple[Found, Trace]]:
     """What was done in another process for one of the requests has no trace of its own."""
-    return [(one, _trace(one, work)) for one, work in explanations(sources, found)]
+    return [(one, _trace(one, work)) for one, work in explanations(sources, found, is_thorough)]

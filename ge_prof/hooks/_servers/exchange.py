@@ -16,7 +16,11 @@ from ge_prof.hooks._servers.steps import NOT_STEPPING, Stepper
 FIRST_SERVER_ERROR = 500
 # A client may send any word as its method.
 METHODS = frozenset(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"])
-TRACEPARENT = re.compile(r"\s*[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-([0-9a-f]{16})?", re.IGNORECASE)
+# A later version may add fields.
+TRACEPARENT = re.compile(
+    r"\s*(?!ff|00.{53}-)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}\b",
+    re.IGNORECASE,
+)
 # What servers and frameworks raise in a handler whose client has gone.
 CLIENT_HAS_GONE = frozenset(
     [
@@ -38,7 +42,7 @@ def begin(route: str | None, given: str | bytes | None, traceparent: str | None,
     if not traceparent or not (match := TRACEPARENT.match(traceparent)):
         return request_begin(route, given, ago)
     request = request_begin(route, given or match[1], ago)
-    request_trace(request, bytes.fromhex(match[1] + (match[2] or "")))
+    request_trace(request, bytes.fromhex(match[1] + match[2]))
     return request
 
 

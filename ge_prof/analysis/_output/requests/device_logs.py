@@ -133,9 +133,11 @@ class DeviceLog:
 
 
 class DeviceLogs:
-    """It reads only so many, so ask for the most wanted first."""
+    """It reads only so many, so ask for the most wanted first; or if it `is_thorough`, in order of
+    time, and it then only holds so many."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, is_thorough: bool) -> None:
+        self._is_thorough = is_thorough
         self._captures = [
             capture for capture in sources.with_histories if not capture.export and capture.devices
         ]
@@ -153,6 +155,9 @@ class DeviceLogs:
         for log in (x for x in self._logs if x.capture.path == capture.path):
             if capture.is_history or (log.raw[0] <= since_ns and until_ns <= log.raw[1]):
                 return log
+        if len(self._logs) == MOST_LOGS and self._is_thorough:
+            self._logs.pop(0)
+            self._lent.clear()
         if len(self._logs) == MOST_LOGS:
             self.left_out += 1
             return None

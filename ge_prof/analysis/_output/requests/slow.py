@@ -20,7 +20,7 @@ from ge_prof.analysis._output.requests.causes import (
 )
 from ge_prof.analysis._output.requests.device_logs import DeviceLogs
 from ge_prof.analysis._output.requests.evidence import overdue_ns
-from ge_prof.analysis._output.requests.joins import Joins
+from ge_prof.analysis._output.requests.joins import Found, Joins
 from ge_prof.analysis._output.requests.operators import Explainer
 from ge_prof.analysis._output.requests.phases import tokens_of
 from ge_prof.analysis._output.served import Key, Sum, add_series, all_sums, name_of_work
@@ -28,10 +28,8 @@ from ge_prof.analysis._store.monitor.files import Kept, MonitorFiles, rank_of
 from ge_prof.analysis._store.window import Window
 
 LEAST_HANG_NS = 5 * 10**8  # anything younger is only work that the last snapshot happened to see
-SAME_START_NS = 10**6
+SAME_SPAN_NS = 10**6
 MOST_LENDERS, MOST_OF_A_ROUTE, MOST_FAILURES = 16, 500, 1000
-
-Found = tuple[MonitorFiles, Entry]
 
 
 def _is_a_requests(monitor: MonitorFiles, work: Entry) -> bool:
@@ -42,7 +40,7 @@ def _is_a_requests(monitor: MonitorFiles, work: Entry) -> bool:
         (request.get("examined") is False and request["start_ns"] <= work["start_ns"])
         or any(
             (span["kind"], span["whose"]) == (work["kind"], "own")
-            and abs(request["start_ns"] + span["at_ns"] - work["start_ns"]) < SAME_START_NS
+            and abs(request["start_ns"] + span["at_ns"] - work["start_ns"]) < SAME_SPAN_NS
             for span in request["spans"]
         )
         for request in monitor.running
@@ -214,8 +212,8 @@ def kept_work(
     return ordered if with_failures else ordered[:most]
 
 
-def _look_at_devices(sources: Sources, found: list[Found]) -> None:
-    logs = DeviceLogs(sources)
+def _look_at_devices(sources: Sources, found: list[Found], is_thorough: bool) -> None:
+    logs = DeviceLogs(sources, is_thorough)
     for monitor, work in found:
         if "raw_ns" in work and work["kind"] != "load":
             first_ns = min(
@@ -232,7 +230,7 @@ def _look_at_devices(sources: Sources, found: list[Found]) -> None:
     if logs.left_out:
         sources.warn(
             f"{logs.left_out:,} of the quicker ones were not looked up in their captures; "
-            "narrow it with --id or --since"
+            "narrow it with --since, or in `slow` with --id"
         )
 
 
@@ -267,12 +265,14 @@ def _is_an_ordinary_share(work: Entry) -> bool:
     )
 
 
-def explanations(sources: Sources, found: list[Found]) -> list[tuple[Found, Entry]]:
+def explanations(
+    sources: Sources, found: list[Found], is_thorough: bool = False
+) -> list[tuple[Found, Entry]]:
     """Work that was done for one of the requests in another process is a part of that one."""
     joins, usual = Joins(sources, found), _Usual(sources)
     joined = [(x[1], joins.elsewhere(*x), joins.steps(x[1])) for x in joins.requests]
     others = {_key(x): x for _, elsewhere, steps in joined for x in elsewhere + steps}
-    _look_at_devices(sources, found + list(others.values()))
+    _look_at_devices(sources, found + list(others.values()), is_thorough)
     known = {key: _explained(sources, usual, one) for key, one in others.items()}
     told = set()
     for request, elsewhere, steps in joined:

@@ -27,4 +27,5 @@ def load_from_file(path, /):
 
 _rt.set_device, _mdl.load_from_file = set_device, load_from_file
 _mdl.execute = lambda model_id, inputs, outputs, /: _models[model_id].run() or 0
+os.write(1, b"[INFO] a line of CANN's, with no end")
 del set_device, load_from_file
