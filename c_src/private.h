@@ -156,7 +156,7 @@ struct ge_prof_private_python {
 };
 
 /* With NULL and with true, these wait briefly until no stack is being taken. */
-void ge_prof_private_set_python(const struct ge_prof_private_python *python);
+void ge_prof_private_set_python(const struct ge_prof_private_python *given);
 void ge_prof_private_hold_stacks(bool holds);
 
 /* Work whose thread has been sampled, and that awaits its stack. */

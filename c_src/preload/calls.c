@@ -53,8 +53,8 @@ static void set_description(word dataset, word description, word input)
     forward_module->set_shape(dataset, (int64_t)input, "", dims, count);
 }
 
-#define ADDRESS_AT(place) call.answer = *(word *)(place)
-#define DONE_IF(status) call.answer = *(int32_t *)b == (status)
+#define ADDRESS_AT(place) (call.answer = *(word *)(place))
+#define DONE_IF(status) (call.answer = *(int32_t *)b == (status))
 #define SHAPE(word, ...)                                                                           \
     module->set_shape(b, WHOLE, word, (int64_t[]){__VA_ARGS__},                                    \
                       sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))

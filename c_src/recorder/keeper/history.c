@@ -142,7 +142,7 @@ static void start(void)
         status_warn("this worker has no device history for now, and goes on with the monitor: %s",
                     failure);
     history.has_warned |= failure != NULL;
-    if (failure)
+    if (failure || !direct)
         return;
     history.direct = direct;
     struct buffer members = {0};

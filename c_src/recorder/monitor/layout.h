@@ -66,6 +66,7 @@ struct flight {
     struct error errors[ERRORS_EACH]; /* only with WORK_HAS_ERRORS */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the layout is a format */
 struct sample {
     SampleRecord record;
     uint32_t stack, holder;

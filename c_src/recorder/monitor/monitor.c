@@ -176,7 +176,7 @@ static ALWAYS_INLINE bool count(struct series *series, struct flight *flight, st
             work->start_ns = work->end_ns - duration_ns;
     }
     bool is_faulty = ending.failure || work->flags & WORK_HAS_ERRORS;
-    if (__builtin_expect(flight->stream.first_ns, 0)) {
+    if (__builtin_expect(flight->stream.first_ns != 0, 0)) {
         details_end_pause(&flight->stream, duration_ns);
         duration_ns = flight_rank_ns(flight, work->end_ns);
         series = is_faulty ? series : series_at(flight->stream.series);

@@ -126,7 +126,8 @@ unsigned overdue_choose(uint64_t now_ns, struct overdue chosen[MAX_CHOSEN], uint
     struct found found = {0};
     for (unsigned slot = 0; scan(&slot, now_ns, &found, next_ns);)
         continue;
-    if (*next_ns > now_ns || !(found.items = malloc(found.seen * sizeof *found.items)))
+    if (*next_ns > now_ns || !found.seen ||
+        !(found.items = malloc(found.seen * sizeof *found.items)))
         return 0;
     found.room = found.seen;
     for (unsigned slot = 0; scan(&slot, now_ns, &found, next_ns);)

@@ -46,7 +46,7 @@ def is_database(path: Path) -> bool:
 
 def _folder_of(path: Path) -> Path | None:
     """torch_npu's folder holds a PROF_* folder, and each may have an export of it."""
-    own = [folder for folder in path.parents[:4] if OF_ONE_RUN.fullmatch(folder.name)]
+    own = [folder for folder in list(path.parents)[:4] if OF_ONE_RUN.fullmatch(folder.name)]
     if own and any(own[-1].parent.glob("profiler_info*.json")):  # it has been renamed
         return own[-1].parent
     return own[-1] if own else None
