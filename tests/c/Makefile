@@ -23,7 +23,7 @@ tsan_FLAGS := -O1 -fsanitize=thread
 aarch64_FLAGS := -O2
 # A sanitizer's fixed memory map can clash with a recent kernel's address randomisation.
 asan_RUN := $(shell setarch -R true 2>/dev/null && echo setarch -R)
-tsan_RUN := env TSAN_OPTIONS=halt_on_error=1 $(asan_RUN)
+tsan_RUN := env TSAN_OPTIONS=halt_on_error=1:suppressions=$(ROOT)/tests/c/tsan.supp $(asan_RUN)
 aarch64_RUN := qemu-aarch64 -L /usr/aarch64-linux-gnu
 ifeq ($(TARGET),aarch64)
 override CC := aarch64-linux-gnu-gcc

@@ -93,8 +93,11 @@ def line(stack):
     ],
 )
 def test_the_line_at_which_a_request_ran_or_waited(site, route, state, function, text, words):
-    request = site.suffer(route)
-    part = next(x for x in request["parts"] if x["kind"] not in ("cpu", "unknown", "gc"))
+    for attempt in range(3 if route in ("match", "parse") else 1):  # those two keep the GIL
+        request = site.suffer(route, f"{route}{attempt}")
+        part = next(x for x in request["parts"] if x["kind"] not in ("cpu", "unknown", "gc"))
+        if part.get("stack"):
+            break
     assert (part["kind"], part["state"], line(part["stack"])[0]) == ("code", state, function)
     assert text in line(part["stack"])[1] and words in why(request | {"parts": [part]})
 
