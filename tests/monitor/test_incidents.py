@@ -83,7 +83,8 @@ def test_a_collection(site):
 
 def test_a_blocked_loop_has_a_victim_at_the_door_and_none_in_a_longer_wait(site):
     with ThreadPoolExecutor() as pool:
-        pool.submit(site.get, "/health?wait=1", "long")
+        pool.submit(site.get, "/health?wait=2", "long")
+        site.kept("long", "unfinished")
         pool.submit(site.get, "/block", "blocker")
         wait_until((site.folder / "blocking").exists)
         site.get("/health", "late")
