@@ -128,7 +128,7 @@ def test_the_manuals_queries_run_on_many_hosts_exports(cli, tmp_path, monkeypatc
         cli("export", capture, "--format", "parquet", "-o", f"fleet/{host}")
     monkeypatch.chdir(tmp_path)
     queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/analysis.md").read_text(), re.S)
-    (latency,) = (duckdb.sql(query).fetchall() for query in queries)
+    latency, loads, operators = (duckdb.sql(query).fetchall() for query in queries)
     assert latency == [("det", "b", 4, 3.0), ("det", "a", 4, 1.0)]
-    loads = duckdb.sql("SELECT host, capture, name FROM 'fleet/*/loads.parquet'").fetchall()
-    assert sorted(loads) == [(host, capture.name, "det") for host in "ab"]
+    assert sorted(row[:3] for row in loads) == [(host, capture.name, "det") for host in "ab"]
+    assert operators == [("det", "conv", 2, 1.6e-6)]
