@@ -226,9 +226,9 @@ def main() -> int:
             print(f"Round {number + 1}: {trial.way}", file=sys.stderr, flush=True)
             run_once(trial, folder := work / trial.way / str(number), options)
             if trial.way != PLAIN and trial.results and not number:
-                crash = trial.failure  # as it exited
+                crash, trial.failure = trial.failure, None  # as it exited
                 examine(trial, folder, options)
-                trial.failure = "; ".join(filter(None, {crash: 0, trial.failure: 0})) or None
+                trial.failure = "; ".join(filter(None, (crash, trial.failure))) or None
     if not trials[0].results:
         trials = trials[:1]
         trials[0].notes.append("Source CANN's set_env.sh, and give a static model for this chip.")

@@ -134,6 +134,10 @@ class Text:
         """A mask of the rows whose text passes."""
         return look_up(np.array([test(label) for label in self.labels], bool), self.codes)
 
+    def or_else(self, other: Text) -> Text:
+        """With the other's text in the rows that have none."""
+        return self.replace(self.where(lambda label: label is None), other)
+
     def replace(self, mask: Array, other: Text) -> Text:
         """This column, with `other`'s text in the masked rows."""
         if not mask.any() or mask.all():

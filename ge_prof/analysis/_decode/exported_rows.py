@@ -76,10 +76,6 @@ def _mapped(column: Text, change: Any) -> Text:
     return Text.coded(column.codes, [label and change(label) for label in column.labels])
 
 
-def _is_absent(column: Text) -> Array:
-    return column.where(lambda label: label is None)
-
-
 def _matches(column: Text, pattern: re.Pattern[str]) -> Array:
     return column.where(lambda label: bool(label and pattern.match(label)))
 
@@ -124,7 +120,7 @@ def _details(rows: Rows, blocks: Array, signatures: Signatures) -> Array:
 def _roles(rows: Rows, names: Text, engines: Text, kinds: Text) -> Array:
     roles = np.full(rows.count, OTHER, np.int8)
     roles[_matches(kinds, WRAPPER_KIND)] = WRAPPER
-    roles[~_is_absent(names)] = OPERATOR
+    roles[names.where(lambda name: name is not None)] = OPERATOR
     communicates = engines.where(lambda engine: engine == "COMMUNICATION")
     roles[communicates | _matches(names, COLLECTIVE_NAME)] = COLLECTIVE
     roles[communicates & _matches(names, STEP_NAME) | (rows.whole("is_step") > 0)] = STEP
@@ -136,8 +132,7 @@ def work_table(rows: Rows, device: int, signatures: Signatures) -> tuple[Table, 
     """Its tasks; and what is known only of those that are collectives. `device` is for rows that
     name none."""
     names, kinds, count = rows.text("name"), rows.text("kind"), rows.count
-    engines = rows.text("engine")
-    engines = _mapped(engines.replace(_is_absent(engines), kinds), lambda x: ENGINES.get(x, x))
+    engines = _mapped(rows.text("engine").or_else(kinds), lambda x: ENGINES.get(x, x))
     roles, starts = _roles(rows, names, engines, kinds), rows.whole("start_ns", 2**62, 0)
     ids, steps, blocks = rows.whole("model_id"), rows.whole("step"), rows.whole("blocks", 2**16, 0)
     models, is_collective = rows.text("model"), roles == COLLECTIVE
@@ -145,9 +140,7 @@ def work_table(rows: Rows, device: int, signatures: Signatures) -> tuple[Table, 
     columns |= {name: rows.whole(name) for name in ("stream", "task", "context")}
     columns |= {
         "device": rows.whole("device", 2**16, device),
-        "model": models.replace(
-            _is_absent(models), Text.named(ids, lambda n: str(n) if n >= 0 else None)
-        ),
+        "model": models.or_else(Text.named(ids, lambda n: str(n) if n >= 0 else None)),
         "model_id": ids,
         "iteration": steps,
         "op_name": _mapped(

@@ -36,6 +36,9 @@ class Spans:
         wanted = np.array([test(kind) for kind in self.kinds], bool)
         return np.flatnonzero(look_up(wanted, self.kind)) if wanted.any() else np.empty(0, np.intp)
 
+    def at(self, rows: Array) -> Spans:
+        return Spans(select(self.records, rows), self.kind[rows], self.kinds, self.piece)
+
     def where(self, test: Test) -> Array:
         """The records whose level and name pass."""
         if all(map(test, self.kinds)):

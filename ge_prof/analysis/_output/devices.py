@@ -29,6 +29,10 @@ OF_UNFINISHED = "host pid process device stream task model op_name op_type start
 NEVER_ENDED = "{:,} task(s) on a device began and never ended, as after a hang or a fault"
 
 
+def working(sections: Entry) -> list[Entry]:
+    return [x for x in sections["devices"] if x["computing_ns"] or x["communication_ns"]]
+
+
 def _whose(capture: Capture, device: Device) -> Entry:
     return {
         "host": capture.hostname,

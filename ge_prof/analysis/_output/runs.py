@@ -14,7 +14,7 @@ from ge_prof.analysis._columns.table import Entry, Table, Text, extend, text
 from ge_prof.analysis._decode.operators import COLLECTIVE
 from ge_prof.analysis._decode.sources import Sources
 from ge_prof.analysis._output.device_totals import DeviceTotals
-from ge_prof.analysis._output.devices import Devices
+from ge_prof.analysis._output.devices import Devices, working
 from ge_prof.analysis._output.executions import Failures
 from ge_prof.analysis._output.op_types import AI_CPU
 from ge_prof.analysis._output.served import add_series, series_of
@@ -61,9 +61,7 @@ def _tallied(
                 tasks.add(tasks.group(_with_places(operators)))
                 runs.add(operators)
                 totals.add(operators)
-    totals.devices = [
-        x for x in devices.sections()["devices"] if x["computing_ns"] or x["communication_ns"]
-    ]
+    totals.devices = working(devices.sections())
     for (model, _), count in runs.counts.items():
         totals.runs[model] += count
     return {"executions": failures.merged(executions.entries()), "tasks": tasks.entries()}

@@ -63,10 +63,6 @@ def _events(
     )
 
 
-def _or(first: Text, second: Text) -> Text:
-    return first.replace(first.where(lambda label: label is None), second)
-
-
 def _aligned(capture: Capture, rows: Table) -> Table:
     """With even a small skew taken out of the devices' times."""
     starts, ends = rows["start_ns"], rows["start_ns"] + rows["duration_ns"]
@@ -92,7 +88,7 @@ def _opens(opens: Table) -> Iterator[Table]:
 
 def _spans(capture: Capture, spans: Table) -> Iterator[Table]:
     spans = spans[text(spans, "name").where(lambda name: name != "ModelLoad")]
-    name = _or(text(spans, "subject"), text(spans, "name"))
+    name = text(spans, "subject").or_else(text(spans, "name"))
     yield _events(spans, spans["thread"], text(spans, "level"), name)
 
 
@@ -142,7 +138,7 @@ def _arrows(work: Table, track: Array, ids: Array) -> Iterator[Table]:
 def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> Iterator[Table]:
     """`flows` gives the arrows their ids. Without it there are none."""
     unnamed, work = Text.constant("task", len(work)), _aligned(capture, work)
-    name = _or(text(work, "op_name"), _or(text(work, "task_type"), unnamed))
+    name = text(work, "op_name").or_else(text(work, "task_type").or_else(unnamed))
     if (is_open := work["role"] == UNFINISHED).any():
         marked = Text.coded(name.codes, [f"{label} (unfinished)" for label in name.labels])
         name = name.replace(is_open, marked)
@@ -158,7 +154,7 @@ def work_events(capture: Capture, work: Table, flows: Iterator[int] | None) -> I
         for n in RATIOS
         if not is_constant(work[n])
     }
-    events = _events(work, track, _or(text(work, "model"), unnamed), name, True)
+    events = _events(work, track, text(work, "model").or_else(unnamed), name, True)
     yield extend(events, args=_arguments(said), **ratios)
     if flows:  # a static model's tasks were sent long before, once for all their runs
         since = max(capture.host.folder.window.since, 0)

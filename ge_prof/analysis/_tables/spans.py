@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,6 @@ from ge_prof.analysis._decode.capture import Capture
 from ge_prof.analysis._decode.host import EXECUTE, LAUNCH, LEVELS, LOAD
 from ge_prof.analysis._decode.spans import Spans, Test, each_batch
 from ge_prof.analysis._store import abi
-from ge_prof.analysis._store.records import select
 from ge_prof.analysis._tables.definition import Definition
 
 # At the other levels a span's type says little, and its item is its name.
@@ -56,8 +54,7 @@ def _new(capture: Capture, spans: Spans) -> Spans:
     launches = spans.rows_where(LAUNCH.__eq__)
     if not len(old := launches[capture.host.is_repeated(spans.records["endTime"][launches])]):
         return spans
-    rows = np.delete(np.arange(len(spans.records)), old)
-    return replace(spans, records=select(spans.records, rows), kind=spans.kind[rows])
+    return spans.at(np.delete(np.arange(len(spans.records)), old))
 
 
 def _table(capture: Capture, spans: Spans) -> Table:
@@ -83,10 +80,7 @@ def _table(capture: Capture, spans: Spans) -> Table:
 
 
 def _passing(capture: Capture, test: Test, spans: Spans) -> Table:
-    rows = spans.rows_where(test)
-    return _table(
-        capture, replace(spans, records=select(spans.records, rows), kind=spans.kind[rows])
-    )
+    return _table(capture, spans.at(spans.rows_where(test)))
 
 
 def _batches(

@@ -36,13 +36,12 @@ def _trace(
     spans = [trace for _, trace in traces(reader_of(profile).sources, kept)]
     with gzip.open(out, "wb", FAST_GZIP) if out.suffix.lower() == ".gz" else out.open("wb") as file:
         written = write_trace(profile, file, advance_to, spans)
-    hints = {
-        f"{out} holds {size(written)} of JSON, which may be too much for Perfetto's page": written
-        > PERFETTO_LIMIT,
-        f"{out} has only the {MOST_KEPT:,} slowest kept requests, and failures": len(kept)
-        >= MOST_KEPT,
-    }
-    return [f"{hint}; {NARROW}" for hint, holds in hints.items() if holds]
+    hints = []
+    if written > PERFETTO_LIMIT:
+        hints.append(f"holds {size(written)} of JSON, which may be too much for Perfetto's page")
+    if len(kept) >= MOST_KEPT:
+        hints.append(f"has only the {MOST_KEPT:,} slowest kept requests, and failures")
+    return [f"{out} {hint}; {NARROW}" for hint in hints]
 
 
 def _tables(profile: Profile, out: Path, kind: str, advance_to: Callable[[float], None]) -> None:

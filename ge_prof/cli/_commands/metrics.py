@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 import sys
 from collections.abc import Iterable
 
@@ -16,7 +15,7 @@ from ge_prof.analysis._output.metrics import metrics
 from ge_prof.analysis._output.tallies import Tallies
 from ge_prof.analysis._store.memo import Memo
 from ge_prof.cli._filters import why_nothing_served
-from ge_prof.cli._views.plain import print_warnings, printable
+from ge_prof.cli._views.plain import by_kind, print_warnings, printable
 from ge_prof.cli._views.scrapes import NoFigures, ScrapeServer
 
 
@@ -37,7 +36,7 @@ class _Folders(Collector):
         if not (self._has_had_figures and sources.folders):
             raise NoFigures(*why_nothing_served(sources))
         found = list(metrics(sources, self._tallies, _shown))
-        kinds = {re.sub(r"\d+", "", warning): warning for warning in sources.warnings}
+        kinds = by_kind(sources.warnings)
         print_warnings(warning for kind, warning in kinds.items() if kind not in self._warned)
         self._warned = set(kinds)
         return found

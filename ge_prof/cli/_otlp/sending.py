@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 import signal
 import sys
 import threading
@@ -20,7 +19,7 @@ from ge_prof.cli._filters import why_nothing_served
 from ge_prof.cli._otlp.ledger import Ledger, Ledgers
 from ge_prof.cli._otlp.receiver import USUAL_URL, Receiver, Refused, Unfit, endpoint
 from ge_prof.cli._otlp.unsent import Unsent
-from ge_prof.cli._views.plain import print_warnings, printable
+from ge_prof.cli._views.plain import by_kind, print_warnings, printable
 from ge_prof.cli._views.traces import traces
 
 MOST_AT_ONCE, MOST_UNFIT = 64, 8
@@ -102,7 +101,7 @@ def _follow(sender: _Sender, options: argparse.Namespace, selection: Selection) 
             kinds[f"refused after {sender.count}"] = f"{refusal} They will be sent later."
             pause_s = min(max(least_s, 2 * pause_s), LONGEST_PAUSE_S)
         said = sources.warnings if sources.all_monitors else why_nothing_served(sources)
-        kinds |= {re.sub(r"\d+", "", text): text for text in said}
+        kinds |= by_kind(said)
         print_warnings(text for kind, text in kinds.items() if kind not in warned)
         warned |= kinds.keys()
     return 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ge_prof.analysis._columns.table import Entry
+from ge_prof.analysis._output.devices import working
 from ge_prof.cli._views.plain import duration
 
 MOST_DEVICES, LEAST_IDLE, LEAST_BOUND = 4, 0.1, 0.8
@@ -17,10 +18,6 @@ PIPES = {
     "mte3": "writing memory",
     "fixpipe": "writing the cube's results",
 }
-
-
-def working(summary: Entry) -> list[Entry]:
-    return [x for x in summary["devices"] if x["computing_ns"] or x["communication_ns"]]
 
 
 def lengths(device: Entry) -> tuple[int, int]:

@@ -63,6 +63,11 @@ def time_of_day(ns: int) -> str:
     return time.strftime("%H:%M:%S", time.localtime(ns // 10**9))
 
 
+def by_kind(warnings: Iterable[str]) -> dict[str, str]:
+    """Those that differ only in their numbers are of one kind."""
+    return {re.sub(r"\d+", "", warning): warning for warning in warnings}
+
+
 def print_warnings(warnings: Iterable[str]) -> None:
     sys.stdout.flush()
     listed = list(warnings)

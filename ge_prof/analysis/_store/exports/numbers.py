@@ -41,9 +41,7 @@ def numbers(cells: Any, kind: Any, heading: str) -> Any:
     try:
         return cells.cast(kind)
     except pa.ArrowInvalid:
-        cells = pc.replace_substring_regex(
-            cells.cast(pa.string(), safe=False), r"[\s\p{Z}'’\"=]", ""
-        )
+        cells = pc.replace_substring_regex(cells, r"[\s\p{Z}'’\"=]", "")
     cells = pc.replace_substring(_plain(cells, heading), "%", "e-2")
     cells = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, None)
     return cells.cast(kind, safe=False)

@@ -138,8 +138,8 @@ class Sheet:
         rows = pa.table(columns)
         if pc.all(is_task, skip_nulls=False).as_py():
             return rows, 0
-        others = rows["name"].filter(pc.invert(is_task.fill_null(False))).cast(pa.binary())
-        names = [(name or b"").decode(errors="replace").strip() for name in others.to_pylist()]
+        others = rows["name"].filter(pc.invert(is_task.fill_null(False)))
+        names = [(name or "").strip() for name in others.to_pylist()]
         return rows.filter(is_task), sum(bool(x) and column_of(x) != "name" for x in names)
 
     def tasks(self, with_tensors: bool) -> Iterator[Any]:

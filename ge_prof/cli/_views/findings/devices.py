@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ge_prof.analysis._columns.table import Entry
-from ge_prof.cli._views.device_words import LEAST_IDLE, device_name, lengths, period, working
+from ge_prof.analysis._output.devices import working
+from ge_prof.cli._views.device_words import LEAST_IDLE, device_name, lengths, period
 from ge_prof.cli._views.findings.finding import LEAST_SHARE, Finding
-from ge_prof.cli._views.findings.ranks import peers
+from ge_prof.cli._views.findings.ranks import Peers, peers
 from ge_prof.cli._views.plain import duration
 
 MOST_DEVICES = 4  # with one kind of finding
@@ -86,7 +87,7 @@ def _idle(device: Entry) -> Iterator[Finding]:
         )
 
 
-def _for_communication(device: Entry, summary: Entry) -> str:
+def _for_communication(device: Entry, summary: Entry, groups: Peers) -> str:
     place = device["process"], device["device"]
     own = [x for x in summary["collectives"] if (x["process"], x["device"]) == place]
     count, total_ns = (sum(x[key] for x in own) for key in ("count", "total_ns"))
@@ -98,21 +99,21 @@ def _for_communication(device: Entry, summary: Entry) -> str:
         return f"{text} See the slow rank."
     if count >= MANY_COLLECTIVES and total_ns < SHORT_COLLECTIVE_NS * count:
         return f"{text} Most are short, so use fewer and larger ones."
-    if ranks := len(peers(summary).get(own[0]["group"], ())):
+    if ranks := len(groups.get(own[0]["group"], ())):
         return (
             f"{text} None of the {ranks} ranks here is late, so look at any others, and the links."
         )
     return f"{text} {FOR_ONE_RANK}"
 
 
-def _of_device(device: Entry, summary: Entry) -> Iterator[Finding]:
+def _of_device(device: Entry, summary: Entry, groups: Peers) -> Iterator[Finding]:
     yield from _idle(device)
     length, name = lengths(device)[1], device_name(device)
     if (alone := device["communication_ns"] - device["overlapped_ns"]) >= LEAST_IDLE * length:
         yield Finding(
             "communication",
             f"{name}: {alone / length:.0%} of its time is communication that no computing hides "
-            f"({duration(alone)}). {_for_communication(device, summary)}",
+            f"({duration(alone)}). {_for_communication(device, summary, groups)}",
             alone,
         )
     if (lost := device["slow_clock_ns"]) >= max(LEAST_SHARE * device["computing_ns"], 1):
@@ -126,7 +127,8 @@ def _of_device(device: Entry, summary: Entry) -> Iterator[Finding]:
 
 
 def findings(summary: Entry) -> Iterator[Finding]:
-    found = [finding for device in working(summary) for finding in _of_device(device, summary)]
+    groups = peers(summary)
+    found = [x for device in working(summary) for x in _of_device(device, summary, groups)]
     found.sort(key=lambda finding: -(finding.duration_ns or 0))
     for kind in dict.fromkeys(finding.kind for finding in found):
         yield from [finding for finding in found if finding.kind == kind][:MOST_DEVICES]

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ge_prof.analysis._columns.table import Entry
+from ge_prof.analysis._output.devices import working
 from ge_prof.analysis._output.stragglers import are_of_one_job, widened
-from ge_prof.cli._views.device_words import device_name, lengths, working
+from ge_prof.cli._views.device_words import device_name, lengths
 from ge_prof.cli._views.findings.finding import LEAST_SHARE, Finding
 from ge_prof.cli._views.plain import duration
 
@@ -19,6 +20,7 @@ IS_FREE = "is idle for", "Check its host: its input, its CPU cores, and what els
 UNKNOWN = "Compare its timeline with theirs: ge-prof export --format trace."
 
 Place = tuple[str, int]  # a process, and its device
+Peers = dict[str, Counter[Place]]
 
 
 class Excess(NamedTuple):
@@ -67,9 +69,9 @@ def _of_group(
         yield place, Finding("slow_rank", f"In group {group}, {text}", ns)
 
 
-def peers(summary: Entry) -> dict[str, Counter[Place]]:
+def peers(summary: Entry) -> Peers:
     """For each group, how many collectives each of its ranks ran; if they are of one job."""
-    counts: dict[str, Counter[Place]] = defaultdict(Counter)
+    counts: Peers = defaultdict(Counter)
     members: dict[str, dict[Place, Entry]] = defaultdict(dict)
     places = {(x["process"], x["device"]) for x in working(summary)}
     for entry in summary["collectives"]:
