@@ -22,12 +22,17 @@ Each new value of LD_PRELOAD starts another interpreter to fork from, so keep th
 To move the wall clock, preload "stepped_clock" and set $CLOCK_STEP. To share a server, use a
 fixture of the module's scope, and `pytest.mark.xdist_group`.
 
+Tests run side by side, more of them than there are cores. Work that computes is then truly slow
+for want of a core, so a test that expects another cause is marked `alone`. Those run last, with
+nothing beside them.
+
 Stand-ins are compiled into build/standins/ when first wanted, and again after their sources or
 include/ change. All workers share them, so a test must not write there. That folder may be
 deleted between runs.
 """
 
 import contextlib
+import fcntl
 import inspect
 import os
 from pathlib import Path
@@ -49,11 +54,36 @@ def pytest_configure(config):
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if config.getoption("fresh"):
         os.environ[isolation.ALWAYS_FRESH] = "1"
+    config.option.loadscopereorder = False  # xdist would put the largest group first, whichever
     for marker in (
+        "alone: run the test while no other runs",
         "isolated(env={}, fresh=False): run the test in a process of its own",
         "cann(*variants, env={}, fresh=False): the stand-ins that `cann` is in turn, or 'full'",
     ):
         config.addinivalue_line("markers", marker)
+
+
+def is_alone(item):
+    return bool(item.get_closest_marker("alone"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Other groups go first, since each keeps one worker for long."""
+    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+    items.sort(key=is_alone)
+    for item in filter(is_alone, items):
+        item.add_marker(pytest.mark.xdist_group("alone"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with open(__file__) as cores:
+        fcntl.flock(cores, fcntl.LOCK_EX if is_alone(item) else fcntl.LOCK_SH)
+        try:
+            return (yield)
+        finally:
+            fcntl.flock(cores, fcntl.LOCK_UN)  # a forked child may still have the file open
 
 
 def pytest_generate_tests(metafunc):

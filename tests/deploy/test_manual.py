@@ -6,11 +6,14 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 from helpers import ROOT
 from isolation import environment
 from prometheus import program
 
 
+@pytest.mark.alone
 def test_the_tutorial_finds_the_line_and_its_gate_catches_the_lists_return(tmp_path):
     program("curl")
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -43,6 +43,7 @@ def test_a_hung_load_that_belongs_to_no_request_is_listed():
     assert why(load).startswith("loading next for ")
 
 
+@pytest.mark.alone
 @pytest.mark.isolated
 def test_a_crowd_of_hangs_is_not_said_to_be_in_no_work():
     ge_prof.init(OFF, monitor=True)
@@ -51,7 +52,7 @@ def test_a_crowd_of_hangs_is_not_said_to_be_in_no_work():
             stack.enter_context(ge_prof.request("/chat"))
             stack.enter_context(ge_prof.range("decoder"))
         words = {why(request).split(" ")[1] for request in unfinished(100)}
-    assert words - {"no"} == {"decoder", "examined,"}  # other tests may take its core
+    assert words == {"decoder", "examined,"}
 
 
 @pytest.mark.isolated

@@ -63,6 +63,7 @@ def site(tmp_path_factory):
         yield running
 
 
+@pytest.mark.alone
 def test_a_big_input(site):
     site.get("/run/rerank?rows=12000", "big")
     request = site.kept("big")
@@ -70,11 +71,13 @@ def test_a_big_input(site):
     assert re.match(r"rerank ran [\d.]+ m?s on 12000×256", why(request))
 
 
+@pytest.mark.alone
 def test_a_first_run(site):
     site.get("/run/cold?rows=12000", "cold")
     assert "on 12000×256, its first run" in why(site.kept("cold"))
 
 
+@pytest.mark.alone
 def test_a_collection(site):
     site.get("/collect", "junk")
     assert site.kept("junk")["cause"] == "gc"
@@ -94,6 +97,7 @@ def test_a_blocked_loop_has_a_victim_at_the_door_and_none_in_a_longer_wait(site)
     assert "event loop" not in why(site.kept("long"))
 
 
+@pytest.mark.alone
 def test_a_batchers_queue(site):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(site.get, ["/batched"] * 3, ["q1", "q2", "q3"]))
@@ -102,6 +106,7 @@ def test_a_batchers_queue(site):
     assert re.match(r"rerank ran \d times, .* as shared work", why(last))
 
 
+@pytest.mark.alone
 def test_a_hot_swap(site):
     site.get("/swap", "swap")
     assert site.kept("swap")["cause"] == "load" and why(site.kept("swap")).startswith(
@@ -176,6 +181,7 @@ def look_at_on_a_phone(path):
         assert max(heights) < 40  # one line each
 
 
+@pytest.mark.alone
 def test_the_demo_prints_the_loads_and_blames_the_big_input_and_the_pattern(tmp_path):
     command = [sys.executable, ROOT / "tools/demo_traffic.py"]
     output = subprocess.check_output(command, env=environment({"TMPDIR": tmp_path}), text=True)
