@@ -147,10 +147,11 @@ uint64_t ge_prof_private_beat(uint64_t last, bool goes_on);
  * the GIL is let go, without asking for it. */
 enum ge_prof_private_turn { GE_PROF_NEXT_TURN, GE_PROF_LAST_TURN, GE_PROF_ONLY_TURN };
 
-/* What the sampler needs of Python. Both functions are called without the GIL. */
+/* What the sampler needs of Python. Its functions are called without the GIL. */
 struct ge_prof_private_python {
     uintptr_t gil, gil_size;                  /* where its futexes are; or 0 */
     uint64_t (*gil_holder)(uint32_t *thread); /* a pthread, or 0 */
+    void (*end_hurry)(void); /* for a wait for the GIL that has not ended at once */
     /* Places what is unplaced, and gives a failure or NULL. */
     const char *(*take_stacks)(enum ge_prof_private_turn turn);
 };

@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { GIL_SIZE = 256, SEARCHED = 1024 };
+enum { GIL_SIZE = 256, SEARCHED = 1024, HURRIED_US = 7 /* which no program would choose */ };
 enum { LAST_KNOWN_MINOR = 14 }; /* of Python, in which the GIL goes on after those three as below */
 
 struct gil_start {
@@ -25,6 +25,7 @@ struct gil_start {
 
 static struct gil_start *gil;
 static bool is_whole_known;
+static _Atomic unsigned long programs_interval_us;
 static ptrdiff_t pthread_at, tid_at; /* in a PyThreadState, and in a pthread; or -1 */
 
 static bool peek(uintptr_t address, void *out, size_t size)
@@ -56,6 +57,28 @@ void gil_queue(void)
     if (is_locked())
         pthread_cond_wait(&gil->released, &gil->mutex);
     pthread_mutex_unlock(&gil->mutex);
+}
+
+static void swap_interval(unsigned long from_us, unsigned long to_us)
+{
+    __atomic_compare_exchange_n(&gil->switch_interval_us, &from_us, to_us, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+}
+
+static void end_hurry(void)
+{
+    if (programs_interval_us)
+        swap_interval(HURRIED_US, programs_interval_us);
+}
+
+PyGILState_STATE gil_take_now(void)
+{
+    unsigned long us = gil ? __atomic_load_n(&gil->switch_interval_us, __ATOMIC_RELAXED) : 0;
+    if (us > HURRIED_US && is_locked())
+        swap_interval(programs_interval_us = us, HURRIED_US);
+    PyGILState_STATE state = PyGILState_Ensure();
+    end_hurry();
+    return state;
 }
 
 static uint64_t holder(uint32_t *thread)
@@ -101,4 +124,6 @@ void gil_find(struct ge_prof_private_python *python)
     python->gil = (uintptr_t)gil;
     python->gil_size = gil ? GIL_SIZE : 0;
     python->gil_holder = holder;
+    python->end_hurry = end_hurry;
+    pthread_atfork(NULL, NULL, end_hurry);
 }

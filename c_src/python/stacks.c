@@ -73,7 +73,7 @@ static const char *take_stacks(enum ge_prof_private_turn turn)
         return NULL;
     if (turn == GE_PROF_ONLY_TURN)
         gil_queue();
-    PyGILState_STATE state = PyGILState_Ensure();
+    PyGILState_STATE state = gil_take_now();
     if (turn == GE_PROF_NEXT_TURN && !keeps_state)
         PyGILState_Ensure();
     if (turn == GE_PROF_LAST_TURN && keeps_state)

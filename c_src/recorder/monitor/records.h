@@ -214,7 +214,8 @@ typedef struct SampleRecord {
     uint32_t thread;          /* whose times they are */
     uint32_t gil_thread;      /* which has kept the GIL, so that no stack could be taken; or 0 */
     uint8_t place, is_inside; /* of an execution or a load */
-    uint16_t unused;
+    uint8_t is_asleep;        /* its thread was found asleep at that stack, and not for the GIL */
+    uint8_t unused;
 } SampleRecord;
 
 #pragma pack(pop)

@@ -100,7 +100,8 @@ static bool are_alike(const struct sample *one, const struct sample *other)
 {
     return one->stack == other->stack && one->holder == other->holder &&
            one->record.others == other->record.others && one->record.place == other->record.place &&
-           one->record.is_inside == other->record.is_inside;
+           one->record.is_inside == other->record.is_inside &&
+           one->record.is_asleep == other->record.is_asleep;
 }
 
 /* Takes one out of the list: the one that is like `fresh`, or if the list is full, the shortest. */
@@ -163,6 +164,8 @@ void samples_place(struct sampled *sampled, const struct ge_prof_private_stacks 
     fresh.record.others = samples_intern(stacks->others);
     fresh.record.place = stacks->place;
     fresh.record.gil_thread = 0;
+    fresh.record.is_asleep &=
+        fresh.stack && stacks->place == PLACE_ON_THREAD && sampled->kind != WORK_EVENT_LOOP;
     leave_out_pause(sampled, &fresh);
     samples->unplaced = (struct sample){0};
     sampled->unsure_ns = sampled->gil_holder = 0;

@@ -135,6 +135,7 @@ static void add(struct sampled *sampled, const struct overdue *work,
     unplaced->record.gil_thread = from_ns - unplaced->from_ns >= GIL_IS_KEPT_NS ? gil.thread : 0;
     unplaced->record.thread = now->thread;
     unplaced->record.is_inside = work->is_inside;
+    unplaced->record.is_asleep = sleep && sleep != TIME_GIL;
     unplaced->to_ns = now->time_ns;
 }
 
@@ -195,6 +196,9 @@ static void look_around(uint64_t now_ns)
 uint64_t sampler_look(void)
 {
     uint64_t now_ns = clock_raw_ns(), next_ns = UINT64_MAX;
+    const struct ge_prof_private_python *python = stack_thread_python();
+    if (python)
+        python->end_hurry();
     if (now_ns >= sampler.asks_if_quiet_ns)
         look_around(now_ns);
     if (now_ns + MOST_DEBT_NS < sampler.paid_until_ns)

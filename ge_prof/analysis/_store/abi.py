@@ -516,7 +516,8 @@ class SampleRecord(ctypes.Structure):
         ("gil_thread", ctypes.c_uint32),
         ("place", ctypes.c_uint8),
         ("is_inside", ctypes.c_uint8),
-        ("unused", ctypes.c_uint16),
+        ("is_asleep", ctypes.c_uint8),
+        ("unused", ctypes.c_uint8),
     )
 
 

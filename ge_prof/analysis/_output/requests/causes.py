@@ -8,7 +8,8 @@ from typing import Any
 
 from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._decode.acl_calls import device_call_name
-from ge_prof.analysis._output.requests.evidence import overlap, spans_of
+from ge_prof.analysis._output.requests.evidence import spans_of
+from ge_prof.analysis._output.requests.intervals import overlap
 from ge_prof.analysis._output.requests.stacks import function_of, line_of
 from ge_prof.analysis._output.requests.timeline import CALLS, claims, density
 

@@ -4,9 +4,6 @@ A stall of the loop counts only if the request was ready to run, or went on as t
 A batcher's execution or another's load counts only if the request was waiting for other threads
 or tasks, and went on as that ended. Where such work ends so often that this could be chance,
 four in five of the route's requests must also enclose a shared execution.
-
-Work that was mostly kept from a core or the GIL while it was sampled is taken to have been so
-before.
 """
 
 from __future__ import annotations
@@ -14,14 +11,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ge_prof.analysis._columns.table import Entry
+from ge_prof.analysis._output.requests.estimates import SLEEPS, before_the_first, corrected
+from ge_prof.analysis._output.requests.intervals import ends_at, overlap
 from ge_prof.analysis._output.requests.phases import phase_spans
 from ge_prof.analysis._output.requests.stacks import called_from
 from ge_prof.analysis._store import abi
 
 SLACK_NS, SLACK_SHARE = 30 * 10**6, 0.05  # from a cause's end to a sign that the request went on
 LEAST_GAP_NS, MOST_CHANCE = 10**6, 0.12
-SLEEPS = ("locked", "slept", "disk", "paging")
-HINDRANCES = ("no_core", "throttled", "gil")
 # A wait for a batcher is in these alone, and not in one of those functions.
 WAITS_FOR_WORK = {
     "anyio",
@@ -42,15 +39,11 @@ OTHER_WAITS = (
     "select",
     "wait_read",
 )
-LEAST_FAULTS_A_SECOND, MOST_ASSUMED = 50_000, 0.25
+LEAST_FAULTS_A_SECOND = 50_000
 
 
 def overdue_ns(usual_ns: int | None) -> int:
     return usual_ns * 3 // 2 + abi.OVERDUE_MARGIN_NS if usual_ns else abi.OVERDUE_IF_UNKNOWN_NS
-
-
-def _end(span: Entry) -> int:
-    return int(span["at_ns"] + span["for_ns"])
 
 
 def _memory_or_disk(sample: Entry, state: str) -> str | None:
@@ -82,42 +75,6 @@ def _spans_of(sample: Entry) -> Iterator[tuple[int, Entry]]:
         yield ns, {"kind": "code", "state": state, "mostly": _memory_or_disk(sample, state)}
 
 
-def _to_the_end(work: Entry) -> list[Entry]:
-    """Its samples. One that has lasted long is taken to have lasted through the short time
-    after it, but for what the work usually takes."""
-    samples: list[Entry] = work.get("samples", [])
-    if not (last := max(samples, key=_end, default=None)):
-        return samples
-    more_ns = work["duration_ns"] - (work["usual_ns"] or 0) - _end(last)
-    length_ns = sum(last["times"].values())
-    if not 0 < more_ns <= MOST_ASSUMED * length_ns:
-        return samples
-    times = {name: ns + ns * more_ns // length_ns for name, ns in last["times"].items()}
-    longer = last | {"times": times, "for_ns": last["for_ns"] + more_ns}
-    return [longer if sample is last else sample for sample in samples]
-
-
-def _before_the_first(work: Entry, samples: list[Entry]) -> list[Entry]:
-    """Work that was mostly kept from running is taken to have been so before it was overdue too,
-    but for the time that it usually takes."""
-    own = [x["times"] for x in samples if x["place"] == "thread"]
-    times = {name: sum(x[name] for x in own) for name in ("ran", *SLEEPS, *HINDRANCES)}
-    known_ns, kind = sum(times.values()), max(HINDRANCES, key=times.__getitem__)
-    if not work.get("usual_ns") or 2 * times[kind] <= known_ns:
-        return []
-    first_ns = min(x["at_ns"] for x in samples)
-    excess_ns = work["duration_ns"] - work["usual_ns"] - sum(times[name] for name in HINDRANCES)
-    earliest = max(
-        (x for x in samples if x["at_ns"] <= 2 * first_ns), key=lambda x: x["times"][kind]
-    )
-    ns = min(first_ns * times[kind] // known_ns, excess_ns)
-    if ns <= 0 or not earliest["times"][kind]:
-        return []
-    return [
-        earliest | {"at_ns": 0, "for_ns": first_ns, "times": dict.fromkeys(own[0], 0) | {kind: ns}}
-    ]
-
-
 def _as_its_own(span: Entry, work: Entry) -> Entry:
     """Where one of its threads kept another from the GIL, it was running."""
     holder = span.get("holder") if span["kind"] == "gil" else None
@@ -127,12 +84,12 @@ def _as_its_own(span: Entry, work: Entry) -> Entry:
 
 
 def sampled_spans(work: Entry) -> list[Entry]:
-    samples = _to_the_end(work)
+    samples = corrected(work)
     spans: list[Entry] = []
     # Where the others have stacks, one that has none was about to get its own.
     placed = [x for x in samples if x["stack"] or x["holder"] or x["gil_thread"]] or samples
-    latest = max(placed, key=_end, default=None) if work["result"] == "unfinished" else None
-    for sample in samples + _before_the_first(work, samples):
+    latest = max(placed, key=ends_at, default=None) if work["result"] == "unfinished" else None
+    for sample in samples + before_the_first(work, samples):
         found: list[Entry] = [
             sample | {"whose": "own", "busy_ns": ns} | x for ns, x in _spans_of(sample) if ns
         ]
@@ -172,20 +129,24 @@ class _Judge:
 
     def _went_on_after(self, span: Entry) -> bool:
         slack = max(SLACK_NS, SLACK_SHARE * span["for_ns"])
-        return any(abs(moment - _end(span)) <= slack for moment in self._signs)
+        return any(abs(moment - ends_at(span)) <= slack for moment in self._signs)
 
     def _waited_on_after(self, span: Entry) -> bool:
-        later_ns = _end(span) + overdue_ns(self._usual_ns)
-        return any(x["at_ns"] <= _end(span) + SLACK_NS and _end(x) > later_ns for x in self._waits)
+        later_ns = ends_at(span) + overdue_ns(self._usual_ns)
+        return any(
+            x["at_ns"] <= ends_at(span) + SLACK_NS and ends_at(x) > later_ns for x in self._waits
+        )
 
     def _was_held_by(self, span: Entry) -> bool:
-        if span["at_ns"] <= self._door_ns and _end(span) > abi.OVERDUE_MARGIN_NS:
+        if span["at_ns"] <= self._door_ns and ends_at(span) > abi.OVERDUE_MARGIN_NS:
             return True
         if self._is_ordinary:
             fits = span.get("busy_ns", span["for_ns"]) <= self._duration_ns - self._usual_ns
             return fits and self._went_on_after(span)
         if span["kind"] == "event_loop":
-            is_seen = any(x["at_ns"] < _end(span) and _end(x) > span["at_ns"] for x in self._held)
+            is_seen = any(
+                x["at_ns"] < ends_at(span) and ends_at(x) > span["at_ns"] for x in self._held
+            )
             return is_seen or self._went_on_after(span)
         return span["kind"] != "stopped" or not self._waited_on_after(span)
 
@@ -195,7 +156,7 @@ class _Judge:
             return True
         if span.get("open") and "count" not in span:
             return bool(span["for_ns"] > self._duration_ns / 2)
-        gap_ns = max(min(abs(moment - _end(span)) for moment in self._signs), LEAST_GAP_NS)
+        gap_ns = max(min(abs(moment - ends_at(span)) for moment in self._signs), LEAST_GAP_NS)
         ends = sum(x.get("count", 1) for x in peers if x["kind"] == span["kind"])
         return bool(2 * gap_ns * ends <= MOST_CHANCE * self._duration_ns)
 
@@ -204,13 +165,13 @@ class _Judge:
         waits = (x for x in self._waits if waits_for_work(x) or (is_load and x["times"]["locked"]))
         if self._is_ordinary or (self._is_sampled and not any(waits)):
             return False
-        is_hung = self._duration_ns <= _end(span) and span.get("open")
+        is_hung = self._duration_ns <= ends_at(span) and span.get("open")
         return self._is_unfinished if is_hung and "count" not in span else self._went_on_after(span)
 
     def causes(self, spans: list[Entry]) -> list[Entry]:
         """The latest first, since one stall may hand a request straight on to the next."""
         found = [span for span in spans if span["whose"] == "own"]
-        others = sorted((x for x in spans if x["whose"] != "own"), key=_end, reverse=True)
+        others = sorted((x for x in spans if x["whose"] != "own"), key=ends_at, reverse=True)
         for span in (x for x in others if x["kind"] not in ("execution", "load")):
             if self._was_held_by(span):
                 found.append(span)
@@ -223,10 +184,6 @@ class _Judge:
             elif is_in_a_stall(span, stalls):
                 found.append(span)
         return found
-
-
-def overlap(one: Entry, other: Entry) -> int:
-    return int(min(_end(one), _end(other)) - max(one["at_ns"], other["at_ns"]))
 
 
 def is_in_a_stall(span: Entry, stalls: list[Entry]) -> bool:

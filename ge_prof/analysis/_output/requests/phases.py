@@ -12,6 +12,7 @@ from typing import Any
 
 from ge_prof._in_process.generation import NOT_YET, Note
 from ge_prof.analysis._columns.table import Entry
+from ge_prof.analysis._output.requests.intervals import ends_at
 
 PREFILL = re.compile(r"(\d+) of one prefill")
 LEAST_PAUSE_NS, LEAST_PAUSE_RATIO = 50 * 10**6, 4  # over the mean time for a token
@@ -27,10 +28,6 @@ def aliases_of(work: Entry) -> list[int]:
 def tokens_of(work: Entry) -> Entry:
     names = ("prompt_tokens", "output_tokens", "preemptions")
     return {name: getattr(work.get("note"), name, None) for name in names}
-
-
-def _end(span: Entry) -> int:
-    return int(span["at_ns"] + span["for_ns"])
 
 
 def _span(kind: str, text: str, since_ns: int, until_ns: int, **more: Any) -> Entry:
@@ -81,7 +78,7 @@ class _Phases:
         return [
             x
             for x in self._steps
-            if 2 * (min(_end(x), until_ns) - max(x["at_ns"], since_ns)) > until_ns - since_ns
+            if 2 * (min(ends_at(x), until_ns) - max(x["at_ns"], since_ns)) > until_ns - since_ns
         ]
 
     def _hindered(self, since_ns: int, until_ns: int) -> Entry | None:
@@ -113,10 +110,12 @@ class _Phases:
     def _decoding(self, first_ns: int) -> Iterator[Entry]:
         yield _span("decode", DECODE, first_ns, self._end_ns, tokens=self._note.output_tokens)
         yield from self._pause(first_ns)
-        for step in (x for x in self._steps if _end(x) > first_ns):
+        for step in (x for x in self._steps if ends_at(x) > first_ns):
             # A step that gave it its first token did not hold up the next.
-            if (tokens := self._others_prefill(step)) and 2 * first_ns < step["at_ns"] + _end(step):
-                since_ns, until_ns = max(step["at_ns"], first_ns), min(_end(step), self._end_ns)
+            if (tokens := self._others_prefill(step)) and 2 * first_ns < step["at_ns"] + ends_at(
+                step
+            ):
+                since_ns, until_ns = max(step["at_ns"], first_ns), min(ends_at(step), self._end_ns)
                 yield _span("decode", BEHIND, since_ns, until_ns, step=step, tokens=tokens)
 
     def spans(self) -> list[Entry]:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from typing import Any
 
 from ge_prof.analysis._columns.table import Entry
-from ge_prof.analysis._output.requests.evidence import is_in_a_stall, overlap, waits_for_work
+from ge_prof.analysis._output.requests.evidence import is_in_a_stall, waits_for_work
+from ge_prof.analysis._output.requests.intervals import ends_at, overlap
 
 # Where two overlap, the time goes to the earlier here. What is the request's own is known to have
 # kept it; what is shared only may have.
@@ -38,6 +39,7 @@ ORDER = [
 CALLS = ("execution", "load", "device")  # within which its thread is known to be
 RANKS = {kind: rank for rank, kind in enumerate(ORDER)}
 
+Stretch = tuple[int, int]
 Claim = tuple[Entry, float, "Entry | None"]  # and the sample that the time was seen in, if any
 
 
@@ -67,10 +69,10 @@ def _stands_for(span: Entry, code: Entry) -> bool:
     return bool(is_awaited and (span["kind"] == "load" or waits_for_work(code)))
 
 
-def _share_out(present: list[int], spans: list[Entry], densities: list[float]) -> dict[Any, float]:
+def _share_out(spans: list[Entry], densities: dict[int, float]) -> dict[Any, float]:
     """The shares of one stretch of time, by the places of a span and of its sample."""
     shares: dict[Any, float] = defaultdict(float)
-    left = {place: densities[place] for place in present}
+    present, left = sorted(densities), dict(densities)
     taken = inside = 0.0
     asleep = sum(densities[n] for n in present if spans[n].get("state") == "waited")
     for place in present:
@@ -96,17 +98,37 @@ def _share_out(present: list[int], spans: list[Entry], densities: list[float]) -
     return shares
 
 
+def _densities(
+    spans: list[Entry], stretches: list[Stretch], duration_ns: int
+) -> list[dict[int, float]]:
+    """For each stretch, those of the spans that are present, by their places. A sample that came
+    and went has its time where shorter ones leave room."""
+    found: list[dict[int, float]] = [{} for _ in stretches]
+    room = [1.0] * len(stretches)
+    for place, span in sorted(enumerate(spans), key=lambda item: item[1]["for_ns"]):
+        first, last = span["at_ns"], ends_at(span)
+        within = {n: b - a for n, (a, b) in enumerate(stretches) if first <= a and b <= last}
+        if "times" not in span:
+            for n in within:
+                found[n][place] = density(span, duration_ns)
+            continue
+        share = min(span["busy_ns"] / max(sum(room[n] * ns for n, ns in within.items()), 1), 1)
+        for n in within:
+            found[n][place] = room[n] * share
+            room[n] -= found[n][place]
+    return found
+
+
 def claims(spans: list[Entry], duration_ns: int) -> list[Claim]:
     stalls = [x for x in spans if x["kind"] == "event_loop" and x["whose"] != "own"]
     ranks = ((_rank(x, stalls), "times" in x, x["for_ns"], n) for n, x in enumerate(spans))
     ordered = [spans[n] for *_, n in sorted(rank for rank in ranks if rank[0] is not None)]
-    densities = [density(span, duration_ns) for span in ordered]
-    ends = [(x["at_ns"], x["at_ns"] + x["for_ns"]) for x in ordered]
-    times = sorted({min(max(edge, 0), duration_ns) for edges in ends for edge in edges})
+    edges = (edge for x in ordered for edge in (x["at_ns"], ends_at(x)))
+    times = sorted({min(max(edge, 0), duration_ns) for edge in edges})
+    stretches = list(zip(times, times[1:]))
     claimed: dict[Any, float] = {(place, None): 0.0 for place in range(len(ordered))}
-    for start, end in zip(times, times[1:]):
-        present = [n for n, (first, last) in enumerate(ends) if first <= start and end <= last]
-        for key, share in _share_out(present, ordered, densities).items():
+    for (start, end), densities in zip(stretches, _densities(ordered, stretches, duration_ns)):
+        for key, share in _share_out(ordered, densities).items():
             claimed[key] = claimed.get(key, 0) + share * (end - start)
     return [
         (ordered[place], ns, None if sample is None else ordered[sample])

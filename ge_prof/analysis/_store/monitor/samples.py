@@ -54,6 +54,7 @@ def sample(data: bytes) -> Entry:
         "faults": _amount(one.times[abi.TIME_FAULTS]),
         "place": PLACES.get(one.place, "held"),
         "is_inside": bool(one.is_inside),
+        "is_asleep": bool(one.is_asleep),
         "others": one.others,
         "thread": one.thread,
         "gil_thread": one.gil_thread or None,

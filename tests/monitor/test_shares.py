@@ -1,0 +1,111 @@
+"""Where work moves between lines faster than it is sampled, each line gets its own time."""
+
+import contextlib
+import os
+import sqlite3
+import sys
+import time
+
+import pytest
+
+import ge_prof
+from ge_prof.analysis._output.requests.causes import parts_of
+from ge_prof.analysis._output.requests.stacks import frame_to_open
+from ge_prof.analysis._store.monitor.samples import TIMES
+from helpers import OFF, wait_until
+from isolation import in_fork
+from monitored import kept, pretend
+
+MS = 10**6
+
+
+def compute(seconds):
+    until = time.perf_counter() + seconds
+    while time.perf_counter() < until:
+        pass
+
+
+def look_for_file():
+    os.path.exists("missing")
+
+
+def query():
+    sqlite3.connect(":memory:").execute("select 1").connection.close()
+
+
+def nap(seconds=1e-4):
+    time.sleep(seconds)
+
+
+@contextlib.contextmanager
+def monitoring():
+    with ge_prof.profiling(OFF, monitor=True):
+        for _ in range(5):
+            pretend("/a", 0.001)
+        yield
+
+
+def share(request, state, function):
+    found = (x for x in request["parts"] if x.get("state") == state and x.get("stack"))
+    ns = sum(x["duration_ns"] for x in found if frame_to_open(x["stack"])["function"] == function)
+    return ns / request["duration_ns"]
+
+
+@pytest.mark.alone
+@pytest.mark.isolated
+@pytest.mark.parametrize("brief_call", [look_for_file, query, nap])
+def test_a_line_is_not_blamed_for_being_where_the_gil_is_let_go(brief_call):
+    with monitoring(), ge_prof.request("/a", "r"):
+        for _ in range(400):
+            compute(0.002), brief_call()
+    assert share(kept("r"), "ran", "compute") > 0.5
+
+
+@pytest.mark.alone
+@pytest.mark.isolated
+def test_running_and_waiting_in_turn_go_each_to_its_own_line():
+    with monitoring(), ge_prof.request("/a", "r"):
+        for _ in range(170):
+            compute(0.0031), nap(0.0029)
+    request = kept("r")
+    assert share(request, "waited", "compute") + share(request, "ran", "nap") < 0.25
+    assert share(request, "ran", "compute") + share(request, "waited", "nap") > 0.6
+
+
+def sample(function, at_ms, for_ms, ms, place="thread"):
+    frame = {"function": function, "file": "app.py", "line": len(function), "library": None}
+    found = {"at_ns": at_ms * MS, "for_ns": for_ms * MS, "place": place, "stack": [frame]}
+    found |= {"times": dict.fromkeys(TIMES, 0) | {"ran": ms * MS}, "others": [], "holder": None}
+    return found | dict.fromkeys(["gil_thread", "is_inside", "is_asleep", "faults", "system_ns"], 0)
+
+
+def parts(*samples):
+    work = {"kind": "request", "duration_ns": 1000 * MS, "result": "ok", "usual_ns": MS}
+    found = parts_of(work | {"spans": [], "samples": list(samples)}, str)
+    return [(x["kind"], round(x["duration_ns"] / MS)) for x in found if x["duration_ns"] > MS]
+
+
+def test_a_line_that_comes_first_and_last_keeps_its_time():
+    found = parts(sample("first_and_last", 0, 1000, 400), sample("between", 200, 600, 600))
+    assert found == [("code", 600), ("code", 400)]
+
+
+def test_a_loop_that_is_full_of_short_steps_also_delays_the_notice_of_an_answer():
+    waiting, held = sample("ask", 0, 1000, 600, "waiting"), sample("ask", 100, 850, 400, "held")
+    assert parts(waiting, held) == [("event_loop", 800), ("code", 200)]
+
+
+def test_but_not_of_a_sleeps_end_and_one_stall_after_a_wait_is_no_such_loop():
+    sleeping = sample("sleep", 0, 1000, 600, "waiting"), sample("sleep", 100, 850, 400, "held")
+    once = sample("ask", 0, 600, 600, "waiting"), sample("ask", 600, 400, 400, "held")
+    assert parts(*sleeping) == parts(*once) == [("code", 600), ("event_loop", 400)]
+
+
+@pytest.mark.isolated
+def test_the_switch_interval_is_the_programs_afterwards_and_in_a_child():
+    sys.setswitchinterval(0.004)
+    with monitoring(), ge_prof.request("/a"):
+        compute(0.1)
+        seen = {compute(0.002) or in_fork(sys.getswitchinterval) for _ in range(40)}
+    wait_until(lambda: sys.getswitchinterval() == 0.004)
+    assert seen == {0.004}
