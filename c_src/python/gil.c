@@ -11,7 +11,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { GIL_SIZE = 256, SEARCHED = 1024, HURRIED_US = 7 /* which no program would choose */ };
+enum { GIL_SIZE = 256, SEARCHED = 1024 };
+enum { HURRIED_US = 7, PATIENT_US = 50007 }; /* switch intervals that no program would choose */
 enum { LAST_KNOWN_MINOR = 14 }; /* of Python, in which the GIL goes on after those three as below */
 
 struct gil_start {
@@ -25,7 +26,7 @@ struct gil_start {
 
 static struct gil_start *gil;
 static bool is_whole_known;
-static _Atomic unsigned long programs_interval_us;
+static _Atomic unsigned long programs_interval_us, switches_when_asked;
 static ptrdiff_t pthread_at, tid_at; /* in a PyThreadState, and in a pthread; or -1 */
 
 static bool peek(uintptr_t address, void *out, size_t size)
@@ -49,36 +50,67 @@ static bool is_locked(void)
     return __atomic_load_n(&gil->is_locked, __ATOMIC_RELAXED) == 1;
 }
 
+static bool swap_interval(unsigned long from_us, unsigned long to_us)
+{
+    return __atomic_compare_exchange_n(&gil->switch_interval_us, &from_us, to_us, false,
+                                       __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
+static void borrow_interval(unsigned long to_us)
+{
+    unsigned long us = __atomic_load_n(&gil->switch_interval_us, __ATOMIC_RELAXED);
+    if (us != HURRIED_US && us != PATIENT_US)
+        swap_interval(programs_interval_us = us, to_us);
+}
+
+static bool return_interval(unsigned long from_us)
+{
+    return programs_interval_us && swap_interval(from_us, programs_interval_us);
+}
+
+static void end_hurry(void)
+{
+    return_interval(HURRIED_US);
+}
+
+static void after_fork(void)
+{
+    return_interval(HURRIED_US);
+    return_interval(PATIENT_US);
+}
+
 void gil_queue(void)
 {
     if (!is_whole_known)
         return;
     pthread_mutex_lock(&gil->mutex);
+    if (is_locked() && gil->switches == switches_when_asked) /* so it will be let go */
+        borrow_interval(PATIENT_US);
     if (is_locked())
         pthread_cond_wait(&gil->released, &gil->mutex);
     pthread_mutex_unlock(&gil->mutex);
 }
 
-static void swap_interval(unsigned long from_us, unsigned long to_us)
-{
-    __atomic_compare_exchange_n(&gil->switch_interval_us, &from_us, to_us, false, __ATOMIC_SEQ_CST,
-                                __ATOMIC_SEQ_CST);
-}
-
-static void end_hurry(void)
-{
-    if (programs_interval_us)
-        swap_interval(HURRIED_US, programs_interval_us);
-}
-
 PyGILState_STATE gil_take_now(void)
 {
-    unsigned long us = gil ? __atomic_load_n(&gil->switch_interval_us, __ATOMIC_RELAXED) : 0;
-    if (us > HURRIED_US && is_locked())
-        swap_interval(programs_interval_us = us, HURRIED_US);
+    if (is_whole_known)
+        switches_when_asked = __atomic_load_n(&gil->switches, __ATOMIC_RELAXED);
+    if (gil && is_locked())
+        borrow_interval(HURRIED_US);
     PyGILState_STATE state = PyGILState_Ensure();
+    switches_when_asked = ULONG_MAX;
     end_hurry();
     return state;
+}
+
+void gil_let_go(PyGILState_STATE state)
+{
+    if (return_interval(PATIENT_US)) {
+        pthread_mutex_lock(&gil->mutex);
+        pthread_cond_broadcast(&gil->released);
+        pthread_mutex_unlock(&gil->mutex);
+    }
+    PyGILState_Release(state);
 }
 
 static uint64_t holder(uint32_t *thread)
@@ -125,5 +157,5 @@ void gil_find(struct ge_prof_private_python *python)
     python->gil_size = gil ? GIL_SIZE : 0;
     python->gil_holder = holder;
     python->end_hurry = end_hurry;
-    pthread_atfork(NULL, NULL, end_hurry);
+    pthread_atfork(NULL, NULL, after_fork);
 }

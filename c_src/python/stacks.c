@@ -92,7 +92,7 @@ static const char *take_stacks(enum ge_prof_private_turn turn)
     const char *failure = take_failure();
     if (threshold != NEVER)
         move_threshold(NEVER, threshold);
-    PyGILState_Release(state);
+    gil_let_go(state);
     return failure;
 }
 

@@ -1,6 +1,7 @@
 """Where work moves between lines faster than it is sampled, each line gets its own time."""
 
 import contextlib
+import ctypes
 import os
 import sqlite3
 import sys
@@ -105,7 +106,7 @@ def test_but_not_of_a_sleeps_end_and_one_stall_after_a_wait_is_no_such_loop():
 def test_the_switch_interval_is_the_programs_afterwards_and_in_a_child():
     sys.setswitchinterval(0.004)
     with monitoring(), ge_prof.request("/a"):
-        compute(0.1)
+        compute(0.1), ctypes.PyDLL(None).usleep(100_000)  # which keeps the GIL
         seen = {compute(0.002) or in_fork(sys.getswitchinterval) for _ in range(40)}
     wait_until(lambda: sys.getswitchinterval() == 0.004)
     assert seen == {0.004}
