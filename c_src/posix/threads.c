@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,25 +18,6 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
     if (!error)
         pthread_setname_np(*thread, name);
     return error;
-}
-
-void thread_be_prompt(void)
-{
-    enum { SLACK_NS = 10000, SHORTEST_SLICE_NS = 100000 };
-    struct { /* the kernel's sched_attr, which older C libraries lack */
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline_ns, period_ns;
-    } own = {0};
-    prctl(PR_SET_TIMERSLACK, SLACK_NS);
-    /* A filter such as systemd's ~@resources would kill the process for asking. */
-    if (prctl(PR_GET_SECCOMP) > 0 || syscall(SYS_sched_getattr, 0, &own, sizeof own, 0) != 0 ||
-        own.policy != SCHED_OTHER)
-        return;
-    own.slice_ns = SHORTEST_SLICE_NS;
-    syscall(SYS_sched_setattr, 0, &own, 0);
 }
 
 void wakeup_wait(wakeup *event, uint32_t seen, uint64_t timeout_ns)

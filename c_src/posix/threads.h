@@ -7,10 +7,6 @@
 /* Starts a thread that blocks all signals. Returns 0 or an errno value. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
-/* Has the calling thread run as soon as it wakes, with no larger share of a core. That
- * takes Linux 6.12, and no filter on system calls. */
-void thread_be_prompt(void);
-
 /* A counter to sleep on. Unlike a condition variable it holds no lock, so a fork cannot harm it. */
 typedef _Atomic uint32_t wakeup;
 

@@ -7,12 +7,14 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 enum { GIL_SIZE = 256, SEARCHED = 1024 };
-enum { HURRIED_US = 7, PATIENT_US = 50007 }; /* switch intervals that no program would choose */
+/* Switch intervals that no program would choose. The kernel's slack adds 50 µs to each. */
+enum { HURRIED_US = 17, PATIENT_US = 50007 };
 enum { LAST_KNOWN_MINOR = 14 }; /* of Python, in which the GIL goes on after those three as below */
 
 struct gil_start {
@@ -75,7 +77,7 @@ static void end_hurry(void)
 
 static void after_fork(void)
 {
-    return_interval(HURRIED_US);
+    end_hurry();
     return_interval(PATIENT_US);
 }
 
@@ -83,8 +85,10 @@ void gil_queue(void)
 {
     if (!is_whole_known)
         return;
+    /* Where futexes are hidden, the sampler knows a waiter only by how often it asks. */
+    bool may_be_patient = prctl(PR_GET_DUMPABLE) == 1;
     pthread_mutex_lock(&gil->mutex);
-    if (is_locked() && gil->switches == switches_when_asked) /* so it will be let go */
+    if (may_be_patient && is_locked() && gil->switches == switches_when_asked)
         borrow_interval(PATIENT_US);
     if (is_locked())
         pthread_cond_wait(&gil->released, &gil->mutex);

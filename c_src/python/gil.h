@@ -15,7 +15,7 @@ void gil_queue(void);
 /* As PyGILState_Ensure, but the holder is asked to let go at once. A waiter otherwise asks only
  * after 5 ms in which the GIL was never let go, so it would always find a thread that makes system
  * calls in one of those, however short. Until this returns, or `end_hurry` is called, Python's
- * switch interval is a few microseconds. */
+ * switch interval is some microseconds. */
 PyGILState_STATE gil_take_now(void);
 void gil_let_go(PyGILState_STATE state);
 

@@ -41,7 +41,6 @@ static void take(enum ge_prof_private_turn turn)
 
 static void *run(void *unused)
 {
-    thread_be_prompt();
     for (uint32_t seen = stacks.wanted - 1; seen != stacks.wanted && !stacks.stops;) {
         seen = stacks.wanted;
         stacks.asked_ns = clock_raw_ns();
