@@ -109,3 +109,22 @@ def write_nothing_for_a_minute(has_shm):
 @pytest.mark.parametrize("has_shm", [True, False])
 def test_a_live_worker_that_cannot_write_is_called_stale(isolated, preload, has_shm):
     isolated(write_nothing_for_a_minute, has_shm, env={"LD_PRELOAD": preload("stepped_clock")})
+
+
+@pytest.mark.isolated
+def test_a_copy_that_was_taken_while_parts_were_being_stored_is_taken_again():
+    def torn(fd, buffers, offset):
+        os.preadv, start = whole, os.pread(fd, 8192, 0)
+        with ge_prof.request("/a", "meanwhile"), ge_prof.range("decode"):
+            time.sleep(0.01)
+        time.sleep(0.3)  # for the keeper
+        size = whole(fd, buffers, offset)
+        buffers[0][: len(start)] = start
+        return size
+
+    ge_prof.init(OFF, monitor=True, stacks=False)
+    for _ in range(3):
+        pretend("/a", 0.001)
+    wait_until(slow)
+    whole, os.preadv = os.preadv, torn
+    assert [x["cause"] for x in slow() if x["id"] == "meanwhile"] == ["range"]

@@ -78,8 +78,6 @@ def kept(name, folder="prof", result=None):
         return [x for x in found if (x["result"] == "unfinished") == (result == "unfinished")]
 
     (request,) = wait_until(find)
-    if request["cause"] == "unknown":  # a copy taken while the keeper adds its parts may lack them
-        (request,) = find() or [request]
     assert sum(part["duration_ns"] for part in request["parts"]) == request["duration_ns"]
     SLOW.validate({"version": 1, "warnings": [], "requests": [json.loads(json.dumps(request))]})
     return request

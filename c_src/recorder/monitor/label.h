@@ -15,7 +15,8 @@ typedef struct LiveLabel {
     uint64_t
         frozen_ns; /* when /dev/shm filled up, and the process went on in its own memory; or 0 */
     uint64_t folder_device, folder_inode; /* or 0 */
-    char stem[64];                        /* of its files: ge_prof_<pid>_<letters>.<set> */
+    uint64_t revision; /* a copy during which this changed may lack some parts or samples */
+    char stem[64];     /* of its files: ge_prof_<pid>_<letters>.<set> */
     char folder[4096];
 } LiveLabel;
 

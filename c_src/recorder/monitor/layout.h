@@ -161,7 +161,7 @@ struct live {
 
 _Static_assert(sizeof(struct work) == 112 && sizeof(struct flight) == 376 &&
                    sizeof(struct part) == 128 && sizeof(struct kept) == 448 &&
-                   sizeof(struct series) == 648 && sizeof(struct live) == 718688 &&
+                   sizeof(struct series) == 648 && sizeof(struct live) == 718696 &&
                    sizeof(struct samples) == 104,
                "the layout of LIVE_VERSION 1");
 

@@ -47,6 +47,14 @@ static inline void live_in_order(void)
 #endif
 }
 
+/* Before linking cells that a reader's copy may already have passed, so that it takes another. */
+static inline void live_revise(void)
+{
+    live_in_order();
+    own->label.revision++;
+    live_in_order();
+}
+
 /* Whether `size` bytes are a state that this release reads. If so, its counts are made to fit. */
 bool live_check(struct live *state, size_t size);
 

@@ -138,7 +138,7 @@ static void store_parts(struct kept *kept, const struct parts *parts)
         part->next = kept->parts;
         kept->parts = place;
     }
-    live_in_order();
+    live_revise();
     kept->has_parts = true;
 }
 

@@ -184,7 +184,7 @@ void samples_place(struct sampled *sampled, const struct ge_prof_private_stacks 
         return;
     fresh.next = samples->latest;
     *(struct sample *)own_cell(place) = fresh;
-    live_in_order();
+    live_revise();
     samples->latest = place;
 }
 

@@ -528,6 +528,7 @@ class LiveLabel(ctypes.Structure):
         ("frozen_ns", ctypes.c_uint64),
         ("folder_device", ctypes.c_uint64),
         ("folder_inode", ctypes.c_uint64),
+        ("revision", ctypes.c_uint64),
         ("stem", ctypes.c_char * 64),
         ("folder", ctypes.c_char * 4096),
     )

@@ -9,14 +9,14 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ge_prof._in_process.locks import is_locked
 from ge_prof._in_process.native import ffi, lib
 from ge_prof.analysis._store import abi
 
 SHM, PREFIX = Path("/dev/shm"), "ge_prof_live_"
-LARGEST = 64 << 20
+LARGEST, MOST_COPIES = 64 << 20, 5
 
 
 class Live(NamedTuple):
@@ -83,6 +83,21 @@ def _is_flocked(fd: int) -> bool:
     return False
 
 
+def _revision(fd: int) -> int | None:
+    return label.revision if (label := _label(fd)) else None
+
+
+def _copy(fd: int) -> tuple[Any, Any]:
+    """With its size. The process goes on meanwhile."""
+    for _ in range(MOST_COPIES):
+        revision = _revision(fd)
+        copy = ffi.new("uint64_t[]", min(os.fstat(fd).st_size, LARGEST) // 8)
+        size = ffi.new("size_t *", os.preadv(fd, [ffi.buffer(copy)], 0))
+        if _revision(fd) == revision:
+            break
+    return copy, size
+
+
 def read_live(live: Live) -> tuple[bytes, bool]:
     """Its totals, and whether its process is alive. There are none if it has gone."""
     try:
@@ -95,8 +110,7 @@ def read_live(live: Live) -> tuple[bytes, bool]:
                 or os.fsdecode(label.stem) != live.stem
             ):
                 return b"", False
-            copy = ffi.new("uint64_t[]", min(os.fstat(fd).st_size, LARGEST) // 8)
-            size = ffi.new("size_t *", os.preadv(fd, [ffi.buffer(copy)], 0))
+            copy, size = _copy(fd)
     except OSError:
         return b"", False
     if not (totals := lib.ge_prof_private_live_totals(copy, size, time.time_ns() * is_alive)):
