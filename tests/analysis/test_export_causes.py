@@ -154,3 +154,9 @@ def test_only_the_ai_cpus_time_alone_is_at_stake(tmp_path):
     rows = [f"1,plan,Plan,AI_CPU,{START},1000\n", f"1,conv,Conv2D,AI_CORE,{START + 200},800\n"]
     finding = found(save(tmp_path / "a.csv", rows))["ai_cpu"]
     assert finding["duration_ns"] == 200_000 and "int64" not in finding["text"]
+
+
+def test_causes_of_idle_time_that_a_sheet_lacks_are_not_shown_as_zero(tmp_path, cli):
+    text = cli("report", save(tmp_path / "kernel_details.csv", step() + step(3))).stdout
+    assert "The longest gaps" in text and "causes that this file lacks" in " ".join(text.split())
+    assert "Not yet launched" not in text and "Why they were free" not in text

@@ -80,7 +80,8 @@ def _all(summary: Summary, room: Room) -> Iterator[Paragraphs | Table]:
     yield Paragraphs("On the device", list(device_notes(summary)))
     yield listed("Unfinished tasks", tables.UNFINISHED, "unfinished_tasks", tables.unfinished_rows)
     yield listed("Devices", tables.DEVICES, "devices", tables.device_rows)
-    yield listed("Why they were free", tables.FREE, "devices", tables.device_rows)
+    free = tables.free_rows(summary["devices"])
+    yield _table("Why they were free", tables.FREE, free[: room.rows], len(free))
     gaps = tables.gap_rows(summary["devices"])[: room.gaps]
     yield _table("The longest gaps", tables.GAPS, gaps, 0)
     yield listed("Collectives", tables.COLLECTIVES, "collectives")

@@ -256,6 +256,17 @@ def device_rows(devices: list[Row]) -> list[Row]:
     ]
 
 
+def _has_causes(device: Row) -> bool:
+    """Of its idle time, which a sheet of operators lacks."""
+    return bool(
+        not device["export"] or device["free_other_ns"] - device["free_sync_ns"] < device["free_ns"]
+    )
+
+
+def free_rows(devices: list[Row]) -> list[Row]:
+    return device_rows(list(filter(_has_causes, devices)))
+
+
 def unfinished_rows(tasks: list[Row]) -> list[Row]:
     why = {True: "it hung or faulted", False: "it was running when the log ended"}
     return [task | {"why": why[task["stuck"]], "result": "unfinished"} for task in tasks]
@@ -273,7 +284,12 @@ def load_failures(load_rows: list[Row]) -> list[str]:
 
 def gap_rows(devices: list[Row]) -> list[Row]:
     rows = [
-        device | gap | {"called": calls_text(gap)} for device in devices for gap in device["gaps"]
+        device
+        | gap
+        | {"called": calls_text(gap)}
+        | ({} if _has_causes(device) else {"launch_ns": None})
+        for device in devices
+        for gap in device["gaps"]
     ]
     return sorted(rows, key=lambda row: -row["duration_ns"])
 
