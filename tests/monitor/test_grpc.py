@@ -121,7 +121,10 @@ def test_calls_fail_only_where_it_is_the_servers_fault(kind):
     expected = {"/Model/Infer": (2, 1), "/Model/Refuse": (2, 1), "/Model/Stream": (1, 0)}
     assert served() == expected | {"1": (2, 1)}
     assert {request["error"] for request in slow()} == {None, "KeyError", "UNAVAILABLE"}
-    assert next(x for x in slow() if x["id"] == "s")["duration_ns"] >= 1e8
+    (stream,) = (x for x in slow() if x["first_chunk_ns"])
+    assert stream["id"] == "s" and min(stream["first_chunk_ns"], stream["longest_pause_ns"]) >= 4e7
+    assert stream["first_chunk_ns"] + stream["longest_pause_ns"] <= stream["duration_ns"]
+    assert stream["duration_ns"] >= 1e8
 
 
 @each_server

@@ -296,7 +296,7 @@ def test_a_request_is_known_again_in_a_log_and_the_ledger_stays_small():
     shutil.rmtree("prof")
     many(1)
     assert take(ledger, later_ns) == ["r000"]
-    assert len(ledger) == 1
+    assert ledger._database.execute("SELECT count(*) FROM sent").fetchone() == (1,)
 
 
 def events_of(cli, tmp_path):

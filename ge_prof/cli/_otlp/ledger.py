@@ -67,9 +67,6 @@ class Ledger:
         except sqlite3.Error as error:
             raise Error(f"{self._path}: {error}") from None
 
-    def __len__(self) -> int:
-        return int(self._database.execute("SELECT count(*) FROM sent").fetchone()[0])
-
     def has(self, key: Key) -> bool:
         query = "SELECT 1 FROM sent WHERE monitor = ? AND mark = ? AND abs(start_ns - ?) < ?"
         return bool(self._database.execute(query, (*key, SAME_START_NS)).fetchone())
