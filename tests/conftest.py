@@ -19,8 +19,9 @@ if it depends on:
   symbolic links.
 
 Each new value of LD_PRELOAD starts another interpreter to fork from, so keep those values few.
-To move the wall clock, preload "stepped_clock" and set $CLOCK_STEP. To share a server, use a
-fixture of the module's scope, and `pytest.mark.xdist_group`.
+To move the wall clock, preload "stepped_clock" and set $CLOCK_STEP; to bring the C libraries'
+timers forward, $TIMERS_STEP. To share a server, use a fixture of the module's scope, and
+`pytest.mark.xdist_group`.
 
 Tests run side by side, more of them than there are cores. Work that computes is then truly slow
 for want of a core, so a test that expects another cause is marked `alone`. Those run last, with

@@ -177,11 +177,37 @@ def test_history_stores_the_one_off_and_little_else(libraries, isolated, cli, tm
             assert "CpuNms took 250 ms" in page.locator(".request li").nth(1).text_content()
 
 
-@isolated
-def test_a_window_reaches_the_disk_though_little_is_logged_after_it(libraries):
+@pytest.fixture
+def with_timers(isolated, preload, libraries):
+    env = {"LD_PRELOAD": preload("stepped_clock"), "TIMERS_STEP": 0}
+    return lambda function: isolated(function, libraries, env=env)
+
+
+def skip(seconds):
+    os.environ["TIMERS_STEP"] = str(int(os.environ["TIMERS_STEP"]) + seconds)
+
+
+def fall_quiet(libraries):
     server = Server(libraries, device_history=True)
-    server.wait_for_history(), server.warm(), server.ask("once", conv=0.1)
-    wait_until(lambda: list(Path("prof").glob("PROF_*/device_0/data/stars_soc*")))
+    server.wait_for_history(), server.warm(), server.ask("once", conv=0.1), time.sleep(0.5)
+    wait_until(lambda: skip(1) or list(Path("prof").glob("PROF_*/device_0/data/stars_soc*")))
+    assert len(events("history")) == 1
+
+
+def test_a_window_reaches_the_disk_though_little_is_logged_after_it(with_timers):
+    with_timers(fall_quiet)
+
+
+def serve_for_over_an_hour(libraries):
+    server = Server(libraries, device_history=True)
+    server.wait_for_history(), server.warm(), skip(3601), server.wait_for_history(2)
+    server.warm(), server.ask("later", conv=0.2), ge_prof.deinit()
+
+
+def test_history_goes_on_in_a_new_folder_each_hour(with_timers, tmp_path):
+    with_timers(serve_for_over_an_hour)
+    assert len(captures(tmp_path / "prof")) == 2
+    assert slower(kept("later", tmp_path / "prof")) == [("conv", 200, 2)]
 
 
 @isolated

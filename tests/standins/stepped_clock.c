@@ -1,4 +1,5 @@
-/* Preloaded, this moves the wall clock by $CLOCK_STEP seconds, which may change at any time. */
+/* Preloaded, this moves the wall clock by $CLOCK_STEP seconds, and the clock of the C libraries'
+ * timers by $TIMERS_STEP. Both may change at any time. */
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -7,8 +8,8 @@
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, now);
-    const char *step = getenv("CLOCK_STEP");
-    if (clock == CLOCK_REALTIME && step)
+    const char *step = getenv(clock == CLOCK_REALTIME ? "CLOCK_STEP" : "TIMERS_STEP");
+    if ((clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC_RAW) && step)
         now->tv_sec += atol(step);
     return result;
 }
