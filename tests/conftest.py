@@ -24,8 +24,8 @@ timers forward, $TIMERS_STEP. To share a server, use a fixture of the module's s
 `pytest.mark.xdist_group`.
 
 Tests run side by side, more of them than there are cores. Work that computes is then truly slow
-for want of a core, so a test that expects another cause is marked `alone`. Those run last, with
-nothing beside them.
+for want of a core, so a test that expects another cause is marked `alone`. Those are queued
+last, and each runs with no other test beside it.
 
 Stand-ins are compiled into build/standins/ when first wanted, and again after their sources or
 include/ change. All workers share them, so a test must not write there. That folder may be

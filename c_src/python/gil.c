@@ -7,14 +7,16 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 enum { GIL_SIZE = 256, SEARCHED = 1024 };
-/* Switch intervals that no program would choose. The kernel's slack adds 50 µs to each. */
-enum { HURRIED_US = 17, PATIENT_US = 50007 };
+/* Switch intervals that no program would choose, and that survive being saved and restored as
+ * seconds. The kernel's slack adds 50 µs to each. */
+enum { HURRIED_US = 17, PATIENT_US = 50011, USUAL_US = 5000 };
 enum { LAST_KNOWN_MINOR = 14 }; /* of Python, in which the GIL goes on after those three as below */
 
 struct gil_start {
@@ -29,6 +31,7 @@ struct gil_start {
 static struct gil_start *gil;
 static bool is_whole_known;
 static _Atomic unsigned long programs_interval_us, switches_when_asked;
+static _Atomic bool is_patient, may_borrow = true;
 static ptrdiff_t pthread_at, tid_at; /* in a PyThreadState, and in a pthread; or -1 */
 
 static bool peek(uintptr_t address, void *out, size_t size)
@@ -52,33 +55,43 @@ static bool is_locked(void)
     return __atomic_load_n(&gil->is_locked, __ATOMIC_RELAXED) == 1;
 }
 
-static bool swap_interval(unsigned long from_us, unsigned long to_us)
+static void swap_interval(unsigned long from_us, unsigned long to_us)
 {
-    return __atomic_compare_exchange_n(&gil->switch_interval_us, &from_us, to_us, false,
-                                       __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    __atomic_compare_exchange_n(&gil->switch_interval_us, &from_us, to_us, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
 }
 
+/* A program that changes its interval, or has made it long, relies on it. */
 static void borrow_interval(unsigned long to_us)
 {
-    unsigned long us = __atomic_load_n(&gil->switch_interval_us, __ATOMIC_RELAXED);
-    if (us != HURRIED_US && us != PATIENT_US)
-        swap_interval(programs_interval_us = us, to_us);
+    unsigned long us = __atomic_load_n(&gil->switch_interval_us, __ATOMIC_RELAXED), none = 0;
+    if (us == HURRIED_US || us == PATIENT_US)
+        return;
+    atomic_compare_exchange_strong(&programs_interval_us, &none, us);
+    if (us != programs_interval_us || us < HURRIED_US || us > USUAL_US)
+        may_borrow = false;
+    if (may_borrow)
+        swap_interval(us, to_us);
 }
 
-static bool return_interval(unsigned long from_us)
+static void return_interval(unsigned long from_us)
 {
-    return programs_interval_us && swap_interval(from_us, programs_interval_us);
+    if (programs_interval_us)
+        swap_interval(from_us, programs_interval_us);
 }
 
+/* The program may also have saved one of ours, and restored it since. */
 static void end_hurry(void)
 {
     return_interval(HURRIED_US);
+    if (!is_patient)
+        return_interval(PATIENT_US);
 }
 
 static void after_fork(void)
 {
+    is_patient = false;
     end_hurry();
-    return_interval(PATIENT_US);
 }
 
 void gil_queue(void)
@@ -88,7 +101,8 @@ void gil_queue(void)
     /* Where futexes are hidden, the sampler knows a waiter only by how often it asks. */
     bool may_be_patient = prctl(PR_GET_DUMPABLE) == 1;
     pthread_mutex_lock(&gil->mutex);
-    if (may_be_patient && is_locked() && gil->switches == switches_when_asked)
+    is_patient = may_be_patient && is_locked() && gil->switches == switches_when_asked;
+    if (is_patient)
         borrow_interval(PATIENT_US);
     if (is_locked())
         pthread_cond_wait(&gil->released, &gil->mutex);
@@ -109,7 +123,8 @@ PyGILState_STATE gil_take_now(void)
 
 void gil_let_go(PyGILState_STATE state)
 {
-    if (return_interval(PATIENT_US)) {
+    if (atomic_exchange(&is_patient, false)) {
+        return_interval(PATIENT_US);
         pthread_mutex_lock(&gil->mutex);
         pthread_cond_broadcast(&gil->released);
         pthread_mutex_unlock(&gil->mutex);

@@ -5,7 +5,9 @@ import ctypes
 import os
 import sqlite3
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -73,9 +75,9 @@ def test_running_and_waiting_in_turn_go_each_to_its_own_line():
     assert share(request, "ran", "compute") + share(request, "waited", "nap") > 0.6
 
 
-def sample(function, at_ms, for_ms, ms, place="thread"):
+def sample(function, at_ms, for_ms, ms):
     frame = {"function": function, "file": "app.py", "line": len(function), "library": None}
-    found = {"at_ns": at_ms * MS, "for_ns": for_ms * MS, "place": place, "stack": [frame]}
+    found = {"at_ns": at_ms * MS, "for_ns": for_ms * MS, "place": "thread", "stack": [frame]}
     found |= {"times": dict.fromkeys(TIMES, 0) | {"ran": ms * MS}, "others": [], "holder": None}
     return found | dict.fromkeys(["gil_thread", "is_inside", "is_asleep", "faults", "system_ns"], 0)
 
@@ -83,23 +85,29 @@ def sample(function, at_ms, for_ms, ms, place="thread"):
 def parts(*samples):
     work = {"kind": "request", "duration_ns": 1000 * MS, "result": "ok", "usual_ns": MS}
     found = parts_of(work | {"spans": [], "samples": list(samples)}, str)
-    return [(x["kind"], round(x["duration_ns"] / MS)) for x in found if x["duration_ns"] > MS]
+    return [
+        (x["name"] and x["name"].split()[0], round(x["duration_ns"] / MS))
+        for x in found
+        if x["duration_ns"] > MS
+    ]
 
 
 def test_a_line_that_comes_first_and_last_keeps_its_time():
     found = parts(sample("first_and_last", 0, 1000, 400), sample("between", 200, 600, 600))
-    assert found == [("code", 600), ("code", 400)]
+    assert found == [("between", 600), ("first_and_last", 400)]
 
 
-def test_a_loop_that_is_full_of_short_steps_also_delays_the_notice_of_an_answer():
-    waiting, held = sample("ask", 0, 1000, 600, "waiting"), sample("ask", 100, 850, 400, "held")
-    assert parts(waiting, held) == [("event_loop", 800), ("code", 200)]
+def test_short_waits_between_runs_are_not_given_to_a_long_wait_elsewhere():
+    def mixed(function, at_ms, ran_ms, slept_ms, is_asleep):
+        found = sample(function, at_ms, 1000 - at_ms, ran_ms) | {"is_asleep": is_asleep}
+        return found | {"times": found["times"] | {"slept": slept_ms * MS}}
 
-
-def test_but_not_of_a_sleeps_end_and_one_stall_after_a_wait_is_no_such_loop():
-    sleeping = sample("sleep", 0, 1000, 600, "waiting"), sample("sleep", 100, 850, 400, "held")
-    once = sample("ask", 0, 600, 600, "waiting"), sample("ask", 600, 400, 400, "held")
-    assert parts(*sleeping) == parts(*once) == [("code", 600), ("event_loop", 400)]
+    work, db, cache = (
+        mixed("work", 0, 100, 150, 0),
+        mixed("db", 9, 150, 250, 1),
+        mixed("cache", 99, 0, 350, 1),
+    )
+    assert parts(work, db, cache) == [("db", 400), ("cache", 350), ("work", 250)]
 
 
 @pytest.mark.isolated
@@ -110,3 +118,29 @@ def test_the_switch_interval_is_the_programs_afterwards_and_in_a_child():
         seen = {compute(0.002) or in_fork(sys.getswitchinterval) for _ in range(40)}
     wait_until(lambda: sys.getswitchinterval() == 0.004)
     assert seen == {0.004}
+
+
+def serve_slowly(seconds):
+    with ge_prof.request("/a"):
+        compute(seconds)
+
+
+@pytest.mark.isolated
+def test_a_program_that_saves_and_restores_the_switch_interval_ends_with_its_own():
+    with monitoring(), ThreadPoolExecutor() as pool:
+        busy = [pool.submit(serve_slowly, 0.8) for _ in range(3)]
+        while not all(x.done() for x in busy):
+            saved = sys.getswitchinterval()
+            sys.setswitchinterval(0.001), compute(0.02), sys.setswitchinterval(saved)
+            time.sleep(0.01)
+    assert sys.getswitchinterval() == 0.005
+
+
+@pytest.mark.isolated
+def test_a_long_switch_interval_still_keeps_other_threads_out():
+    woken = []
+    sys.setswitchinterval(100)
+    with monitoring(), ge_prof.request("/a"):
+        threading.Timer(0.1, woken.append, [True]).start()
+        compute(0.4)
+        assert not woken

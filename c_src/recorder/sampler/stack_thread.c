@@ -126,9 +126,11 @@ void ge_prof_private_set_python(const struct ge_prof_private_python *given)
         stack_thread_stop();
     for (int ms = 0; !given && stacks.is_running && ms < (int)(LONGEST_HOLD_NS / NS_PER_MS); ms++)
         clock_sleep_ns(NS_PER_MS);
-    python = given;
+    const struct ge_prof_private_python *last = atomic_exchange(&python, given);
     if (!given)
         wait_until_out(LONGEST_HOLD_NS);
+    if (!given && last)
+        last->end_hurry();
 }
 
 void ge_prof_private_hold_stacks(bool holds)

@@ -2,50 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from itertools import product
 
 from ge_prof.analysis._columns.table import Entry
 from ge_prof.analysis._output.requests.intervals import ends_at, overlap
 
 SLEEPS = ("locked", "slept", "disk", "paging")
 HINDRANCES = ("no_core", "throttled", "gil")
-MOST_ASSUMED, LONGEST_STEP_NS = 0.25, 30 * 10**6
+MOST_ASSUMED = 0.25
 
 
-def _length(samples: Iterable[Entry]) -> int:
-    return sum(sum(sample["times"].values()) for sample in samples)
+def _out_of_place(sample: Entry) -> dict[str, int]:
+    return {name: sample["times"][name] for name in (["ran"] if sample["is_asleep"] else SLEEPS)}
 
 
-def _move(giver: Entry, takers: list[Entry], names: Iterable[str], share: float = 1) -> None:
-    lengths = [_length([taker]) for taker in takers]
-    for name in names if any(lengths) else ():
-        ns = int(giver["times"][name] * share)
-        giver["times"][name] -= ns
-        for taker, length in zip(takers, lengths):
-            taker["times"][name] += ns * length // sum(lengths)
-
-
-def _sort_running_from_sleeping(samples: list[Entry]) -> None:
+def _running_apart_from_sleep(samples: list[Entry]) -> list[Entry]:
     """A sample has all that its thread did since the last. Where that went to and fro, its running
-    belongs to the lines at which it was found running, and its sleep to the others."""
-    own = [x for x in samples if x["place"] == "thread" and x["stack"]]
-    for one in own:
-        takers = [x for x in own if x["is_asleep"] != one["is_asleep"] and overlap(x, one) > 0]
-        takers = [x for x in takers if x["is_inside"] == one["is_inside"]]
-        _move(one, takers, ["ran"] if one["is_asleep"] else SLEEPS)
-
-
-def _find_unnoticed_answers(work: Entry, samples: list[Entry]) -> None:
-    """A loop that is full of short steps takes one turn to notice that an answer has come, and
-    another to run its task. Only the second is seen, so the first is taken to be as long."""
-    stalls = (x for x in work["spans"] if x["kind"] == "event_loop")
-    if any(x.get("busy_ns", x["for_ns"]) > LONGEST_STEP_NS * x.get("count", 1) for x in stalls):
-        return
-    for wait in (x for x in samples if x["place"] == "waiting" and x["stack"]):
-        held = [x for x in samples if x["place"] == "held" and x["stack"] == wait["stack"]]
-        held = [x for x in held if overlap(x, wait) > 0]
-        if wait["stack"][-1]["function"] != "sleep":  # whose end is known
-            _move(wait, held, wait["times"], min(_length(held) / max(_length([wait]), 1), 1))
+    belongs to the lines at which it was found running, and its sleep to the others. A sample took
+    part in that as far as it has time of the other kind."""
+    found = [x | {"times": dict(x["times"])} for x in samples]
+    own = [(x, _out_of_place(x)) for x in found if x["place"] == "thread" and x["stack"]]
+    for giver, times in own:
+        takers = [
+            (x, weight)
+            for x, theirs in own
+            if (weight := sum(theirs.values()))
+            and x["is_asleep"] != giver["is_asleep"]
+            and x["is_inside"] == giver["is_inside"]
+            and overlap(x, giver) > 0
+        ]
+        total = sum(weight for _, weight in takers)
+        for (taker, weight), (name, ns) in product(takers, times.items()):
+            taker["times"][name] += ns * weight // total
+            giver["times"][name] -= ns * weight // total
+    return found
 
 
 def _to_the_end(work: Entry, samples: list[Entry]) -> list[Entry]:
@@ -84,8 +74,4 @@ def before_the_first(work: Entry, samples: list[Entry]) -> list[Entry]:
 
 
 def corrected(work: Entry) -> list[Entry]:
-    samples = [x | {"times": dict(x["times"])} for x in work.get("samples", [])]
-    if samples:
-        _sort_running_from_sleeping(samples)
-        _find_unnoticed_answers(work, samples)
-    return _to_the_end(work, samples)
+    return _to_the_end(work, _running_apart_from_sleep(work.get("samples", [])))
