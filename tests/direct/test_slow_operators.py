@@ -304,9 +304,9 @@ def test_a_model_that_has_become_twice_as_slow_is_captured_and_explained(librari
         "det",
         captures()[1].name,
     )
-    assert [slower(x) for x in slow() if x["capture"] == taken["folder"]][:3] == [
-        [("conv", 70, 30)]
-    ] * 3
+    covered = [x for x in slow() if x["capture"] == taken["folder"]]
+    whole = [x for x in covered if "device_ns" in execution(x)]  # one may straddle its start or end
+    assert list(map(slower, whole[:3])) == [[("conv", 70, 30)]] * 3
 
 
 def slow_down():
