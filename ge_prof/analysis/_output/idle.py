@@ -52,7 +52,7 @@ class Timeline:
         for the task that runs it."""
         times, threads = work["time"], work["thread"]
         rows = np.flatnonzero(text(work, "task_type").where(lambda kind: kind == "MODEL_EXECUTE"))
-        known = [np.append(old, new[rows]) for old, new in zip(self._replayed, (times, threads))]
+        known = [np.append([old], new[rows]) for old, new in zip(self._replayed, (times, threads))]
         self._replayed = known[0][-1], known[1][-1]
         if not (is_static := work["in_load"] | (times < 0)).any():
             return times, threads
