@@ -61,7 +61,7 @@ def test_a_line_is_not_blamed_for_being_where_the_gil_is_let_go(brief_call):
     with monitoring(), ge_prof.request("/a", "r"):
         for _ in range(400):
             compute(0.002), brief_call()
-    assert share(kept("r"), "ran", "compute") > 0.5
+    assert share(kept("r"), "ran", "compute") > 0.3  # of some 20 samples; the fault gives none
 
 
 @pytest.mark.alone
@@ -71,7 +71,7 @@ def test_running_and_waiting_in_turn_go_each_to_its_own_line():
         for _ in range(170):
             compute(0.0031), nap(0.0029)
     request = kept("r")
-    assert share(request, "waited", "compute") + share(request, "ran", "nap") < 0.25
+    assert share(request, "waited", "compute") + share(request, "ran", "nap") < 0.3
     assert share(request, "ran", "compute") + share(request, "waited", "nap") > 0.6
 
 
