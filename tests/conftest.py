@@ -23,9 +23,9 @@ To move the wall clock, preload "stepped_clock" and set $CLOCK_STEP; to bring th
 timers forward, $TIMERS_STEP. To share a server, use a fixture of the module's scope, and
 `pytest.mark.xdist_group`.
 
-Tests run side by side, more of them than there are cores. Work that computes is then truly slow
-for want of a core, so a test that expects another cause is marked `alone`. Those are queued
-last, and each runs with no other test beside it.
+Tests run side by side, more of them than there are cores, so work is often truly slow for want of
+one. `monitored` reads such a wait as running. A test that must tell them apart, or that reads a
+cause from a command, is marked `alone`: those are queued last, and each has no other beside it.
 
 Stand-ins are compiled into build/standins/ when first wanted, and again after their sources or
 include/ change. All workers share them, so a test must not write there. That folder may be
@@ -81,9 +81,12 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_protocol(item):
     with open(__file__) as cores:
         fcntl.flock(cores, fcntl.LOCK_EX if is_alone(item) else fcntl.LOCK_SH)
+        if is_alone(item):
+            os.environ[isolation.IS_ALONE] = "1"
         try:
             return (yield)
         finally:
+            os.environ.pop(isolation.IS_ALONE, None)
             fcntl.flock(cores, fcntl.LOCK_UN)  # a forked child may still have the file open
 
 

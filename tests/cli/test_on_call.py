@@ -1,7 +1,6 @@
 """What `slow`, `report` and `export` make of kept requests, for someone on call."""
 
 import json
-import os
 import re
 import threading
 import time
@@ -13,7 +12,7 @@ import ge_prof
 from browser import opened
 from helpers import OFF, report, wait_until
 from isolation import call, command
-from monitored import pretend, totals
+from monitored import end_minute, pretend, step_to_minute, totals
 
 pytestmark = pytest.mark.xdist_group("on call")
 ROUTES = [f"GET /crowded/{number}" for number in range(8)]
@@ -115,6 +114,8 @@ def test_the_page_has_a_flame_graph_for_each_route(cli, width):
 
 
 def serve_minutes(medians, loads_in):
+    step_to_minute()
+    began_ns = time.time_ns()
     ge_prof.init(OFF, monitor=True)
     ge_prof.report_model_load(1, "first")
     wait_until(totals)
@@ -123,10 +124,9 @@ def serve_minutes(medians, loads_in):
             ge_prof.report_model_load(2, "next")
         for number in range(30):
             pretend("/moved", seconds), pretend("/noisy", 0.01 + number % 5 * minute / 1000)
-        ended = time.time_ns()
-        os.environ["CLOCK_STEP"] = str(60 * (minute + 1))
-        wait_until(lambda: totals()[0]["time_ns"] > ended + 5e10)  # noqa: B023
+        end_minute()
     ge_prof.deinit()
+    return began_ns
 
 
 @pytest.mark.parametrize(
@@ -140,8 +140,9 @@ def serve_minutes(medians, loads_in):
 def test_a_median_that_has_shifted_and_stayed(
     isolated, preload, tmp_path, medians, loads_in, words
 ):
-    began_ns = time.time_ns()
-    isolated(serve_minutes, medians, loads_in, env={"LD_PRELOAD": preload("stepped_clock")})
+    began_ns = isolated(
+        serve_minutes, medians, loads_in, env={"LD_PRELOAD": preload("stepped_clock")}
+    )
     shifts = report(tmp_path)["shifts"]
     assert [shift["name"] for shift in shifts] == ["/moved"] * bool(words)
     if words:

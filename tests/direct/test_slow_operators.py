@@ -21,7 +21,7 @@ from ge_prof.analysis._profile import reader_of
 from ge_prof.cli._views.traces import traces
 from ge_prof.cli._views.words import why
 from helpers import LOADERS, OFF, ON, captures, journal_events, logged, report, wait_until
-from monitored import kept, metrics, pretend, slow
+from monitored import kept, metrics, pretend, slow, stay_in_one_minute
 from standins.machine import Machine
 from standins.machine.models import Model
 
@@ -153,6 +153,7 @@ def test_having_no_core_while_the_device_works_is_no_cause():
 
 
 def serve_with_history(libraries, is_dynamic=False):
+    stay_in_one_minute(5)
     said = logged()
     server = Server(libraries, is_dynamic=is_dynamic, device_history=True)
     server.wait_for_history(), server.warm(), server.flood(100_000)

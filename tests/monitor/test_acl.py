@@ -21,7 +21,7 @@ from ge_prof.analysis._output.memory import growth_of
 from ge_prof.cli._views.words import describe_part, why
 from helpers import EXAMPLES, LOADERS, OFF, ON, executions, logged, report, wait_until
 from isolation import in_fork
-from monitored import kept, metrics, served, slow, totals
+from monitored import end_minute, kept, metrics, served, slow, step_to_minute, totals
 from om_files import write_om
 
 isolated = pytest.mark.isolated
@@ -278,13 +278,12 @@ def test_the_table_of_allocations_is_bounded_and_stays_right():
 
 
 def leak_for_minutes():
+    step_to_minute()
     with serving() as acl:
         wait_until(totals)
-        for minute in range(6):
+        for _ in range(6):
             acl.rt.malloc(100 * MB, 0), acl.mdl.unload(99)
-            ended = time.time_ns()
-            os.environ["CLOCK_STEP"] = str(60 * (minute + 1))
-            wait_until(lambda: totals()[0]["time_ns"] > ended + 5e10)  # noqa: B023
+            end_minute()
 
 
 def test_steady_growth_is_in_the_report_and_on_the_page(isolated, cli, preload, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 import ge_prof
 from ge_prof.cli._views.words import why
 from helpers import OFF, ON, report, wait_until
-from monitored import do_without_shm, metrics, pretend, slow
+from monitored import do_without_shm, metrics, pretend, slow, stay_in_one_minute
 
 
 def unfinished(count):
@@ -122,6 +122,7 @@ def test_a_copy_that_was_taken_while_parts_were_being_stored_is_taken_again():
         buffers[0][: len(start)] = start
         return size
 
+    stay_in_one_minute(3)
     ge_prof.init(OFF, monitor=True, stacks=False)
     for _ in range(3):
         pretend("/a", 0.001)

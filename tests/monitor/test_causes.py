@@ -159,6 +159,7 @@ def test_a_stall_is_the_cause_only_for_a_request_that_would_have_gone_on(site):
         assert sum(x["duration_ns"] for x in request["parts"] if x["kind"] == "event_loop") < 15e7
 
 
+@pytest.mark.alone
 def test_other_processes_on_its_core(tmp_path):
     with started(tmp_path) as site, contextlib.ExitStack() as stack:
         core = {max(os.sched_getaffinity(0))}

@@ -22,7 +22,17 @@ from ge_prof.analysis import read
 from ge_prof.analysis._output.summary import summarise
 from helpers import OFF, ON, ROOT, counts, logged, report, resident, threads, wait_until
 from isolation import in_fork
-from monitored import metrics, pretend, served, slow, totals, work
+from monitored import (
+    end_minute,
+    metrics,
+    pretend,
+    served,
+    slow,
+    stay_in_one_minute,
+    step_to_minute,
+    totals,
+    work,
+)
 
 isolated = pytest.mark.isolated
 
@@ -71,6 +81,7 @@ def test_percentiles_are_within_three_percent():
 
 def serve_minutes(count, routes=1, **options):
     """Each minute has requests of 1 to 5 s, and five short ones that fail."""
+    step_to_minute()
     ge_prof.init(OFF, monitor=True, **options)
     wait_until(totals)
     for minute in range(count):
@@ -79,8 +90,7 @@ def serve_minutes(count, routes=1, **options):
                 pretend(f"/{route}", number, name=f"ok {minute} {number}")
                 pretend(f"/{route}", 0.001, "KeyError: a secret", f"failed {minute} {number}")
         ended = time.time_ns()
-        os.environ["CLOCK_STEP"] = str(600 * (minute + 1))
-        wait_until(lambda: totals()[0]["time_ns"] > ended + 5e11)  # noqa: B023
+        end_minute(10)
     pretend("/0", 0.5, name="last")
     ge_prof.deinit()
     return ended
@@ -157,6 +167,7 @@ def test_a_kill_loses_no_count_and_a_forked_child_counts_for_itself():
 
 
 def serve_on_a_frozen_disk():
+    stay_in_one_minute(4)
     ge_prof.init(OFF, monitor=True)
     work(10)
     Path("frozen").touch()

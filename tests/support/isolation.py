@@ -33,6 +33,7 @@ USUAL_FOLDERS = 2  # on LD_LIBRARY_PATH; jobs with no more than this share a nur
 IMPORTS_OF_CALLS = ("callee", "ge_prof.analysis", "helpers", "monitored", "standins.build")
 IMPORTS_OF_COMMANDS = ("ge_prof.analysis", "ge_prof.cli")
 ALWAYS_FRESH = "GE_TESTS_FRESH"  # the variable in which --fresh reaches every process
+IS_ALONE = "GE_TESTS_ALONE"  # set while a test that is marked `alone` runs
 
 Job = collections.namedtuple("Job", ["words", "cwd", "env", "out", "err", "fresh"])
 

@@ -1,7 +1,9 @@
 """Work for the monitor, and its files as data."""
 
 import json
+import os
 import resource
+import time
 from pathlib import Path
 
 from jsonschema import Draft202012Validator
@@ -15,10 +17,25 @@ from ge_prof.analysis._output import metrics as output
 from ge_prof.analysis._output.requests.slow import slow_requests
 from ge_prof.analysis._output.tallies import Tallies
 from ge_prof.analysis._profile import reader_of
-from ge_prof.analysis._store.monitor import records
+from ge_prof.analysis._store.monitor import records, samples
 from helpers import ROOT, report, wait_until
+from isolation import IS_ALONE
 
 SLOW = Draft202012Validator(json.loads((ROOT / "ge_prof/schemas/slow.json").read_text()))
+
+
+def _as_if_alone(data, sample=samples.sample):
+    """Other tests take the cores, which would rightly be blamed. So that wait counts as running."""
+    found = sample(data)
+    times = found["times"]
+    if IS_ALONE not in os.environ and times["no_core"]:
+        slower = 1 + times["no_core"] / max(times["ran"], 10**6)
+        found |= {name: int(found[name] * slower) for name in ("system_ns", "faults")}
+        times |= {"ran": times["ran"] + times["no_core"], "no_core": 0}
+    return found
+
+
+samples.sample = _as_if_alone
 
 
 def pretend(route, seconds, failure=None, name=None):
@@ -29,6 +46,23 @@ def pretend(route, seconds, failure=None, name=None):
 def totals():
     """What the totals in the folder say of their processes, whatever is in /dev/shm."""
     return [records.totals(path.read_bytes()).facts for path in Path("prof").glob("*.[0-9].totals")]
+
+
+def stay_in_one_minute(seconds):
+    """Waits out the present minute if it has less than that left."""
+    wait_until(lambda: time.time() % 60 < 60 - seconds)
+
+
+def step_to_minute(later=1):
+    """With "stepped_clock": to a minute's start, so that it does not end by itself meanwhile."""
+    step = 60 * later - int(time.time()) % 60
+    os.environ["CLOCK_STEP"] = str(int(os.environ.get("CLOCK_STEP", 0)) + step)
+
+
+def end_minute(later=1):
+    step_to_minute(later)
+    stepped_ns = time.time_ns()
+    wait_until(lambda: totals()[0]["time_ns"] > stepped_ns)
 
 
 def work(count):
