@@ -151,7 +151,8 @@ enum ge_prof_private_turn { GE_PROF_NEXT_TURN, GE_PROF_LAST_TURN, GE_PROF_ONLY_T
 struct ge_prof_private_python {
     uintptr_t gil, gil_size;                  /* where its futexes are; or 0 */
     uint64_t (*gil_holder)(uint32_t *thread); /* a pthread, or 0 */
-    void (*end_hurry)(void); /* for a wait for the GIL that has not ended at once */
+    void (*end_hurry)(void);   /* for a wait for the GIL that has not ended at once */
+    void (*hurry_again)(void); /* for one that goes on, until the next `end_hurry` */
     /* Places what is unplaced, and gives a failure or NULL. */
     const char *(*take_stacks)(enum ge_prof_private_turn turn);
 };

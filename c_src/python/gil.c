@@ -31,7 +31,7 @@ struct gil_start {
 static struct gil_start *gil;
 static bool is_whole_known;
 static _Atomic unsigned long programs_interval_us, switches_when_asked;
-static _Atomic bool is_patient, may_borrow = true;
+static _Atomic bool is_queued, is_patient, may_borrow = true;
 static ptrdiff_t pthread_at, tid_at; /* in a PyThreadState, and in a pthread; or -1 */
 
 static bool peek(uintptr_t address, void *out, size_t size)
@@ -88,9 +88,24 @@ static void end_hurry(void)
         return_interval(PATIENT_US);
 }
 
+/* A holder that lets go and takes it back within each interval is never asked, for ever. */
+static void hurry_again(void)
+{
+    static unsigned long last_switches;
+    if (!is_whole_known)
+        return;
+    unsigned long switches = __atomic_load_n(&gil->switches, __ATOMIC_RELAXED);
+    if (switches == last_switches && !is_queued) {
+        is_patient = false;
+        end_hurry();
+        borrow_interval(HURRIED_US);
+    }
+    last_switches = switches;
+}
+
 static void after_fork(void)
 {
-    is_patient = false;
+    is_queued = is_patient = false;
     end_hurry();
 }
 
@@ -104,8 +119,10 @@ void gil_queue(void)
     is_patient = may_be_patient && is_locked() && gil->switches == switches_when_asked;
     if (is_patient)
         borrow_interval(PATIENT_US);
+    is_queued = true;
     if (is_locked())
         pthread_cond_wait(&gil->released, &gil->mutex);
+    is_queued = false;
     pthread_mutex_unlock(&gil->mutex);
 }
 
@@ -123,6 +140,7 @@ PyGILState_STATE gil_take_now(void)
 
 void gil_let_go(PyGILState_STATE state)
 {
+    return_interval(HURRIED_US);
     if (atomic_exchange(&is_patient, false)) {
         return_interval(PATIENT_US);
         pthread_mutex_lock(&gil->mutex);
@@ -176,5 +194,6 @@ void gil_find(struct ge_prof_private_python *python)
     python->gil_size = gil ? GIL_SIZE : 0;
     python->gil_holder = holder;
     python->end_hurry = end_hurry;
+    python->hurry_again = hurry_again;
     pthread_atfork(NULL, NULL, after_fork);
 }

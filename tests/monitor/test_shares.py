@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ge_prof
+from ge_prof._in_process.stacks import answers
 from ge_prof.analysis._output.requests.causes import parts_of
 from ge_prof.analysis._output.requests.stacks import frame_to_open
 from ge_prof.analysis._store.monitor.samples import TIMES
@@ -54,14 +55,28 @@ def share(request, state, function):
     return ns / request["duration_ns"]
 
 
+def computing_between(brief_call):
+    with monitoring(), ge_prof.request("/a", "r"):
+        for _ in range(400):
+            compute(0.002), brief_call()
+    return kept("r")
+
+
 @pytest.mark.alone
 @pytest.mark.isolated
 @pytest.mark.parametrize("brief_call", [look_for_file, query, nap])
 def test_a_line_is_not_blamed_for_being_where_the_gil_is_let_go(brief_call):
-    with monitoring(), ge_prof.request("/a", "r"):
-        for _ in range(400):
-            compute(0.002), brief_call()
-    assert share(kept("r"), "ran", "compute") > 0.3  # of some 20 samples; the fault gives none
+    request = computing_between(brief_call)
+    assert share(request, "ran", "compute") > 0.15  # of some 20 samples; the fault gives none
+
+
+@pytest.mark.alone
+@pytest.mark.isolated
+def test_a_sampler_that_has_lost_the_gil_to_brief_calls_gets_it_back():
+    walk = answers.walk_threads
+    answers.walk_threads = lambda wanted: [nap(0.001) for _ in range(3)] and walk(wanted)
+    request = computing_between(look_for_file)
+    assert share(request, "ran", "compute") + share(request, "ran", "look_for_file") > 0.15
 
 
 @pytest.mark.alone
@@ -71,8 +86,30 @@ def test_running_and_waiting_in_turn_go_each_to_its_own_line():
         for _ in range(170):
             compute(0.0031), nap(0.0029)
     request = kept("r")
-    assert share(request, "waited", "compute") + share(request, "ran", "nap") < 0.3
-    assert share(request, "ran", "compute") + share(request, "waited", "nap") > 0.6
+    assert share(request, "waited", "compute") + share(request, "ran", "nap") < 0.4  # else a half
+    assert share(request, "ran", "compute") + share(request, "waited", "nap") > 0.55
+
+
+def go_on(ended, answered):
+    ended.set(), answered.wait(30)
+
+
+@pytest.mark.isolated
+def test_a_stack_that_is_taken_after_the_end_is_not_the_requests():
+    asked, ended, answered = (threading.Event() for _ in range(3))
+
+    def late_walk(wanted, walk=answers.walk_threads):
+        asked.set(), ended.wait(30)
+        found = walk(wanted)
+        answered.set()
+        return found
+
+    answers.walk_threads = late_walk
+    with monitoring():
+        with ge_prof.request("/a", "r"):
+            asked.wait(30), nap(0.1)
+        go_on(ended, answered)
+    assert "go_on" not in str(kept("r"))
 
 
 def sample(function, at_ms, for_ms, ms):

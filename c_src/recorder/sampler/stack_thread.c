@@ -79,8 +79,11 @@ void stack_thread_wake(void)
     stacks.stops = false;
     wakeup_signal(&stacks.wanted);
     start_once(&stacks.is_running, run);
-    if (asked_ns && clock_raw_ns() - asked_ns > LONG_WAIT_NS)
+    const struct ge_prof_private_python *known = python;
+    if (known && asked_ns && clock_raw_ns() - asked_ns > LONG_WAIT_NS) {
+        known->hurry_again();
         start_once(&stacks.has_second, run_second);
+    }
 }
 
 uint64_t stack_thread_take_cost(void)
@@ -171,8 +174,11 @@ void ge_prof_private_place(const struct ge_prof_private_unplaced *unplaced,
     struct flight *flight = own_flight(unplaced->ticket);
     if (flight && found->worker)
         flight->worker = found->worker;
+    /* Python may take the GIL from our thread, and run past the work's end before it is looked at.
+     */
+    struct ge_prof_private_stacks only_holder = {.holder = found->holder};
     if (sampled && sampled->shared.unplaced.to_ns)
-        samples_place(sampled, found);
+        samples_place(sampled, flight ? found : &only_holder);
 }
 
 bool ge_prof_private_request_id(uint64_t request, char *id)
