@@ -34,6 +34,7 @@ deleted between runs.
 
 import contextlib
 import fcntl
+import gc
 import inspect
 import os
 from pathlib import Path
@@ -75,6 +76,10 @@ def pytest_collection_modifyitems(items):
     items.sort(key=is_alone)
     for item in filter(is_alone, items):
         item.add_marker(pytest.mark.xdist_group("alone"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would go through all the tests and their imports
 
 
 @pytest.hookimpl(wrapper=True)
