@@ -160,6 +160,7 @@ def test_every_table_has_its_columns_even_when_there_is_nothing(tmp_path):
         )
 
 
+@pytest.mark.release
 def test_no_random_damage_raises_or_invents_rows(tmp_path):
     dice = random.Random(6)
     for trial in range(80):

@@ -94,6 +94,7 @@ def count_until_killed(output, progress):
         progress[:8] = struct.pack("q", number)
 
 
+@pytest.mark.release
 @isolated
 def test_a_kill_at_a_random_moment_loses_repeats_and_tears_nothing():
     moments = random.Random(4)
@@ -358,6 +359,7 @@ def test_the_journal_is_bounded_and_keeps_the_loaded_models():
     assert report("log")["dropped"] == dropped > 0
 
 
+@pytest.mark.release
 @isolated
 def test_ten_thousand_short_threads_and_256_live_ones_lose_nothing_in_bounded_memory():
     def run(count, work):

@@ -36,7 +36,10 @@ def try_device(tmp_path, **env):
     return result, {name.strip(): [x.strip() for x in cells] for name, *cells in rows}
 
 
-@pytest.mark.parametrize(("relu_us", "verdict"), [("1000", "the same"), ("1001", "differ")])
+@pytest.mark.parametrize(
+    ("relu_us", "verdict"),
+    [("1000", "the same"), pytest.param("1001", "differ", marks=pytest.mark.release)],
+)
 def test_each_collector_is_tried_and_its_tasks_are_compared(tmp_path, libraries, relu_us, verdict):
     paths = ":".join(f"{ROOT}/tests/{x}" for x in ("standins/machine/pyacl", "support", ""))
     result, rows = try_device(

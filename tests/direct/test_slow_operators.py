@@ -18,7 +18,6 @@ from ge_prof.analysis._output.requests import device_logs
 from ge_prof.analysis._output.requests.causes import parts_of
 from ge_prof.analysis._output.requests.slow import Choice, kept_work
 from ge_prof.analysis._profile import reader_of
-from ge_prof.cli._views.traces import traces
 from ge_prof.cli._views.words import why
 from helpers import LOADERS, OFF, ON, captures, journal_events, logged, report, wait_until
 from monitored import kept, metrics, pretend, slow, stay_in_one_minute
@@ -360,6 +359,8 @@ def test_noise_and_mixed_work_take_none():
 
 @isolated
 def test_traces_have_their_operators_past_the_limit_of_a_list(libraries):
+    from ge_prof.cli._views.traces import traces  # slow to import in each test's child
+
     device_logs.MOST_LOGS, device_logs.AROUND_NS = 1, 3 * 10**8
     server = Server(libraries, ON, collector="direct")
     for name in ("first", "second"):

@@ -50,7 +50,11 @@ def is_closed(capture):
 
 @pytest.mark.parametrize(
     ("flags", "env"),
-    [([], {}), (["--preload"], {}), (["--preload"], WITH_ACL)],
+    [
+        ([], {}),
+        pytest.param(["--preload"], {}, marks=pytest.mark.release),
+        (["--preload"], WITH_ACL),
+    ],
     ids=["onnx", "onnx preloaded", "acl preloaded"],
 )
 def test_four_workers_have_their_loads_and_every_request_is_counted(site, flags, env):
@@ -139,7 +143,9 @@ def test_two_captures_in_a_row_during_traffic_are_whole_and_no_request_fails(sit
     assert [is_closed(capture) for capture in captures(site / "prof")] == [True] * 6
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize(
+    "release", [pytest.param(x, marks=[pytest.mark.release] * (x != "9.1")) for x in RELEASES]
+)
 def test_the_readmes_flow_on_each_release_of_cann(site, cli, standins, release):
     cann = standins.cann(release, site / "violations")
     config = {"profiler": OFF["profiler"] | {"task_time": "l0"}, "ge_prof": {"watch": True}}

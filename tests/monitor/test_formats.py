@@ -74,6 +74,7 @@ def serve_two_minutes():
         ge_prof.deinit()
 
 
+@pytest.mark.release
 def test_any_damage_to_a_file_is_borne(isolated, preload, tmp_path):
     isolated(serve_two_minutes, env={"LD_PRELOAD": preload("stepped_clock")})
     files = {p: p.read_bytes() for p in sorted(tmp_path.glob("prof/*.1.*"))}

@@ -5,11 +5,12 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 
 @contextlib.contextmanager
 def opened(path, width):
+    from playwright.sync_api import sync_playwright  # slow to import in each test's child
+
     if not (chromium := shutil.which("chromium")):
         assert not os.environ.get("CI"), "CI must have Chromium"
         pytest.skip("needs chromium on PATH")
