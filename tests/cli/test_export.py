@@ -121,6 +121,14 @@ def test_csv_has_the_tasks_and_no_formulas(cli, tmp_path):
     assert (tmp_path / "out/biu.csv").read_bytes().startswith(b"host,")
 
 
+def test_a_csv_file_that_is_written_through_a_link_has_its_mark_and_keeps_the_link(cli, tmp_path):
+    capture(tmp_path / "prof", name=HOSTILE)
+    (tmp_path / "out").mkdir(), (link := tmp_path / "out/tasks.csv").symlink_to("../kept.csv")
+    for folder in "plain", "out":
+        cli("export", "prof", "--format", "csv", "-o", folder)
+    assert link.is_symlink() and link.read_bytes() == (tmp_path / "plain/tasks.csv").read_bytes()
+
+
 def test_parquet_has_the_text_unchanged_and_nulls(cli, isolated, tmp_path):
     capture(tmp_path / "prof", name=HOSTILE)
     isolated(record_awkward_things)

@@ -6,7 +6,7 @@ import codecs
 import csv
 import io
 import itertools
-import shutil
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -76,11 +76,14 @@ def _csv_lines(table: Table) -> list[bytes]:
 
 
 def _put_mark_in_front(path: Path) -> None:
-    marked = path.with_name(f"{path.name}.part")
-    with path.open("rb") as plain, marked.open("wb") as file:
-        file.write(codecs.BOM_UTF8)
-        shutil.copyfileobj(plain, file)
-    marked.replace(path)
+    """In place, since the path may be a link."""
+    with path.open("r+b") as file:
+        carried = codecs.BOM_UTF8
+        while piece := file.read(1 << 20):
+            file.seek(-len(piece), os.SEEK_CUR)
+            file.write((moved := carried + piece)[: len(piece)])
+            carried = moved[len(piece) :]
+        file.write(carried)
 
 
 def write_csv(blank: Table, batches: Iterable[Table], path: Path) -> None:
@@ -93,7 +96,7 @@ def write_lines(headings: list[str], pieces: Iterator[bytes], path: Path) -> Non
     """With a byte-order mark only where there is text that Excel would misread without one.
     A pipe cannot be given one afterwards."""
     with path.open("wb") as file:
-        can_mark = path.is_file() and not path.is_symlink()
+        can_mark = path.is_file()
         file.write((",".join(headings) + LINE_END).encode())
         for piece in pieces:
             file.write(piece)
