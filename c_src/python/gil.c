@@ -88,14 +88,16 @@ static void end_hurry(void)
         return_interval(PATIENT_US);
 }
 
-/* A holder that lets go and takes it back within each interval is never asked, for ever. */
+/* A holder that lets go and takes it back within each interval is never asked, for ever. One that
+ * does not yield to this is in a call that keeps the GIL, and more would only wake the waiters. */
 static void hurry_again(void)
 {
-    static unsigned long last_switches;
+    static unsigned long last_switches, hurried_switches;
     if (!is_whole_known)
         return;
     unsigned long switches = __atomic_load_n(&gil->switches, __ATOMIC_RELAXED);
-    if (switches == last_switches && !is_queued) {
+    if (switches == last_switches && switches != hurried_switches && !is_queued) {
+        hurried_switches = switches;
         is_patient = false;
         end_hurry();
         borrow_interval(HURRIED_US);

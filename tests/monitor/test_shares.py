@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import os
+import re
+import resource
 import sqlite3
 import sys
 import threading
@@ -21,6 +23,7 @@ from isolation import in_fork
 from monitored import kept, pretend
 
 MS = 10**6
+PR_SET_DUMPABLE = 4
 
 
 def compute(seconds):
@@ -88,6 +91,32 @@ def test_running_and_waiting_in_turn_go_each_to_its_own_line():
     request = kept("r")
     assert share(request, "waited", "compute") + share(request, "ran", "nap") < 0.4  # else a half
     assert share(request, "ran", "compute") + share(request, "waited", "nap") > 0.55
+
+
+def wakings():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+
+
+@pytest.mark.release
+@pytest.mark.isolated
+def test_threads_behind_calls_that_keep_the_gil_are_not_woken_much_more():
+    done, before = threading.Event(), wakings()
+
+    def serve(work):
+        while not done.is_set():
+            with ge_prof.request("/a"):
+                work()
+
+    with monitoring(), ThreadPoolExecutor(204) as pool:
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0)  # as after setuid
+        began = time.monotonic()
+        for _ in range(200):
+            pool.submit(serve, lambda: nap(0.01))
+        for _ in range(4):
+            pool.submit(serve, lambda: re.match("(a+)+$", "a" * 22 + "b"))
+        time.sleep(2), done.set()
+    by_python = 200 * (time.monotonic() - began) / sys.getswitchinterval()
+    assert wakings() - before < 3 * by_python  # the fault gives six times
 
 
 def go_on(ended, answered):

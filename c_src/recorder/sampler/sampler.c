@@ -170,15 +170,18 @@ static void sample_all(const struct overdue *chosen, unsigned count, uint64_t no
     bool throttled = is_throttled(now_ns, THROTTLE_LASTS_NS / 4);
     struct thread_reading reading = {0};
     struct gil gil = {0};
+    bool others_wait = false;
     for (const struct overdue *work = chosen; work < chosen + count; work++) {
         if (work->thread != reading.thread || !reading.time_ns) {
             reading = thread_read(work->thread);
             gil.holder = python ? python->gil_holder(&gil.thread) : 0;
+            others_wait |= reading.doing == THREAD_ON_FUTEX &&
+                           (!reading.futex || waits_for_gil(&reading, NULL));
         }
         sample(work, &reading, gil, throttled);
     }
     if (python)
-        stack_thread_wake();
+        stack_thread_wake(others_wait);
 }
 
 /* Now and then, so that a later change in what the kernel counts is known to be recent. */

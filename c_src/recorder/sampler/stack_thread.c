@@ -73,7 +73,7 @@ static void start_once(atomic_bool *is_running, void *(*function)(void *))
         *is_running = false;
 }
 
-void stack_thread_wake(void)
+void stack_thread_wake(bool others_wait)
 {
     uint64_t asked_ns = stacks.asked_ns;
     stacks.stops = false;
@@ -81,7 +81,8 @@ void stack_thread_wake(void)
     start_once(&stacks.is_running, run);
     const struct ge_prof_private_python *known = python;
     if (known && asked_ns && clock_raw_ns() - asked_ns > LONG_WAIT_NS) {
-        known->hurry_again();
+        if (!others_wait)
+            known->hurry_again();
         start_once(&stacks.has_second, run_second);
     }
 }

@@ -9,8 +9,9 @@ overdue in a process that has Python, and ends when none has been for a while. *
 const struct ge_prof_private_python *stack_thread_python(void);
 
 /* For the keeper. The first has the unplaced samples placed; the second gives the CPU time that has
- * taken since it was last asked. */
-void stack_thread_wake(void);
+ * taken since it was last asked. `others_wait` if sampled threads may be waiting for the GIL too:
+ * hurrying it would wake them all. */
+void stack_thread_wake(bool others_wait);
 uint64_t stack_thread_take_cost(void);
 void stack_thread_stop(void);
 
