@@ -17,7 +17,7 @@ enum { GIL_SIZE = 256, SEARCHED = 1024 };
 /* Switch intervals that no program would choose, and that survive being saved and restored as
  * seconds. The kernel's slack adds 50 µs to each. */
 enum { HURRIED_US = 17, PATIENT_US = 50011, USUAL_US = 5000 };
-enum { LAST_KNOWN_MINOR = 14 }; /* of Python, in which the GIL goes on after those three as below */
+enum { LAST_KNOWN_MINOR = 15 }; /* of Python, in which the GIL goes on after those three as below */
 
 struct gil_start {
     unsigned long switch_interval_us;

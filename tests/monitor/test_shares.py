@@ -75,6 +75,7 @@ def test_a_line_is_not_blamed_for_being_where_the_gil_is_let_go(brief_call):
 
 @pytest.mark.alone
 @pytest.mark.isolated
+@pytest.mark.skipif(sys.version_info >= (3, 16), reason="the layout of its GIL is not known")
 def test_a_sampler_that_has_lost_the_gil_to_brief_calls_gets_it_back():
     walk = answers.walk_threads
     answers.walk_threads = lambda wanted: [nap(0.001) for _ in range(3)] and walk(wanted)
