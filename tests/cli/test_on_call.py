@@ -14,7 +14,7 @@ from helpers import OFF, report, wait_until
 from isolation import call, command
 from monitored import end_minute, pretend, step_to_minute, totals
 
-pytestmark = pytest.mark.alone  # a sampler that waits for a core leaves time unexplained
+pytestmark = pytest.mark.xdist_group("on call")
 ROUTES = [f"GET /crowded/{number}" for number in range(8)]
 
 

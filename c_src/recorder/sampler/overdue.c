@@ -11,7 +11,7 @@ enum { FLIGHTS_IN_TURN = 256, FAVOURED_EACH = KEPT_EACH + 1 };
 
 struct found {
     struct overdue *items; /* all that are overdue, whether or not their next sample is due */
-    unsigned count, room, seen;
+    unsigned count, room;  /* with no items, they are only counted */
 };
 
 static uint64_t allowed_ns(const struct flight *flight)
@@ -50,11 +50,14 @@ static bool scan(unsigned *slot, uint64_t now_ns, struct found *found, uint64_t 
         if (!flight->ticket || is_a_requests(flight) || work->kind == WORK_DEVICE ||
             work->flags & WORK_IS_LAUNCH)
             continue;
-        found->seen++;
         const struct sampled *sampled = flight->samples ? own_cell(flight->samples) : NULL;
         uint64_t due_ns = due_time(flight, sampled);
         *next_ns = due_ns < *next_ns ? due_ns : *next_ns;
-        if ((sampled || due_ns <= now_ns) && found->count < found->room)
+        if (!sampled && due_ns > now_ns)
+            continue;
+        if (!found->items)
+            found->count++;
+        else if (found->count < found->room)
             found->items[found->count++] = (struct overdue){
                 work->start_ns,
                 due_ns,
@@ -121,16 +124,21 @@ static void look_inside(struct overdue *chosen, unsigned count)
     }
 }
 
-unsigned overdue_choose(uint64_t now_ns, struct overdue chosen[MAX_CHOSEN], uint64_t *next_ns)
+unsigned overdue_count(uint64_t now_ns, uint64_t *next_ns)
 {
     struct found found = {0};
     for (unsigned slot = 0; scan(&slot, now_ns, &found, next_ns);)
         continue;
-    if (*next_ns > now_ns || !found.seen ||
-        !(found.items = malloc(found.seen * sizeof *found.items)))
+    return found.count;
+}
+
+unsigned overdue_choose(uint64_t now_ns, unsigned among, struct overdue chosen[MAX_CHOSEN])
+{
+    struct found found = {.items = malloc(among * sizeof *found.items), .room = among};
+    uint64_t next_ns = 0;
+    if (!found.items)
         return 0;
-    found.room = found.seen;
-    for (unsigned slot = 0; scan(&slot, now_ns, &found, next_ns);)
+    for (unsigned slot = 0; scan(&slot, now_ns, &found, &next_ns);)
         continue;
     unsigned count = choose(&found, now_ns, chosen);
     free(found.items);

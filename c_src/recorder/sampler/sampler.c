@@ -20,10 +20,15 @@
 #define GIL_IS_KEPT_NS (250 * NS_PER_MS)
 /* Sampling takes a sixtieth of a core, but may run this far ahead of that. */
 #define MOST_DEBT_NS (1500 * NS_PER_MS)
-enum { AGE_IN_PAUSES = 10, TIME_IN_COSTS = 60 };
+#define DEBTORS_PAUSE_NS (25 * NS_PER_MS)
+enum { AGE_IN_PAUSES = 10, TIME_IN_COSTS = 60, LEAST_CROWD = 5 };
 
 static struct {
-    uint64_t paid_until_ns, asks_if_quiet_ns;
+    /* A crowd pays apart, or the next slow request would get no sample until that debt was paid. */
+    uint64_t paid_until_ns[2]; /* by whether it is a crowd */
+    uint64_t price_ns;         /* of the last look */
+    bool was_crowd;
+    uint64_t asks_if_quiet_ns;
     uint32_t serial;
     bool is_quiet;
     uint64_t throttlings, counted_ns, throttled_ns, own_runnable_ns;
@@ -196,6 +201,15 @@ static void look_around(uint64_t now_ns)
     }
 }
 
+/* For the last look, whose stacks are taken after it. */
+static void charge(uint64_t cost_ns, uint64_t now_ns)
+{
+    uint64_t *paid_until_ns = &sampler.paid_until_ns[sampler.was_crowd];
+    uint64_t price_ns = least(cost_ns * TIME_IN_COSTS, LONGEST_PAUSE_NS - sampler.price_ns);
+    sampler.price_ns += price_ns;
+    *paid_until_ns = (*paid_until_ns > now_ns ? *paid_until_ns : now_ns) + price_ns;
+}
+
 uint64_t sampler_look(void)
 {
     uint64_t now_ns = clock_raw_ns(), next_ns = UINT64_MAX;
@@ -204,20 +218,23 @@ uint64_t sampler_look(void)
         python->end_hurry();
     if (now_ns >= sampler.asks_if_quiet_ns)
         look_around(now_ns);
-    if (now_ns + MOST_DEBT_NS < sampler.paid_until_ns)
-        return sampler.paid_until_ns - MOST_DEBT_NS - now_ns;
+    charge(stack_thread_take_cost(), now_ns);
+    unsigned count = overdue_count(now_ns, &next_ns);
+    bool is_crowd = count >= LEAST_CROWD;
+    if (now_ns + MOST_DEBT_NS < sampler.paid_until_ns[is_crowd])
+        return least(sampler.paid_until_ns[is_crowd] - MOST_DEBT_NS - now_ns, DEBTORS_PAUSE_NS);
     quick_lock_take(&monitor_lock);
     samples_sweep();
     quick_lock_release(&monitor_lock);
+    if (next_ns > now_ns)
+        return sampler.is_quiet ? next_ns - now_ns : least(next_ns - now_ns, OVERDUE_MARGIN_NS);
     struct overdue chosen[MAX_CHOSEN];
     uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    unsigned count = overdue_choose(now_ns, chosen, &next_ns);
-    if (!count)
-        return sampler.is_quiet ? next_ns - now_ns : least(next_ns - now_ns, OVERDUE_MARGIN_NS);
-    sample_all(chosen, count, now_ns);
-    uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns + stack_thread_take_cost();
-    uint64_t paid_ns = sampler.paid_until_ns > now_ns ? sampler.paid_until_ns : now_ns;
-    sampler.paid_until_ns = paid_ns + least(cost_ns * TIME_IN_COSTS, LONGEST_PAUSE_NS);
+    if ((count = overdue_choose(now_ns, count, chosen)))
+        sample_all(chosen, count, now_ns);
+    sampler.was_crowd = is_crowd;
+    sampler.price_ns = 0;
+    charge(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns, now_ns);
     return LEAST_PAUSE_NS;
 }
 

@@ -173,7 +173,7 @@ class _Moment:
         oldest = sorted(self._walks, key=lambda x: ages.get(requests.get(x, 0), len(ages)))
         self._walk(*oldest[:MOST_NEIGHBOURS])
         return [
-            (one, Neighbour(self._whose(one), self._stack_on(one), one in requests))
+            (one, Neighbour.of(self._whose(one), self._stack_on(one), one in requests))
             for one in oldest[:MOST_NEIGHBOURS]
         ]
 
@@ -197,7 +197,7 @@ class _Moment:
                 (x for x in list(homes) if x != question.request), MOST_NEIGHBOURS // 4
             ):
                 stack = self._at_home(request, (own, 0)).stack
-                found.append(Neighbour(f"request {request_id(request)}", stack, True))
+                found.append(Neighbour.of(f"request {request_id(request)}", stack, True))
         return likely_holders(place.stack, found)
 
     def answer(self, question: Question) -> tuple[bytes, bytes, bytes, int, int, int]:

@@ -23,6 +23,11 @@ class Neighbour(NamedTuple):
     whose: str
     stack: Stack
     is_request: bool
+    own: Stack  # found once, since each waiter in a crowd asks for that of every other
+
+    @classmethod
+    def of(cls, whose: str, stack: Stack, is_request: bool) -> Neighbour:
+        return cls(whose, stack, is_request, own_part(stack))
 
 
 @lru_cache(maxsize=256)
@@ -40,9 +45,10 @@ def _class_of(code: CodeType) -> tuple[str, str] | None:
     return (code.co_filename, name) if name and code.co_varnames[:1] == ("self",) else None
 
 
-def _is_idle(one: Neighbour, own: Stack) -> bool:
-    is_parked = bool(libraries_within(one.stack) & IDLE_IN) or own[-1][0].co_name == "<module>"
-    return is_parked and not one.is_request
+def _is_idle(one: Neighbour) -> bool:
+    return not one.is_request and (
+        bool(libraries_within(one.stack) & IDLE_IN) or one.own[-1][0].co_name == "<module>"
+    )
 
 
 def likely_holders(waiter: Stack, neighbours: Iterable[Neighbour]) -> bytes:
@@ -52,13 +58,13 @@ def likely_holders(waiter: Stack, neighbours: Iterable[Neighbour]) -> bytes:
     its_class = _class_of(place[0][0]) if place else None
     found: list[tuple[tuple[bool, bool, bool], Neighbour]] = []
     for one in neighbours:
-        if own := own_part(one.stack):
+        if own := one.own:
             knows = any(
                 not names.isdisjoint(code.co_names + code.co_freevars + code.co_varnames)
                 for code, _, _ in own
             )
             is_kin = its_class is not None and any(_class_of(x[0]) == its_class for x in own)
-            if knows or not _is_idle(one, own):
+            if knows or not _is_idle(one):
                 found.append(((own[-1:] == place, not knows, not is_kin), one))
     best = min((rank for rank, _ in found), default=(True, True, True))
     shown = [one for rank, one in found if rank == best][:MOST_SHOWN]
