@@ -15,6 +15,7 @@ import pytest
 from ge_prof.analysis._output.requests.stacks import frame_to_open
 from ge_prof.cli._views.words import why
 from helpers import wait_until
+from isolation import IS_ALONE
 from monitored import kept
 from om_files import write_om
 from served_apps import APPS, UVICORN, ask, monitored, receive, send
@@ -125,16 +126,19 @@ def test_a_lock_and_what_had_it_among_other_busy_requests(site, holder, sign, wa
 @pytest.mark.parametrize(
     ("route", "holder"), [("beside_flush", "flush_stats"), ("beside_reindex", "spin")]
 )
-def test_a_thread_that_has_the_gil_is_not_the_models_fault(site, route, holder):
+def test_a_thread_that_has_the_gil_is_not_the_models_fault(site, route, holder, monkeypatch):
+    monkeypatch.setenv(IS_ALONE, "1")  # or its waits for a core would count as its own running
     for attempt in range(3):  # a holder that ends before the sampler has the GIL goes unnamed
-        if (part := blamed(request := site.suffer(route, f"{route}{attempt}"))).get("holder"):
+        part = blamed(request := site.suffer(route, f"{route}{attempt}"))
+        time.sleep(0.7 * (holder == "spin"))  # until that has ended
+        if part.get("holder"):
             break
-    assert (part["kind"], line(part["holder"])[0]) == ("gil", holder)
+    assert part["kind"] == "gil" and part["holder"], why(request)
+    assert line(part["holder"])[0] == holder
     assert (
         sum(x["duration_ns"] for x in request["parts"] if x["kind"] == "execution")
         < part["duration_ns"]
     )
-    time.sleep(0.7 * (holder == "spin"))
 
 
 @pytest.mark.parametrize("blocker", ["block", "log_later"])

@@ -94,6 +94,47 @@ def test_running_and_waiting_in_turn_go_each_to_its_own_line():
     assert share(request, "ran", "compute") + share(request, "waited", "nap") > 0.55
 
 
+@pytest.mark.isolated
+def test_a_crowd_that_has_gone_leaves_the_next_request_its_samples():
+    def dear(*arguments, decide=answers._decide):
+        until = time.thread_time() + 0.0007 * (not gone.is_set())
+        while time.thread_time() < until:
+            pass
+        return decide(*arguments)
+
+    def wait():
+        with ge_prof.request("/crowd"):
+            gone.wait(30)
+
+    answers._decide, gone = dear, threading.Event()
+    with monitoring(), ThreadPoolExecutor(24) as pool:
+        crowd = [pool.submit(wait) for _ in range(24)]
+        nap(0.7), gone.set(), [one.result() for one in crowd]
+        with ge_prof.request("/a", "r"):
+            nap(0.5)
+    assert share(kept("r"), "waited", "nap") > 0.5
+
+
+def compute_until(done):
+    while not done.is_set():
+        pass
+
+
+@pytest.mark.isolated
+def test_a_wait_for_the_gil_keeps_its_holder_while_the_waiter_also_lacks_a_core():
+    with monitoring(), ThreadPoolExecutor(1) as pool:
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # for this thread and the pool's
+        pool.submit(compute_until, done := threading.Event())
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # so it wakes without a core
+        with ge_prof.request("/a", "r"):
+            for _ in range(100):
+                nap()
+        nap(0.05), done.set()
+    waits = [x for x in kept("r")["parts"] if x["kind"] == "gil"]
+    unnamed_ns = sum(x["duration_ns"] for x in waits if not x["holder"])
+    assert unnamed_ns < 0.3 * sum(x["duration_ns"] for x in waits)  # the fault gives a half
+
+
 def wakings():
     return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 

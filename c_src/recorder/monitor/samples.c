@@ -143,10 +143,20 @@ static void decide(struct samples *samples, uint8_t place)
     }
 }
 
-/* A long pause belongs to a stack only if that was there before it too. */
-static void leave_out_pause(const struct sampled *sampled, struct sample *fresh)
+/* A thread that is found between two waits for the GIL is taken to have been in the last one seen,
+ * and so behind the same holder. */
+static uint32_t carried_holder(const struct sampled *sampled, const struct sample *last,
+                               const struct sample *fresh)
 {
-    const struct sample *last = sampled->shared.latest ? own_cell(sampled->shared.latest) : NULL;
+    bool goes_on =
+        last && last->to_ns == fresh->from_ns && last->record.place == fresh->record.place;
+    return goes_on && !sampled->gil_holder && sampled->sleep == TIME_GIL ? last->holder : 0;
+}
+
+/* A long pause belongs to a stack only if that was there before it too. */
+static void leave_out_pause(const struct sampled *sampled, const struct sample *last,
+                            struct sample *fresh)
+{
     if (!sampled->unsure_ns || (last && last->stack == fresh->stack))
         return;
     float share = 1 - (float)sampled->unsure_ns / (float)(fresh->to_ns - fresh->from_ns);
@@ -159,14 +169,16 @@ void samples_place(struct sampled *sampled, const struct ge_prof_private_stacks 
 {
     struct samples *samples = &sampled->shared;
     struct sample fresh = samples->unplaced;
+    const struct sample *last = samples->latest ? own_cell(samples->latest) : NULL;
     fresh.stack = samples_intern(stacks->stack);
-    fresh.holder = samples_intern(stacks->holder);
     fresh.record.others = samples_intern(stacks->others);
     fresh.record.place = stacks->place;
+    fresh.holder = stacks->holder.size ? samples_intern(stacks->holder)
+                                       : carried_holder(sampled, last, &fresh);
     fresh.record.gil_thread = 0;
     fresh.record.is_asleep &=
         fresh.stack && stacks->place == PLACE_ON_THREAD && sampled->kind != WORK_EVENT_LOOP;
-    leave_out_pause(sampled, &fresh);
+    leave_out_pause(sampled, last, &fresh);
     samples->unplaced = (struct sample){0};
     sampled->unsure_ns = sampled->gil_holder = 0;
     if (stacks->earlier_place == PLACE_OUTLASTED && samples->latest)

@@ -40,10 +40,10 @@ void samples_sweep(void);
 /* Gives a stall the stacks that were found for longest while it lasted. `beat` may be NULL. */
 void samples_find_stacks(const struct flight *beat, struct work *stall);
 
-/* For a new live state. */
 /* The number of a `struct stack` with that text; or 0. */
 uint32_t samples_intern(struct ge_prof_private_text text);
 
+/* For a new live state. */
 void samples_forget(void);
 
 /* In any state. NULL if it has given way. */
