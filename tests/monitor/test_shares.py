@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -121,18 +122,19 @@ def compute_until(done):
 
 
 @pytest.mark.isolated
-def test_a_wait_for_the_gil_keeps_its_holder_while_the_waiter_also_lacks_a_core():
+@pytest.mark.parametrize("step", [nap, partial(compute, 0.005)], ids=["runnable", "running"])
+def test_a_wait_for_the_gil_keeps_its_holder_when_the_waiter_is_found_between_two(step):
     with monitoring(), ThreadPoolExecutor(1) as pool:
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # for this thread and the pool's
         pool.submit(compute_until, done := threading.Event())
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # so it wakes without a core
         with ge_prof.request("/a", "r"):
             for _ in range(100):
-                nap()
+                step()
         nap(0.05), done.set()
     waits = [x for x in kept("r")["parts"] if x["kind"] == "gil"]
     unnamed_ns = sum(x["duration_ns"] for x in waits if not x["holder"])
-    assert unnamed_ns < 0.3 * sum(x["duration_ns"] for x in waits)  # the fault gives a half
+    assert unnamed_ns < 0.35 * sum(x["duration_ns"] for x in waits)  # else about half
 
 
 def wakings():

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_SAMPLED = 4096, MAX_ALL_SAMPLES = 32768 };
+enum { MAX_SAMPLED = 4096, MAX_ALL_SAMPLES = 32768, HOLDER_LASTS = 4 };
 
 static struct {
     unsigned count, sample_count, in_use, search_from;
@@ -143,14 +143,18 @@ static void decide(struct samples *samples, uint8_t place)
     }
 }
 
-/* A thread that is found between two waits for the GIL is taken to have been in the last one seen,
- * and so behind the same holder. */
-static uint32_t carried_holder(const struct sampled *sampled, const struct sample *last,
-                               const struct sample *fresh)
+/* A thread that is found with the GIL, just after a wait for it, is taken to have waited behind the
+ * same holder since. That one may have gone, so this holds only for a few samples. */
+static uint32_t holder_of(struct sampled *sampled, const struct sample *last,
+                          const struct ge_prof_private_stacks *stacks)
 {
-    bool goes_on =
-        last && last->to_ns == fresh->from_ns && last->record.place == fresh->record.place;
-    return goes_on && !sampled->gil_holder && sampled->sleep == TIME_GIL ? last->holder : 0;
+    if (sampled->gil_holder)
+        sampled->holder_lasts = HOLDER_LASTS;
+    if (stacks->holder.size || sampled->gil_holder || !sampled->holder_lasts)
+        return samples_intern(stacks->holder);
+    sampled->holder_lasts--;
+    bool goes_on = last && last->record.place == stacks->place && sampled->sleep == TIME_GIL;
+    return goes_on ? last->holder : 0;
 }
 
 /* A long pause belongs to a stack only if that was there before it too. */
@@ -173,8 +177,7 @@ void samples_place(struct sampled *sampled, const struct ge_prof_private_stacks 
     fresh.stack = samples_intern(stacks->stack);
     fresh.record.others = samples_intern(stacks->others);
     fresh.record.place = stacks->place;
-    fresh.holder = stacks->holder.size ? samples_intern(stacks->holder)
-                                       : carried_holder(sampled, last, &fresh);
+    fresh.holder = holder_of(sampled, last, stacks);
     fresh.record.gil_thread = 0;
     fresh.record.is_asleep &=
         fresh.stack && stacks->place == PLACE_ON_THREAD && sampled->kind != WORK_EVENT_LOOP;

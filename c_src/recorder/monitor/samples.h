@@ -11,11 +11,12 @@ thread then says where. Callers hold the monitor's lock. */
 struct sampled {
     struct samples shared;
     bool is_kept;
-    uint8_t sleep;       /* the TIME_ that its thread was last asleep in, or 0 */
-    uint64_t next_ns;    /* of its next sample */
-    uint64_t unsure_ns;  /* of `unplaced`, what came of a longer pause than was meant */
-    uint64_t pthread;    /* of the work that it is inside, or else of its beginning */
-    uint64_t gil_holder; /* the pthread that kept its thread waiting */
+    uint8_t sleep;        /* the TIME_ that its thread was last asleep in, or 0 */
+    uint64_t next_ns;     /* of its next sample */
+    uint64_t unsure_ns;   /* of `unplaced`, what came of a longer pause than was meant */
+    uint64_t pthread;     /* of the work that it is inside, or else of its beginning */
+    uint64_t gil_holder;  /* the pthread that kept its thread waiting */
+    uint8_t holder_lasts; /* for how many more samples, unseen */
     uint8_t kind;
     struct thread_reading last;
 };

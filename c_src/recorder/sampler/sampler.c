@@ -132,7 +132,10 @@ static void add(struct sampled *sampled, const struct overdue *work,
     sampled->sleep = sleep ? sleep : before ? sampled->sleep : 0;
     uint64_t rest_ns = before ? add_counted(times, now, before, throttled) : length_ns;
     times[sampled->sleep ? sampled->sleep : TIME_UNKNOWN] += (float)rest_ns;
-    if (sleep == TIME_GIL && gil.holder)
+    /* Between two waits for the GIL, the time since the last is another thread's that has it now.
+     */
+    bool is_anothers = gil.thread && gil.thread != now->thread;
+    if (gil.holder && (sleep == TIME_GIL || (sampled->sleep == TIME_GIL && is_anothers)))
         sampled->gil_holder = gil.holder;
     sampled->unsure_ns += length_ns - least(length_ns, meant_ns);
     sampled->pthread = work->pthread;
