@@ -41,6 +41,16 @@ async def serve():
 threading.Thread(target=asyncio.run, args=[serve()], daemon=True).start()
 print(share_over(10))
 """
+QUEUED = """
+async def handle(gate):
+    with ge_prof.request("GET /"):
+        await asyncio.wait_for(gate.acquire(), 20)
+async def serve():
+    gate = asyncio.Semaphore(0)
+    await asyncio.gather(*(handle(gate) for _ in range(1000)))
+threading.Thread(target=asyncio.run, args=[serve()], daemon=True).start()
+print(share_over(10))
+"""
 THREADS = """
 def handle(lock=threading.Lock()):
     with ge_prof.request("GET /"), lock:
@@ -111,7 +121,8 @@ def run(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     share, takers = run_python(PRELUDE + STEADY, folder)
     yield Result("Nothing overdue: threads that take stacks", takers, "", 0)
     yield Result("Nothing overdue: percent of a core", share, "")
-    for what, program in {"tasks": TASKS, "threads on a lock": THREADS}.items():
+    crowds = {"tasks": TASKS, "tasks on a semaphore": QUEUED, "threads on a lock": THREADS}
+    for what, program in crowds.items():
         (share,) = run_python(PRELUDE + program, folder)
         yield Result(f"1,000 {what} overdue: percent of a core", share, "", 3)
     yield from _one_request(folder)

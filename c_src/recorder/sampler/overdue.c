@@ -124,10 +124,10 @@ static void look_inside(struct overdue *chosen, unsigned count)
     }
 }
 
-unsigned overdue_count(uint64_t now_ns, uint64_t *next_ns)
+unsigned overdue_count(uint64_t now_ns, unsigned enough, uint64_t *next_ns)
 {
     struct found found = {0};
-    for (unsigned slot = 0; scan(&slot, now_ns, &found, next_ns);)
+    for (unsigned slot = 0; scan(&slot, now_ns, &found, next_ns) && found.count < enough;)
         continue;
     return found.count;
 }

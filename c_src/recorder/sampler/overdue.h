@@ -16,9 +16,9 @@ struct overdue {
     uint64_t pthread; /* as in `struct sampled` */
 };
 
-/* *next_ns becomes no later than when the next sample is due, and stays as it was if nothing is in
- * flight. */
-unsigned overdue_count(uint64_t now_ns, uint64_t *next_ns);
+/* It may stop at `enough`. Otherwise *next_ns becomes no later than when the next sample is due,
+ * and stays as it was if nothing is in flight. */
+unsigned overdue_count(uint64_t now_ns, unsigned enough, uint64_t *next_ns);
 
 /* `among` is that count, and not 0. Returns how many it has chosen. */
 unsigned overdue_choose(uint64_t now_ns, unsigned among, struct overdue chosen[MAX_CHOSEN]);

@@ -7,6 +7,7 @@
 #include "recorder/sampler/overdue.h"
 #include "recorder/sampler/stack_thread.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define LEAST_PAUSE_NS (10 * NS_PER_MS)
@@ -26,8 +27,7 @@ enum { AGE_IN_PAUSES = 10, TIME_IN_COSTS = 60, LEAST_CROWD = 5 };
 static struct {
     /* A crowd pays apart, or the next slow request would get no sample until that debt was paid. */
     uint64_t paid_until_ns[2]; /* by whether it is a crowd */
-    uint64_t price_ns;         /* of the last look */
-    bool was_crowd;
+    bool was_crowd;            /* in the last look */
     uint64_t asks_if_quiet_ns;
     uint32_t serial;
     bool is_quiet;
@@ -132,8 +132,7 @@ static void add(struct sampled *sampled, const struct overdue *work,
     sampled->sleep = sleep ? sleep : before ? sampled->sleep : 0;
     uint64_t rest_ns = before ? add_counted(times, now, before, throttled) : length_ns;
     times[sampled->sleep ? sampled->sleep : TIME_UNKNOWN] += (float)rest_ns;
-    /* Between two waits for the GIL, the time since the last is another thread's that has it now.
-     */
+    /* Between two waits for the GIL, the time since the last goes to whoever else has it now. */
     bool is_anothers = gil.thread && gil.thread != now->thread;
     if (gil.holder && (sleep == TIME_GIL || (sampled->sleep == TIME_GIL && is_anothers)))
         sampled->gil_holder = gil.holder;
@@ -204,13 +203,11 @@ static void look_around(uint64_t now_ns)
     }
 }
 
-/* For the last look, whose stacks are taken after it. */
-static void charge(uint64_t cost_ns, uint64_t now_ns)
+static void charge(bool is_crowd, uint64_t cost_ns, uint64_t now_ns)
 {
-    uint64_t *paid_until_ns = &sampler.paid_until_ns[sampler.was_crowd];
-    uint64_t price_ns = least(cost_ns * TIME_IN_COSTS, LONGEST_PAUSE_NS - sampler.price_ns);
-    sampler.price_ns += price_ns;
-    *paid_until_ns = (*paid_until_ns > now_ns ? *paid_until_ns : now_ns) + price_ns;
+    uint64_t *paid_ns = &sampler.paid_until_ns[is_crowd];
+    *paid_ns =
+        (*paid_ns > now_ns ? *paid_ns : now_ns) + least(cost_ns * TIME_IN_COSTS, LONGEST_PAUSE_NS);
 }
 
 uint64_t sampler_look(void)
@@ -221,8 +218,8 @@ uint64_t sampler_look(void)
         python->end_hurry();
     if (now_ns >= sampler.asks_if_quiet_ns)
         look_around(now_ns);
-    charge(stack_thread_take_cost(), now_ns);
-    unsigned count = overdue_count(now_ns, &next_ns);
+    bool crowd_owes = now_ns + MOST_DEBT_NS < sampler.paid_until_ns[true];
+    unsigned count = overdue_count(now_ns, crowd_owes ? LEAST_CROWD : UINT_MAX, &next_ns);
     bool is_crowd = count >= LEAST_CROWD;
     if (now_ns + MOST_DEBT_NS < sampler.paid_until_ns[is_crowd])
         return least(sampler.paid_until_ns[is_crowd] - MOST_DEBT_NS - now_ns, DEBTORS_PAUSE_NS);
@@ -235,9 +232,10 @@ uint64_t sampler_look(void)
     uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     if ((count = overdue_choose(now_ns, count, chosen)))
         sample_all(chosen, count, now_ns);
+    /* The last look's stacks are paid for only now, so a debt ends for one look at a time. */
+    charge(sampler.was_crowd, stack_thread_take_cost(), now_ns);
+    charge(is_crowd, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns, now_ns);
     sampler.was_crowd = is_crowd;
-    sampler.price_ns = 0;
-    charge(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns, now_ns);
     return LEAST_PAUSE_NS;
 }
 

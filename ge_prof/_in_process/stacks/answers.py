@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import weakref
 from functools import cached_property
-from itertools import islice
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -61,6 +60,7 @@ class _Moment:
         self._pulses = getattr(sys.modules.get("ge_prof._in_process.event_loop"), "pulses", {})
         self._stacks: dict[int, Stack] = {}
         self._texts: dict[int, bytes] = {}
+        self._oldest: dict[int, list[tuple[int, Neighbour]]] = {}
 
     def _pulse_on(self, identity: int) -> Any:
         pulse = self._pulses.get(identity)
@@ -177,6 +177,16 @@ class _Moment:
             for one in oldest[:MOST_NEIGHBOURS]
         ]
 
+    def _requests(self, identity: int) -> list[tuple[int, Neighbour]]:
+        """The oldest, as seen from that thread."""
+        if identity not in self._oldest:
+            oldest = list(homes)[: MOST_NEIGHBOURS // 4]
+            stacks = ((x, self._at_home(x, (identity, 0)).stack) for x in oldest)
+            self._oldest[identity] = [
+                (x, Neighbour.of(f"request {request_id(x)}", stack, True)) for x, stack in stacks
+            ]
+        return self._oldest[identity]
+
     def _others(self, question: Question, place: Place) -> bytes:
         own = place.thread[0] if place.thread else question.identity
         if place.how in (HELD, MAYBE_HELD):
@@ -193,11 +203,7 @@ class _Moment:
             return b""
         found = [one for identity, one in self._threads if identity != own]
         if place.how == WAITING:
-            for request in islice(
-                (x for x in list(homes) if x != question.request), MOST_NEIGHBOURS // 4
-            ):
-                stack = self._at_home(request, (own, 0)).stack
-                found.append(Neighbour.of(f"request {request_id(request)}", stack, True))
+            found += (one for request, one in self._requests(own) if request != question.request)
         return likely_holders(place.stack, found)
 
     def answer(self, question: Question) -> tuple[bytes, bytes, bytes, int, int, int]:
