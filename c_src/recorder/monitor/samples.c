@@ -173,7 +173,7 @@ void samples_place(struct sampled *sampled, const struct ge_prof_private_stacks 
 {
     struct samples *samples = &sampled->shared;
     struct sample fresh = samples->unplaced;
-    const struct sample *last = samples->latest ? own_cell(samples->latest) : NULL;
+    struct sample *last = samples->latest ? own_cell(samples->latest) : NULL;
     fresh.stack = samples_intern(stacks->stack);
     fresh.record.others = samples_intern(stacks->others);
     fresh.record.place = stacks->place;
@@ -184,8 +184,8 @@ void samples_place(struct sampled *sampled, const struct ge_prof_private_stacks 
     leave_out_pause(sampled, last, &fresh);
     samples->unplaced = (struct sample){0};
     sampled->unsure_ns = sampled->gil_holder = 0;
-    if (stacks->earlier_place == PLACE_OUTLASTED && samples->latest)
-        ((struct sample *)own_cell(samples->latest))->stack = fresh.stack;
+    if (stacks->earlier_place == PLACE_OUTLASTED && last)
+        last->stack = fresh.stack;
     else if (stacks->earlier_place)
         decide(samples, stacks->earlier_place);
     cell place = take_out(samples, &fresh);

@@ -210,6 +210,13 @@ static void charge(bool is_crowd, uint64_t cost_ns, uint64_t now_ns)
         (*paid_ns > now_ns ? *paid_ns : now_ns) + least(cost_ns * TIME_IN_COSTS, LONGEST_PAUSE_NS);
 }
 
+/* How long until the debt is within its limit again; or 0. */
+static uint64_t overdrawn_ns(bool is_crowd, uint64_t now_ns)
+{
+    uint64_t paid_ns = sampler.paid_until_ns[is_crowd];
+    return paid_ns - least(paid_ns, now_ns + MOST_DEBT_NS);
+}
+
 uint64_t sampler_look(void)
 {
     uint64_t now_ns = clock_raw_ns(), next_ns = UINT64_MAX;
@@ -218,11 +225,12 @@ uint64_t sampler_look(void)
         python->end_hurry();
     if (now_ns >= sampler.asks_if_quiet_ns)
         look_around(now_ns);
-    bool crowd_owes = now_ns + MOST_DEBT_NS < sampler.paid_until_ns[true];
-    unsigned count = overdue_count(now_ns, crowd_owes ? LEAST_CROWD : UINT_MAX, &next_ns);
+    unsigned enough = overdrawn_ns(true, now_ns) ? LEAST_CROWD : UINT_MAX;
+    unsigned count = overdue_count(now_ns, enough, &next_ns);
     bool is_crowd = count >= LEAST_CROWD;
-    if (now_ns + MOST_DEBT_NS < sampler.paid_until_ns[is_crowd])
-        return least(sampler.paid_until_ns[is_crowd] - MOST_DEBT_NS - now_ns, DEBTORS_PAUSE_NS);
+    uint64_t wait_ns = overdrawn_ns(is_crowd, now_ns);
+    if (wait_ns)
+        return least(wait_ns, DEBTORS_PAUSE_NS);
     quick_lock_take(&monitor_lock);
     samples_sweep();
     quick_lock_release(&monitor_lock);
